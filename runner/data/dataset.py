@@ -1,0 +1,65 @@
+"""A table that is ready to be split: typed features, a target and what binds its rows."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import Task
+from runner.messages import Notice
+
+Role = Literal["number", "category", "date", "text", "target", "group", "time", "id", "unused"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A source column and what the job does with it."""
+
+    name: str
+    role: Role
+    reason: str = ""  # why it is left out, or what is special about it
+    missing: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows in source order, or in time order where a time column is declared."""
+
+    name: str
+    digest: str  # of the content that the job uses
+    columns: tuple[Column, ...]
+    reading: dict[str, Any]  # JSON: what is needed to read new rows by the same rules
+
+    features: pd.DataFrame  # the source columns that the final pipeline takes
+    numbers: np.ndarray  # (rows, d) C-ordered floats, NaN for gaps: what imputer and scaler get
+    categories: np.ndarray  # (rows, c) int32 codes from 0; a gap is a category of its own
+
+    target: str
+    y: np.ndarray  # positions in `classes`, or float64 values
+    classes: np.ndarray | None  # the original labels, sorted as scikit-learn sorts them
+    positive: int | None  # position in `classes`, where there are two
+
+    source_rows: np.ndarray  # each row's position in the source; a test file's rows follow on
+    given_test: np.ndarray | None  # True for the rows of a separate test file
+    groups: np.ndarray | None  # codes from 0: the declared groups, joined with twins if those bind
+    grouped_by: str | None  # the group column's name, or "identical rows"
+    twins: np.ndarray | None  # codes shared by identical rows, if any twins are left unbound
+    times: np.ndarray | None  # ascending datetime64 or numbers
+    notices: tuple[Notice, ...]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The target as the source has it."""
+        return self.y if self.classes is None else self.classes[self.y]
+
+    @property
+    def has_text(self) -> bool:
+        return any(column.role == "text" for column in self.columns)

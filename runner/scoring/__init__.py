@@ -1,0 +1,1 @@
+"""Metrics, selection, intervals and comparison: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The split plan, on scikit-learn's splitters."""

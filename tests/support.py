@@ -1,0 +1,25 @@
+"""Ways to run the product that many test modules share."""
+
+import subprocess
+import sys
+
+import runner
+
+
+def quick(*arguments, data=None):
+    """A job that writes and tracks nothing."""
+    return runner.run("tracking=none", "output_dir=null", *arguments, data=data)
+
+
+def command(*arguments, **options):
+    """`python -m runner ...` in a new process."""
+    line = [sys.executable, "-m", "runner", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, check=False, **options)
+
+
+def means(result, metric="accuracy"):
+    return [entry["scores"][metric]["mean"] for entry in result.summary["candidates"]]
+
+
+def notice_codes(result):
+    return {notice["code"] for notice in result.summary["notices"]}
