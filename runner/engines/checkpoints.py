@@ -1,0 +1,63 @@
+"""Finished tasks on disk, so that an interrupted job goes on where it stopped."""
+
+import pickle
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from runner.messages import JobError
+
+SECONDS_PER_FILE = 0.5  # quick tasks share a file
+BYTES_PER_SECOND = 8e6  # of work saved: about 2% of that time goes to writing them
+
+
+class Checkpoints:
+    """The saved results of one list of tasks, by position. Without a folder it saves nothing."""
+
+    def __init__(self, folder: Path | None, name: str, cores: int) -> None:
+        self._folder = folder and folder / quote(name, safe="")
+        self._cores = cores
+        self._saved: dict[int, bytes] = {}
+        self._unwritten: dict[int, bytes] = {}
+        self._seconds = 0.0
+        for path in self._folder.glob("*.pickle") if self._folder else ():
+            with suppress(pickle.UnpicklingError, EOFError):  # cut short by a power failure
+                self._saved |= pickle.loads(path.read_bytes())
+
+    def __contains__(self, position: int) -> bool:
+        return position in self._saved
+
+    def take(self, position: int) -> Any:
+        return pickle.loads(self._saved.pop(position))
+
+    def offer(self, position: int, result: Any, seconds: float) -> None:
+        """Save a result, unless it is about as quick to compute again."""
+        if self._folder is None or _size(result) > BYTES_PER_SECOND * seconds / self._cores:
+            return
+        self._unwritten[position] = pickle.dumps(result, protocol=5)
+        self._seconds += seconds / self._cores
+        if self._seconds >= SECONDS_PER_FILE:
+            _write(self._folder / f"{uuid.uuid4().hex}.pickle", pickle.dumps(self._unwritten))
+            self._unwritten, self._seconds = {}, 0.0
+
+
+def _size(result: Any) -> int:
+    """Its pickled size, found without copying its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(result, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
+
+
+def _write(path: Path, content: bytes) -> None:
+    partial = path.with_suffix(".partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise JobError(
+            f"Cannot write a checkpoint in {path.parent}: {error.strerror}. Make room there, or "
+            "choose another output_dir."
+        ) from error

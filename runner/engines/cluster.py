@@ -1,0 +1,85 @@
+"""The connection to Dask: a local cluster for one job, or the scheduler at an address."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from runner.messages import InputError, JobError
+
+try:
+    import dask
+    from distributed import Client, KilledWorker, LocalCluster
+except ImportError as error:
+    raise InputError(
+        'parallel=dask needs Dask. Install the extra: pip install "cv-runner[dask]", or '
+        'pip install ".[dask]" in a checkout.'
+    ) from error
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 60  # an adaptive cluster starts its workers on demand
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Client
+
+    @contextmanager
+    def holding(self, parcel: np.ndarray) -> Iterator[Any]:
+        """Put data on the cluster, as a task's result: scattered data dies with its worker."""
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            future = self.client.submit(np.asarray, parcel, pure=False)
+        try:
+            self._wait_for_a_worker()
+            yield future
+        except KilledWorker as error:
+            raise JobError(
+                "Every Dask worker that took one of the tasks died, most often for lack of "
+                "memory. Give the workers more memory or fewer threads."
+            ) from error
+        except CancelledError as error:
+            raise JobError(
+                "The Dask scheduler went away. Start it again; with the same output_dir the job "
+                "goes on from its finished folds."
+            ) from error
+        finally:
+            future.release()
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise JobError(
+                f"The Dask scheduler has had no worker for {WORKER_SECONDS} seconds. Start one "
+                f"with: dask worker {self.client.scheduler.address}"
+            ) from error
+
+
+@contextmanager
+def connect(address: str | None, cores: int) -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        scheduler = address or stack.enter_context(_local_cluster(cores))
+        try:
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at parallel.address={address}. Start one with `dask "
+                "scheduler`, or leave the address out for a cluster on this machine."
+            ) from error
+        stack.callback(client.close)
+        yield Cluster(client)
+
+
+def _local_cluster(cores: int) -> LocalCluster:
+    return LocalCluster(
+        n_workers=cores,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=0,  # as with local workers, the machine's memory is the limit
+        silence_logs=logging.ERROR,
+    )

@@ -1,0 +1,36 @@
+"""The winner, fitted on all training rows, and its one look at the test rows."""
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from runner.config.schema import Experiment
+from runner.data.dataset import Dataset
+from runner.data.preprocess import make_preprocessor
+from runner.engines.fitting import answer, fit, is_knn, watched
+from runner.engines.grid import Grid
+from runner.engines.predictions import Predictions
+from runner.engines.refit import stored_scores
+from runner.engines.workers import core_budget
+from runner.splits.plan import Plan
+
+
+def fit_final(
+    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, best: int
+) -> Pipeline:
+    """A plain scikit-learn pipeline that takes the source columns and gives the source labels."""
+    estimator = grid.candidate(best)
+    rows = plan.train[plan.by_rank] if is_knn(estimator) else plan.train
+    labels = dataset.labels[rows]
+    preprocessor = make_preprocessor(dataset, experiment.preprocess, grid.counts)
+    with core_budget(experiment), watched(f"The final fit of {grid.label(best)}", []):
+        fit(estimator, preprocessor.fit_transform(dataset.features.take(rows), labels), labels)
+    return Pipeline([("preprocess", preprocessor), ("model", estimator)])
+
+
+def predict_test(model: Pipeline, dataset: Dataset, plan: Plan) -> Predictions:
+    """The model's own answers, as the predictions of a single candidate."""
+    with watched("Predicting the test rows", []):
+        table = model[0].transform(dataset.features.take(plan.test))
+        values, votes = answer(model[-1], table, dataset.classes, scores=True)
+    scores = None if votes is None else stored_scores(votes[np.newaxis], model[-1])
+    return Predictions(values[:, np.newaxis], "the final model", scores)

@@ -1,0 +1,182 @@
+"""The general engine: preprocess each fold once, then fit every candidate on it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+
+from runner.config.schema import Experiment
+from runner.data.dataset import Dataset
+from runner.data.preprocess import make_preprocessor
+from runner.engines.fitting import answer, fit, in_rank_order, is_knn, watched
+from runner.engines.grid import Grid
+from runner.engines.predictions import ClassScores, Predictions
+from runner.engines.workers import Workers
+from runner.messages import Notice
+from runner.splits.plan import Plan, Splits
+
+_MAX_TASKS = 1000  # beyond this, splits share a task
+_CLUSTER_CORES = 32  # assumed, so that checkpoints outlive a change in the cluster's size
+
+
+class _Task(NamedTuple):
+    splits: range
+    candidates: range
+
+
+class _Fold(NamedTuple):
+    train: Any
+    labels: np.ndarray
+    held_out: Any
+
+
+class _Answers(NamedTuple):
+    values: np.ndarray  # (candidates, pairs)
+    votes: np.ndarray | None  # (candidates, pairs, classes)
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What a worker needs. It holds no test row."""
+
+    features: Any
+    labels: np.ndarray
+    classes: np.ndarray | None
+    splits: Splits
+    by_rank: np.ndarray | None
+    preprocessor: Any
+    grid: Grid
+    latest: dict[int, _Fold] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"latest": {}}
+
+    def fold(self, split: int) -> _Fold:
+        """The latest fold is kept, since the next task may be another candidate on it."""
+        fold = self.latest.get(split)
+        if fold is None:
+            self.latest.clear()
+            fold = self.latest[split] = self._preprocess(split)
+        return fold
+
+    def _preprocess(self, split: int) -> _Fold:
+        rows = self.splits.train(split)
+        rows = rows if self.by_rank is None else in_rank_order(rows, self.by_rank)
+        preprocessor, labels = clone(self.preprocessor), self.labels[rows]
+        train = preprocessor.fit_transform(self.features.take(rows, axis=0), labels)
+        held_out = preprocessor.transform(self.features.take(self.splits.held_out(split), axis=0))
+        return _Fold(train, labels, held_out)
+
+
+def predict_by_refitting(
+    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
+) -> Predictions:
+    shared = _Shared(
+        features=dataset.features.take(plan.train),
+        labels=dataset.labels[plan.train],
+        classes=dataset.classes,
+        splits=plan.splits,
+        by_rank=plan.by_rank if is_knn(grid.estimator) else None,
+        preprocessor=make_preprocessor(dataset, experiment.preprocess, grid.counts),
+        grid=grid,
+    )
+    cores = _CLUSTER_CORES if experiment.parallel.name == "dask" else workers.cores
+    tasks = _tasks(len(plan.splits), len(grid), cores)
+    answers = workers.map(_run, shared, tasks, name=f"fitting-{cores}")
+    return _assemble(zip(tasks, answers, strict=True), dataset, plan.splits, grid)
+
+
+def _tasks(splits: int, candidates: int, cores: int) -> list[_Task]:
+    """Whole folds first. The last ones go out in parts, so that all cores finish together."""
+    whole = max(0, splits - cores)
+    tasks = [_Task(part, range(candidates)) for part in _cut(whole, _MAX_TASKS)]
+    for split in range(whole, splits):
+        tasks += [_Task(range(split, split + 1), part) for part in _cut(candidates, 16 * cores)]
+    return tasks
+
+
+def _cut(count: int, most: int) -> list[range]:
+    size = max(1, math.ceil(count / most))
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _run(shared: _Shared, task: _Task) -> _Answers:
+    heard: list[str] = []
+    with config_context(skip_parameter_validation=True):  # the grid has been checked
+        answers = [
+            [_fit_one(shared, split, candidate, heard) for candidate in task.candidates]
+            for split in task.splits
+        ]
+    values = np.hstack([[values for values, _ in fold] for fold in answers])
+    if not shared.grid.class_scores:
+        return _Answers(values, None, heard)
+    votes = np.hstack([np.array([votes for _, votes in fold]) for fold in answers])
+    return _Answers(values, votes, heard)
+
+
+def _fit_one(
+    shared: _Shared, split: int, candidate: int, heard: list[str]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    grid = shared.grid
+    with watched(f"Fitting {grid.label(candidate)} on fold {split}", heard):
+        fold, estimator = shared.fold(split), grid.candidate(candidate)
+        fit(estimator, _own(fold.train, estimator), fold.labels)
+        return answer(estimator, _own(fold.held_out, estimator), shared.classes, grid.class_scores)
+
+
+def _own(table: Any, estimator: Any) -> Any:
+    """A copy for an estimator that was told to overwrite its input, which others still need."""
+    params = estimator.get_params().items()
+    overwrites = any(v is False and k.split("__")[-1] in ("copy", "copy_X") for k, v in params)
+    return table.copy() if overwrites else table
+
+
+def _assemble(
+    answers: Iterable[tuple[_Task, _Answers]], dataset: Dataset, splits: Splits, grid: Grid
+) -> Predictions:
+    pairs, classes = len(splits.pair_rows), dataset.classes
+    kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
+    values = np.empty((pairs, len(grid)), kind)
+    scored = classes is not None and grid.class_scores
+    votes = np.empty((len(grid), pairs, len(classes) if classes is not None and scored else 0))
+    heard: list[str] = []
+    for task, found in answers:
+        rows = slice(splits.offsets[task.splits.start], splits.offsets[task.splits.stop])
+        columns = slice(task.candidates.start, task.candidates.stop)
+        values[rows, columns] = found.values.T
+        if scored:
+            votes[columns, rows] = found.votes
+        heard += found.warnings
+    return Predictions(
+        values,
+        engine="one fit per candidate and fold",
+        class_scores=stored_scores(votes, grid.candidate(0)) if scored else None,
+        notices=_warning_notices(heard, len(splits) * len(grid)),
+    )
+
+
+def stored_scores(
+    votes: np.ndarray, estimator: Any
+) -> Callable[[Iterable[int]], Iterator[tuple[int, ClassScores]]]:
+    """Serve (candidates, pairs, classes) scores as `Predictions.class_scores`."""
+    total = np.ones(votes.shape[1]) if hasattr(estimator, "predict_proba") else None
+    return lambda candidates: ((c, ClassScores(votes[c], total)) for c in candidates)
+
+
+def _warning_notices(heard: list[str], fits: int) -> tuple[Notice, ...]:
+    """One notice for each kind of warning, with the first line of its first text."""
+    kinds = Counter(text.partition(":")[0] for text in heard)
+    notices = []
+    for kind, count in kinds.items():
+        text = next(text for text in heard if text.startswith(kind)).splitlines()[0].rstrip(".:")
+        message = f"{min(count, fits):,} of {fits:,} fits gave a {text}."
+        if kind == "ConvergenceWarning":
+            message += " Raise model.estimator.max_iter, or scale the columns."
+        notices.append(Notice("fit_warning", message))
+    return tuple(notices)

@@ -1,0 +1,53 @@
+"""The rows that a strategy splits, with what binds them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.data.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    y: np.ndarray
+    has_classes: bool
+    groups: np.ndarray | None  # codes from 0, none unused
+    times: np.ndarray | None  # ascending
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @classmethod
+    def of(cls, dataset: Dataset, in_row_order: bool) -> "Rows":
+        times = np.arange(len(dataset)) if dataset.times is None and in_row_order else dataset.times
+        return cls(dataset.y, dataset.classes is not None, dataset.groups, times)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        groups = None if self.groups is None else _renumbered(self.groups[rows])
+        times = None if self.times is None else self.times[rows]
+        return Rows(self.y[rows], self.has_classes, groups, times)
+
+    @property
+    def units(self) -> np.ndarray:
+        """For each row, the number of what is held out whole: its group, or the row itself."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def unit_count(self) -> int:
+        return len(self) if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def unit_name(self) -> str:
+        return "rows" if self.groups is None else "groups"
+
+
+def _renumbered(codes: np.ndarray) -> np.ndarray:
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+
+def group_strata(groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Each group's rarest stratum, which is the one that most needs spreading."""
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+    rarest = np.full(groups.max() + 1, len(rarity))
+    np.minimum.at(rarest, groups, rarity[strata])
+    return rarest

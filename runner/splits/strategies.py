@@ -1,0 +1,131 @@
+"""Each strategy as a function from rows to splits, for all training rows or an outer fold's."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.config.schema import CvConfig
+from runner.messages import InputError
+from runner.splits.forward import equal_periods, forward_splits, last_period
+from runner.splits.holdout import random_holdouts
+from runner.splits.kfold import kfold
+from runner.splits.leave_out import count_splits, every_split, sampled_splits
+from runner.splits.plan import TRAINS, Splits
+from runner.splits.rows import Rows
+
+MAX_SPLITS = 100_000  # that are asked for by number; leave-one-out has one for every row
+MAX_CELLS = 250_000_000  # rounds x rows: a gigabyte of fold numbers
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """`cv` with `auto` resolved, and what it takes from the other settings."""
+
+    cv: CvConfig
+    validation: int  # rows, for holdout and shuffle
+    stratify: bool
+    seed: int
+    shrinks: bool = False  # to fewer folds, where there are few rows or groups
+    count_key: str = "cv.n_splits"
+
+
+def make_splits(strategy: Strategy, rows: Rows) -> Splits:
+    if rows.unit_count < 2:
+        raise InputError(
+            f"Validation needs at least 2 training {rows.unit_name}, and there is 1. Hold less "
+            "out (split.test=0), or use more data."
+        )
+    if rows.times is not None:
+        return _forward(strategy, rows, rows.times)
+    match strategy.cv.name:
+        case "loo":
+            return Splits(rows.units.astype(np.int32)[np.newaxis])
+        case "lpo":
+            return _leave_p_out(strategy, rows)
+        case "holdout" | "shuffle":
+            return _subsamples(strategy, rows)
+        case _:
+            return _kfolds(strategy, rows)
+
+
+def check_size(splits: int, rounds: float, rows: int) -> None:
+    if splits > MAX_SPLITS or rounds * rows > MAX_CELLS:
+        raise InputError(
+            f"{splits:,} splits of {rows:,} rows are too many: the limits are {MAX_SPLITS:,} "
+            f"splits, and {MAX_CELLS:,} rows over all repeats. Lower cv.n_splits, cv.repeats, "
+            "cv.max_splits or nested."
+        )
+
+
+def _forward(strategy: Strategy, rows: Rows, times: np.ndarray) -> Splits:
+    if strategy.cv.name == "holdout":
+        cuts = np.array([last_period(times, _validation_size(strategy, rows))])
+    else:
+        count = strategy.cv.n_splits
+        if strategy.shrinks:
+            count = max(1, min(count, len(np.unique(times)) - 1))
+        cuts = equal_periods(times, count, strategy.count_key)
+    check_size(len(cuts), 1 if rows.groups is None else len(cuts), len(rows))
+    return forward_splits(rows, cuts, strategy.cv)
+
+
+def _kfolds(strategy: Strategy, rows: Rows) -> Splits:
+    cv, key, units = strategy.cv, strategy.count_key, rows.unit_count
+    count = min(cv.n_splits, units) if strategy.shrinks else cv.n_splits
+    if count > units:
+        raise InputError(
+            f"{key}={count} is more than the {units:,} training {rows.unit_name} that there are "
+            f"to split. Use {key}={units} or fewer."
+        )
+    if cv.repeats > 1 and not cv.shuffle:
+        raise InputError(
+            f"cv.repeats={cv.repeats} would repeat the same folds, since cv.shuffle=false. "
+            "Leave one of the two out."
+        )
+    check_size(count * cv.repeats, cv.repeats, len(rows))
+    random = np.random.RandomState(strategy.seed) if cv.shuffle else None
+    stratify = cv.name == "stratified_kfold"
+    rounds = [kfold(rows, count, stratify, random) + n * count for n in range(cv.repeats)]
+    return Splits(np.array(rounds))
+
+
+def _validation_size(strategy: Strategy, rows: Rows) -> int:
+    if not 0 < strategy.validation < len(rows):
+        raise InputError(
+            f"split.validation takes {strategy.validation:,} of the {len(rows):,} rows that are "
+            f"left for training. Give it from 1 to {len(rows) - 1:,} rows, or lower split.test."
+        )
+    return strategy.validation
+
+
+def _subsamples(strategy: Strategy, rows: Rows) -> Splits:
+    cv, size = strategy.cv, _validation_size(strategy, rows)
+    count = cv.n_splits if cv.name == "shuffle" else 1
+    check_size(count, count, len(rows))
+    folds = np.full((count, len(rows)), TRAINS, np.int32)
+    holdouts = random_holdouts(rows, size, count, strategy.stratify, strategy.seed)
+    for split, (_, held_out) in enumerate(holdouts):
+        folds[split, held_out] = split
+    return Splits(folds)
+
+
+def check_p(p: int, rows: Rows) -> None:
+    if p >= rows.unit_count:
+        raise InputError(
+            f"cv.p={p} leaves none of the {rows.unit_count:,} training {rows.unit_name} to train "
+            f"on. Use cv.p={rows.unit_count - 1} or less."
+        )
+
+
+def _leave_p_out(strategy: Strategy, rows: Rows) -> Splits:
+    cv, units = strategy.cv, rows.unit_count
+    check_p(cv.p, rows)
+    count = int(min(count_splits(units, cv.p), cv.max_splits))
+    check_size(count, count / (units // cv.p), len(rows))
+    rounds: Iterable[np.ndarray]
+    if count_splits(units, cv.p) > count:
+        rounds = sampled_splits(units, cv.p, count, strategy.seed)
+    else:
+        rounds = every_split(units, cv.p)
+    return Splits(np.array([folds[rows.units] for folds in rounds]))
