@@ -1,0 +1,90 @@
+"""Lines, tables and numbers for a terminal."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+WIDTH = 100
+_MARGIN = 10
+_STEERING = ("Cc", "Cf", "Cs", "Zl", "Zp")  # controls, direction marks, surrogates, line breaks
+_JOINERS = "\u200c\u200d"  # part of ordinary spelling in several scripts
+
+
+def harmless(text: object) -> str:
+    """The text with every character that could steer a terminal written as an escape."""
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _STEERING and char not in _JOINERS
+        else char
+        for char in str(text)
+    )
+
+
+def field(label: str, text: str, margin: int = _MARGIN) -> list[str]:
+    lines = textwrap.wrap(
+        harmless(text), WIDTH - margin, break_long_words=False, break_on_hyphens=False
+    )
+    return [f"{'' if n else label:{margin}}{line}" for n, line in enumerate(lines)]
+
+
+def unbroken_field(label: str, text: str) -> list[str]:
+    """For what is to be copied: a path, a link, a command."""
+    return [f"{label:{_MARGIN}}{harmless(text)}"]
+
+
+def table(columns: dict[str, Sequence[object]], left: Iterable[str] = ()) -> list[str]:
+    """Columns that have any content, aligned right unless they are named in `left`."""
+    aligned, left = [], set(left)
+    for title, values in columns.items():
+        cells = [harmless(cell) for cell in (title, *values)]
+        if any(cells[1:]):
+            width = max(map(len, cells))
+            aligned.append(
+                [cell.ljust(width) if title in left else cell.rjust(width) for cell in cells]
+            )
+    return [f"  {'  '.join(row)}".rstrip() for row in zip(*aligned, strict=True)]
+
+
+def blocks(*groups: list[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in groups if lines)
+
+
+def clipped(value: object, length: int = 40) -> str:
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def some(items: Sequence[str], limit: int) -> str:
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
+
+
+def setting(params: dict[str, Any]) -> str:
+    return " ".join(f"{param_title(key)}={clipped(value)}" for key, value in params.items())
+
+
+def param_title(key: str) -> str:
+    return "K" if key == "n_neighbors" else key
+
+
+def precision(scores: dict[str, Any]) -> str:
+    """A format that suits the size of one score, for all the scores that stand beside it."""
+    size = max(abs(scores[key] or 0) for key in ("mean", "low", "high"))
+    if size >= 1e7 or 0 < size < 1e-2:
+        return ".3e"
+    return ".4f" if size < 10 else ".2f" if size < 1000 else ",.0f"
+
+
+def number(value: float | None, spec: str) -> str:
+    return "" if value is None else format(value, spec)
+
+
+def interval(scores: dict[str, Any] | None, spec: str) -> str:
+    if scores is None or scores["low"] is None or scores["high"] is None:
+        return ""
+    return f"{scores['low']:{spec}} to {scores['high']:{spec}}"
