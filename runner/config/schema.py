@@ -1,15 +1,16 @@
 """The validated, frozen form of a job's settings. Defaults stand in conf/, not here."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from runner.messages import Notice
 
 ColumnRef = str | int
 Scaler = Literal["standard", "minmax", "robust", "none"]
 Task = Literal["classification", "regression"]
+Positive = Annotated[int, Field(ge=1)]
 
 
 class Section(BaseModel):
@@ -50,11 +51,11 @@ class CvConfig(Section):
     name: Literal[
         "auto", "holdout", "kfold", "stratified_kfold", "shuffle", "loo", "lpo", "time_series"
     ]
-    n_splits: int
-    repeats: int
+    n_splits: Positive
+    repeats: Positive
     shuffle: bool
-    p: int
-    max_splits: int
+    p: Positive
+    max_splits: Positive
     gap: int | str  # a count of time points or a duration
     window: int | str | None
 
@@ -109,8 +110,8 @@ class Experiment(Section):
     preprocess: PreprocessConfig
     scoring: tuple[str, ...]  # empty: the task's default
     select: Literal["best", "one_se"]
-    nested: int
-    seed: int
+    nested: Annotated[int, Field(ge=0)]
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
     n_jobs: int
     engine: Literal["auto", "refit"]
     parallel: ParallelConfig

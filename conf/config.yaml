@@ -1,0 +1,77 @@
+# Every key and its default. A file in a group's folder holds its name and what differs.
+defaults:
+  - _self_
+  - dataset: breast_cancer
+  - split: 80-20
+  - cv: auto
+  - model: knn
+  - preprocess: standard
+  - parallel: local
+  - tracking: mlflow
+  - experiment: null
+
+dataset:
+  path: null # a file, which wins over the bundled set
+  test_path: null # a separate test file, in place of split.test
+  target: null # a column's name or position
+  task: auto
+  positive: null
+  features: null
+  drop: []
+  categorical: []
+  text: []
+  group: null
+  time: []
+  duplicates: auto
+  sep: null
+  decimal: null
+  header: null
+  encoding: null
+  na_values: []
+  sheet: null
+  date_format: null
+
+split: # shares of all rows, or row counts
+  test: null
+  validation: null
+  stratify: true
+
+cv:
+  n_splits: 10
+  repeats: 1
+  shuffle: true
+  p: 2
+  max_splits: 10000
+  gap: 0
+  window: null
+
+k_grid: auto # or 5, [1, 3, 5], 1..50, 1..49:2
+ties: random
+
+model:
+  estimator: {} # fixed parameters; `_target_` names an estimator of your own
+  grid: {} # laid over the grid of the model's recipe
+  recipes: {}
+  simpler: {} # which way each parameter makes the model simpler, for select=one_se
+
+preprocess:
+  text: auto
+
+scoring: [] # accuracy or rmse; the first picks the winner
+select: best
+nested: 0
+seed: 0
+n_jobs: -1
+engine: auto
+
+parallel:
+  address: null
+
+tracking:
+  uri: null # MLflow's own environment variables, else outputs/mlflow.db
+  experiment: null
+  model: false
+  predictions: false
+
+report: true
+output_dir: auto # a new folder under outputs/; null writes nothing

@@ -1,0 +1,1 @@
+name: stratified_kfold

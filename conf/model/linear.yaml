@@ -1,0 +1,11 @@
+name: linear
+recipes:
+  classification:
+    estimator: {_target_: sklearn.linear_model.LogisticRegression, max_iter: 1000}
+    grid:
+      C: [0.01, 0.1, 1.0, 10.0, 100.0]
+  regression:
+    estimator: {_target_: sklearn.linear_model.Ridge}
+    grid:
+      alpha: [0.01, 0.1, 1.0, 10.0, 100.0]
+simpler: {C: lower, alpha: higher}

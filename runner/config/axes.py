@@ -1,0 +1,59 @@
+"""The values that a swept key takes: `a,b`, a YAML list, or one of Hydra's sweep functions."""
+
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from runner.config.presets import Library
+from runner.config.syntax import Bare, split_commas, word
+from runner.messages import InputError
+
+MAX_JOBS = 10_000
+
+_FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle|tag|int|float)\(.*\)")
+
+
+def is_search(value: Any) -> bool:
+    """Whether this is a continuous range, which only a sweeper plugin can draw from."""
+    return isinstance(value, str) and re.fullmatch(r"(\w+\(.*)?interval\(.*\)", value) is not None
+
+
+def axis_values(key: str, value: Any) -> list[Any]:
+    if isinstance(value, list):
+        if not value:
+            raise InputError(f"The sweep gives {key} no value.")
+        return value
+    if not isinstance(value, str):
+        return [value]
+    if _FUNCTION.fullmatch(value):
+        return _from_function(key, value)
+    items = split_commas(value)
+    if len(items) == 1 or not all(items) or _is_whole(key, value):
+        return [value]
+    return [word(item) for item in items]
+
+
+def _is_whole(key: str, value: str) -> bool:
+    """Whether the commas belong to the one value."""
+    if key.endswith("path"):
+        return Path(value).exists()
+    free_text = key.startswith(("dataset.", "tracking.", "output_dir"))
+    return key == "tracking.uri" or (free_text and not isinstance(value, Bare))
+
+
+def _from_function(key: str, call: str) -> list[Any]:
+    try:
+        override = OverridesParser.create().parse_override(f"key={call}")
+    except HydraException as error:
+        raise InputError(f"{key}={call} is no sweep: {str(error).splitlines()[0]}") from None
+    if not override.is_sweep_override():
+        return [override.value()]
+    if call.startswith("glob"):
+        return override.value().filter(Library().options(key))  # type: ignore[union-attr]
+    return axis_values(
+        key, [word(v) for v in islice(override.sweep_string_iterator(), MAX_JOBS + 1)]
+    )

@@ -1,0 +1,81 @@
+"""The keys that a job takes, and the nested form in which Hydra and pydantic hold them."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from runner.config.schema import Experiment, Section
+from runner.messages import InputError
+
+Settings = dict[str, Any]  # by dotted key; a group's own key holds the option picked
+
+SECTIONS = {
+    name: field.annotation
+    for name, field in Experiment.model_fields.items()
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
+}
+GROUPS = (*SECTIONS, "experiment")
+KEYS = (
+    *(name for name in Experiment.model_fields if name not in ("typed", "notices")),
+    *(f"{name}.{key}" for name, part in SECTIONS.items() for key in part.model_fields),
+    "experiment",
+)
+# These take any parameter of the estimator.
+OPEN_KEYS = ("model.estimator", "model.grid", "model.recipes", "model.simpler")
+
+
+def known_key(typed: str) -> str:
+    """The key that `typed` spells, whatever its letter case."""
+    parts = [part.strip() for part in typed.strip().lstrip("+").split(".")]
+    key = ".".join(parts[:2]).lower().replace("-", "_").replace(" ", "_")
+    if key in OPEN_KEYS:
+        return ".".join([key, *parts[2:]])
+    if key in KEYS and len(parts) <= 2:
+        return key.removesuffix(".name")
+    raise InputError(f"There is no key {typed.strip()!r}. {_key_hint(key)}")
+
+
+def _key_hint(key: str) -> str:
+    section, _, leaf = key.rpartition(".")
+    if leaf in ("k", "n_neighbors"):
+        return "Did you mean k_grid?"
+    elsewhere = [known for known in KEYS if known.rpartition(".")[2] == leaf]
+    if close := elsewhere or get_close_matches(key, KEYS, n=1, cutoff=0.8):
+        return f"Did you mean {' or '.join(close)}?"
+    if section == "model":
+        return f"The estimator's parameters go in model.estimator.{leaf} or model.grid.{leaf}."
+    if section in SECTIONS:
+        return choices_hint(leaf, list(SECTIONS[section].model_fields))
+    return choices_hint(key, [known for known in KEYS if "." not in known])
+
+
+def choices_hint(word: str, choices: Collection[str]) -> str:
+    close = get_close_matches(word.lower(), choices, n=1)
+    guess = f"Did you mean {close[0]}? " if close else ""
+    return f"{guess}The choices are {', '.join(choices)}."
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Dotted keys, down to the estimator's parameters, whose values stay whole."""
+    settings: Settings = {}
+    for name, value in tree.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and key.count(".") < 2:
+            settings |= flatten(value, f"{key}.")
+        else:
+            settings[key] = value
+    return settings
+
+
+def nest(settings: Settings) -> dict[str, Any]:
+    """The inverse of `flatten`."""
+    tree: dict[str, Any] = {}
+    for key, value in settings.items():
+        *path, leaf = key.split(".")
+        branch = tree
+        for name in path:
+            below = branch.get(name)
+            branch[name] = dict(below) if isinstance(below, dict) else {}
+            branch = branch[name]
+        branch[leaf] = value
+    return tree

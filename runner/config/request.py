@@ -1,0 +1,175 @@
+"""What the arguments ask for: a study file, `key=value` pairs and Hydra's flags."""
+
+import argparse
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any, NoReturn
+
+from runner.config.axes import MAX_JOBS, axis_values, is_search
+from runner.config.keys import OPEN_KEYS, Settings, flatten, known_key
+from runner.config.presets import CONF, Library, Preset
+from runner.config.study import read_study
+from runner.config.syntax import literal, word
+from runner.config.values import read_value, shown
+from runner.messages import InputError
+
+Pairs = list[tuple[str, Any]]  # keys and values as they were typed
+
+_SWEPT = "hydra.sweeper.params."
+
+
+@dataclass(frozen=True)
+class Request:
+    library: Library
+    study: Settings  # from the study file
+    given: Settings  # from the command line, which wins
+    hydra: tuple[str, ...]  # overrides for Hydra itself
+    flags: tuple[str, ...]  # Hydra's flags that ask for information
+    multirun: bool
+    axes: dict[str, list[Any]] = field(default_factory=dict)  # the values of each swept key
+    searches: dict[str, str] = field(default_factory=dict)  # the same, left to a sweeper plugin
+
+    def points(self) -> list[Settings]:
+        """The swept values of each job, in Hydra's order."""
+        if (count := math.prod(map(len, self.axes.values()))) > MAX_JOBS:
+            raise InputError(f"The sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}.")
+        return [dict(zip(self.axes, point, strict=True)) for point in product(*self.axes.values())]
+
+    def preset(self, point: Settings) -> Preset:
+        return self.library.preset(self.study | self.given | point, self.hydra)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+
+def read_request(arguments: Sequence[str]) -> Request:
+    options, flags = _read_flags([str(argument) for argument in arguments])
+    file, line = _sort_words(options.words)
+    study, line = _spelled(list(read_study(file)) if file else []), _spelled(line)
+    folders = file.resolve().parent if file else Path.cwd(), Path.cwd()
+
+    library, hydra = _library(options), _hydra_overrides(study + line)
+    declared = _declared_by_preset(library, dict(study + line), hydra)
+    sweep = dict(declared + study + line)
+    mode = str(sweep.get("hydra.mode") or "").upper()
+    has_axes = any(key.startswith(_SWEPT) for key in sweep)
+    multirun = options.multirun or mode == "MULTIRUN" or (has_axes and mode != "RUN")
+
+    request = Request(library, {}, {}, hydra, flags, multirun)
+    _enter(request, declared, {}, Path.cwd(), commas_sweep=False)
+    _enter(request, study, request.study, folders[0], commas_sweep=False)
+    _enter(request, line, request.given, folders[1], commas_sweep=multirun)
+    return request
+
+
+def _enter(
+    request: Request, pairs: Pairs, fixed: Settings, folder: Path, commas_sweep: bool
+) -> None:
+    """Add one source's values and axes. They replace what earlier sources said of their keys."""
+    for typed, value in sorted(pairs, key=lambda pair: pair[0].startswith(_SWEPT)):
+        declared = typed.startswith(_SWEPT) and request.multirun
+        if typed.startswith("hydra") and not declared:
+            continue
+        key = typed.removeprefix(_SWEPT)
+        request.axes.pop(key, None)
+        request.searches.pop(key, None)
+        if (declared or commas_sweep) and is_search(value):
+            request.searches[key] = value
+            continue
+        values = axis_values(key, value) if declared or commas_sweep else [value]
+        if len(values) > 1:
+            request.axes[key] = [read_value(key, value, folder) for value in values]
+        else:
+            (request.given if declared else fixed)[key] = read_value(key, values[0], folder)
+
+
+def _read_flags(arguments: list[str]) -> tuple[argparse.Namespace, tuple[str, ...]]:
+    parser = Parser(add_help=False, allow_abbrev=False, usage="")
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--multirun", "-m", action="store_true")
+    parser.add_argument("--run", "-r", action="store_true")
+    parser.add_argument("--config-dir", "-cd", action="append", default=[], type=Path)
+    parser.add_argument("--config-path", "-cp", default=CONF, type=Path)
+    parser.add_argument("--config-name", "-cn", default="config")
+    asking = [
+        parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"]),
+        parser.add_argument("--package", "-p"),
+        parser.add_argument("--info", "-i", nargs="?", const="all"),
+        parser.add_argument("--resolve", action="store_true"),
+        parser.add_argument("--hydra-help", action="store_true"),
+    ]
+    options = parser.parse_intermixed_args(arguments)
+    asked = [(flag.option_strings[0], getattr(options, flag.dest)) for flag in asking]
+    return options, tuple(name if to is True else f"{name}={to}" for name, to in asked if to)
+
+
+def _library(options: argparse.Namespace) -> Library:
+    for folder in (options.config_path, *options.config_dir):
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder} to take options from.")
+    extra = tuple(folder.resolve() for folder in options.config_dir)
+    return Library(options.config_path.resolve(), options.config_name, extra)
+
+
+def _sort_words(words: list[str]) -> tuple[Path | None, Pairs]:
+    files, pairs = [], []
+    for text in words:
+        key, equals, value = text.partition("=")
+        if equals and not (text.lower().endswith((".yaml", ".yml")) and Path(text).is_file()):
+            pairs.append((key, word(value)))
+        elif Path(text).suffix.lower() in (".yaml", ".yml"):
+            files.append(Path(text).expanduser())
+        else:
+            hint = f"For a table, use dataset.path={text}." if "." in text else "See --help."
+            raise InputError(f"{text!r} is no command, key=value pair or .yaml study file. {hint}")
+    if len(files) > 1:
+        raise InputError(f"Give one study file, not both {files[0]} and {files[1]}.")
+    return files[0] if files else None, pairs
+
+
+def _spelled(pairs: Pairs) -> Pairs:
+    """Each key as the schema spells it, and `model.grid={C:[1,2]}` as a key per parameter."""
+    spelled: Pairs = []
+    for typed, value in pairs:
+        if (own := typed.lstrip("+")).lower().startswith(("hydra.", "hydra/")):
+            spelled += _spelled_for_hydra(typed, own, value)
+        elif (key := known_key(typed)) not in OPEN_KEYS:
+            spelled.append((key, value))
+        elif isinstance(parameters := literal(value or {}), dict):
+            spelled += flatten(parameters, f"{key}.").items()
+        else:
+            raise InputError(f"{key} takes parameters by name, as in {key}.C={shown(value)}.")
+    return spelled
+
+
+def _spelled_for_hydra(typed: str, key: str, value: Any) -> Pairs:
+    if isinstance(value, dict):
+        return _spelled([(f"{typed}.{name}", item) for name, item in value.items()])
+    if key.startswith(_SWEPT):
+        return [(_SWEPT + known_key(key.removeprefix(_SWEPT)), value)]
+    if key in ("hydra.run.dir", "hydra.sweep.dir"):
+        return [("output_dir", value)]
+    return [(typed, value)]
+
+
+def _hydra_overrides(pairs: Pairs) -> tuple[str, ...]:
+    own = {key: value for key, value in pairs if key.lstrip("+").startswith("hydra")}
+    handled = (_SWEPT, "hydra.mode")
+    return tuple(f"{key}={shown(to)}" for key, to in own.items() if not key.startswith(handled))
+
+
+def _declared_by_preset(library: Library, typed: Settings, hydra: tuple[str, ...]) -> Pairs:
+    """The sweep that a named study or the user's own primary config declares."""
+    named = axis_values("experiment", typed.get("experiment"))
+    picked = {"experiment": read_value("experiment", named[0], Path())} if len(named) == 1 else {}
+    if not picked.get("experiment") and library == Library():
+        return []
+    own = library.preset(picked, hydra).hydra
+    axes = own["sweeper"].get("params") or {}
+    pairs = [(_SWEPT + key, word(to) if isinstance(to, str) else to) for key, to in axes.items()]
+    return [("hydra.mode", own["mode"]), *_spelled(pairs)]

@@ -1,0 +1,66 @@
+"""Settings into an Experiment, or one message about what is wrong with them."""
+
+import re
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from runner.config.keys import OPEN_KEYS, Settings, choices_hint, known_key, nest
+from runner.config.schema import Experiment
+from runner.config.values import shown
+from runner.messages import InputError, Notice
+
+_EMPTY: Settings = {key: {} for key in OPEN_KEYS}
+
+
+def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, ...]) -> Experiment:
+    try:
+        tree = nest(_EMPTY | settings)
+        experiment = Experiment.model_validate(tree | {"typed": typed, "notices": notices})
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from None
+    _check_shares(experiment)
+    _check_counts(experiment)
+    return experiment
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in error["loc"][:2] if isinstance(part, str))
+    key = known_key(key.partition(".")[0] if "[" in key else key)
+    value = shown(error["input"])
+    if error["type"] == "missing":
+        return f"{key} has no value. A config of your own needs `defaults: [config, _self_]`."
+    if "," in value and error["type"] != "literal_error":
+        return f"{key}={value} takes one value. To try several, add -m."
+    if error["type"] == "literal_error":
+        choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
+        choices += ["classification", "regression"] if key == "dataset.task" else []
+        hint = choices_hint(value, list(dict.fromkeys(choices)))
+        return f"There is no {key}={value}. {'To try several, add -m.' if ',' in value else hint}"
+    rule = error["msg"].partition(",")[0].replace("Input should", "must")
+    rule = rule.replace("a valid integer", "a whole number")
+    return f"{key}={value} {rule.replace('a valid boolean', 'true or false')}."
+
+
+def _check_shares(experiment: Experiment) -> None:
+    test, validation = experiment.split.test, experiment.split.validation
+    if validation == 0:
+        raise InputError(
+            "split.validation=0 leaves no rows to validate on. Use a share such as 0.2."
+        )
+    if isinstance(test, float) and isinstance(validation, float) and test + validation >= 1:
+        raise InputError(
+            f"split.test={test} and split.validation={validation} leave no rows to train on. "
+            "Both are shares of all rows, and must add up to less than 1."
+        )
+
+
+def _check_counts(experiment: Experiment) -> None:
+    if experiment.n_jobs == 0:
+        raise InputError("n_jobs=0 leaves no core to work on. Use 1 or more, or -1 for all cores.")
+    if experiment.nested == 1:
+        raise InputError("nested=1 is too few outer folds. Use 2 or more, or 0 for none.")
+    if experiment.cv.n_splits == 1 and experiment.cv.name.endswith("kfold"):
+        raise InputError("cv.n_splits=1 is too few folds. Use 2 or more, or cv=holdout.")
+    if experiment.cv.window == 0:
+        raise InputError("cv.window=0 leaves no rows to train on. Use null for all of the past.")

@@ -1,0 +1,171 @@
+"""What a typed value means, which depends on its key."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from runner.config.keys import GROUPS, Settings
+from runner.config.secrets import without_credentials
+from runner.config.syntax import Bare, as_list, is_null, literal
+from runner.messages import InputError
+
+MAX_K_VALUES = 10_000
+
+_K_FORMS = "Use auto, 5, [1,3,5], 1..50, or 1..49:2 for every second K."
+_K_RANGE = re.compile(r"(\d+)\s*\.\.\s*(\d+)(?:\s*:\s*(\d+))?")
+_PATHS = ("dataset.path", "dataset.test_path", "output_dir")
+_EMPTY_IF_NULL = ("drop", "categorical", "text", "time", "na_values")
+
+
+def read_value(key: str, value: Any, folder: Path) -> Any:
+    """`value` as the schema takes it. Relative paths start at `folder`."""
+    if is_null(value):
+        lists = ("scoring", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
+        return [None] if key.startswith("model.grid.") else [] if key in lists else None
+    try:
+        if key in _PATHS:
+            return value if (key, value) == ("output_dir", "auto") else _path(value, folder)
+        if key == "tracking.uri":
+            return _store(without_credentials(_text(value)), folder)
+        return _reader(key)(value)
+    except ValueError as error:
+        raise InputError(f"{key}={shown(value)} {error}") from None
+
+
+def read_preset(settings: Settings) -> Settings:
+    """The same for the values in conf/, where YAML has already told text from numbers."""
+    return {key: read_value(key, value, Path()) for key, value in settings.items()}
+
+
+def shown(value: Any, brief: bool = False) -> str:
+    """A value as it would be typed."""
+    if brief and isinstance(value, list) and len(value) > 5:
+        return shown([*value[:2], "...", value[-1]])
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(shown, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{shown(item)}' for key, item in value.items())}}}"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return str(value)
+
+
+def _reader(key: str) -> Callable[[Any], Any]:
+    if key.startswith("model.grid."):
+        return _axis
+    if key.startswith("model.") and key != "model.name":
+        return literal
+    return _text if key in GROUPS or key.endswith(".name") else _READERS.get(key, _keyword)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("takes one value, not several.")
+    if isinstance(value, bool):
+        raise ValueError("was read by YAML as a boolean. Put the text in quotes.")
+    return str(value)
+
+
+def _keyword(value: Any) -> Any:
+    """A number, a switch or one of a few words, none of which depends on letter case."""
+    return literal(Bare(value.strip().lower())) if isinstance(value, str) else value
+
+
+def _column(value: Any) -> str | int:
+    position = isinstance(value, Bare | int) and re.fullmatch(r"0|-?[1-9]\d*", str(value))
+    return int(value) if position else _text(value)
+
+
+def _each(read: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
+    return lambda value: [read(item) for item in as_list(value)]
+
+
+def _path(value: Any, folder: Path) -> str:
+    path = folder / Path(_text(value)).expanduser()
+    from_windows = Path(str(path).replace("\\", "/"))
+    return str((from_windows if from_windows.exists() else path).resolve())
+
+
+def _store(uri: str, folder: Path) -> str:
+    """The same SQLite file from any working folder."""
+    file = uri.removeprefix("sqlite:///")
+    if file == uri or Path(file).is_absolute():
+        return uri
+    return f"sqlite:///{str(folder).replace('%', '%25').replace('?', '%3F')}/{file}"
+
+
+def _separator(value: Any) -> str:
+    text = _text(value)
+    return {"\\t": "\t", "tab": "\t", "space": " "}.get(text.lower(), text)
+
+
+def _share(value: Any) -> int | float:
+    text = _text(value).strip().replace("\xa0", "")
+    number = literal(Bare(re.sub(r"^0,", "0.", text).removesuffix("%").strip()))
+    if type(number) in (int, float) and text.endswith("%"):
+        number = round(number / 100, 12)
+    if (type(number) is int and number >= 0) or (type(number) is float and 0 <= number < 1):
+        return number or 0
+    raise ValueError("is neither a share below 1, such as 0.2, nor a count of rows.")
+
+
+def _span(value: Any) -> int | str:
+    span = literal(Bare(_text(value)))
+    if (type(span) is int and span >= 0) or (type(span) is str and not span.startswith("-")):
+        return span
+    raise ValueError("is neither a count of time points nor a duration, such as 24h.")
+
+
+def _axis(value: Any) -> list[Any]:
+    if not (values := literal(as_list(value))):
+        raise ValueError("leaves nothing to try. Give at least one value.")
+    return values
+
+
+def _k_grid(value: Any) -> list[int] | None:
+    if _keyword(value) == "auto":
+        return None
+    spans = [_k_span(_text(item).strip()) for item in as_list(value)]
+    if sum(len(span[: MAX_K_VALUES + 1]) for span in spans) > MAX_K_VALUES:
+        raise ValueError(f"holds more than {MAX_K_VALUES:,} values. Add a step, as in 1..999:10.")
+    grid = list(dict.fromkeys(k for span in spans for k in span))
+    if not grid or not all(spans) or min(grid) < 1:
+        raise ValueError(f"must count upwards from 1 or more. {_K_FORMS}")
+    return grid
+
+
+def _k_span(text: str) -> range:
+    if text.isdecimal():
+        return range(int(text), int(text) + 1)
+    if (match := _K_RANGE.fullmatch(text)) and int(match[3] or 1):
+        return range(int(match[1]), int(match[2]) + 1, int(match[3] or 1))
+    if re.fullmatch(r"\d+(:\d+)+", text):
+        cure = text.replace(":", "..", 1)
+        raise ValueError(f"has colons, which YAML reads as one base-60 number. Write {cure}.")
+    raise ValueError(f"is not a set of whole numbers. {_K_FORMS}")
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "dataset.target": _column,
+    "dataset.positive": _text,
+    "dataset.features": _each(_column),
+    "dataset.drop": _each(_column),
+    "dataset.categorical": _each(_column),
+    "dataset.text": _each(_column),
+    "dataset.group": _column,
+    "dataset.time": _each(_column),
+    "dataset.sep": _separator,
+    "dataset.encoding": _text,
+    "dataset.na_values": _each(_text),
+    "dataset.sheet": _column,
+    "dataset.date_format": _text,
+    "split.test": _share,
+    "split.validation": _share,
+    "cv.gap": _span,
+    "cv.window": _span,
+    "k_grid": _k_grid,
+    "scoring": _each(lambda name: _text(name).lower()),
+    "parallel.address": lambda address: without_credentials(_text(address)),
+    "tracking.experiment": _text,
+}
