@@ -47,6 +47,8 @@ class Dataset:
     twins: np.ndarray | None  # codes shared by identical rows, if any twins are left unbound
     times: np.ndarray | None  # ascending datetime64 or numbers
     notices: tuple[Notice, ...]
+    class_names: tuple[str, ...] = ()  # `classes` as people read them: "malignant" for 0
+    levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` stand for; "" a gap
 
     def __len__(self) -> int:
         return len(self.y)

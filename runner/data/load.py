@@ -1,0 +1,183 @@
+"""From a job's source to its Dataset."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import Experiment
+from runner.data import matrices, rows
+from runner.data.bundled import label_names
+from runner.data.checks import inspect
+from runner.data.dataset import Column, Dataset
+from runner.data.limits import MAX_CATEGORIES, check_dense_size
+from runner.data.new_rows import describe_reading
+from runner.data.roles import Declared, Features, choose_features, declare
+from runner.data.source import read_source
+from runner.data.table import Table
+from runner.data.target import encode_target, read_target
+from runner.data.values import Reader, spread
+from runner.messages import InputError, Notice
+
+
+def load_dataset(experiment: Experiment, data: Any = None) -> Dataset:
+    """Read, type and check the job's table. `data` is a DataFrame or a pair (X, y)."""
+    reader = Reader(*read_source(experiment.dataset, data))
+    if reader.table.cells.empty:
+        raise InputError(f"{reader.table.name} is empty. Give it rows and columns.")
+    check_dense_size(reader.table.name, *reader.table.cells.shape)
+    declared = declare(reader.table, reader.options)
+    dataset = _assemble(reader, declared)
+    dataset = _settle_twins(dataset, reader, experiment.cv.name == "time_series")
+    dataset = inspect(dataset, reader, experiment)
+    return dataset
+
+
+def _assemble(reader: Reader, declared: Declared) -> Dataset:
+    table, name = reader.table, declared.target
+    values, task = read_target(reader, name, name in declared.categorical)
+    chosen = choose_features(reader, declared)
+    used, times = _usable_rows(reader, declared, values)
+    features = chosen.frame
+    if not used.equals(values.index):
+        features, values = features.loc[used], values[used]
+    if values.dtype.kind == "f":
+        matrices.refuse_infinite(table, values.to_numpy(float)[:, None], [name], used)
+    target = encode_target(reader, name, values, task, label_names(table, name))
+    numbers, categories, levels = _arrays(table, features, chosen.rules)
+    return Dataset(
+        name=table.name,
+        digest="",
+        columns=_columns(table, chosen, features, levels),
+        reading=describe_reading(reader, declared, chosen),
+        features=features.reset_index(drop=True),
+        numbers=numbers,
+        categories=categories,
+        levels=levels,
+        target=name,
+        y=target.y,
+        classes=target.classes,
+        class_names=target.names,
+        positive=target.positive,
+        source_rows=used.to_numpy(),
+        given_test=used.to_numpy() >= table.test_file[1] if table.test_file else None,
+        groups=rows.read_groups(reader, declared.group, used) if declared.group else None,
+        grouped_by=declared.group,
+        twins=None,
+        times=times,
+        notices=(*table.notices, *_lost_rows(len(table.cells) - len(used), name)),
+    )
+
+
+def _usable_rows(
+    reader: Reader, declared: Declared, target: pd.Series
+) -> tuple[pd.Index, np.ndarray | None]:
+    """The rows that have a target, in time order if there is one, and their times."""
+    used = target.dropna().index
+    if not declared.time:
+        return used, None
+    times = rows.read_times(reader, declared.time, used).sort_values(kind="stable")
+    return times.index, times.to_numpy()
+
+
+def _lost_rows(count: int, target: str) -> list[Notice]:
+    rows_are = "1 row is" if count == 1 else f"{count:,} rows are"
+    return (
+        [Notice("missing_target", f"{rows_are} left out for lack of {target!r}.")] if count else []
+    )
+
+
+def _arrays(
+    table: Table, features: pd.DataFrame, rules: matrices.Rules
+) -> tuple[np.ndarray, np.ndarray, tuple[tuple[str, ...], ...]]:
+    encoded = [matrices.encode(features[name]) for name in matrices.of_kind(rules, "category")]
+    names = matrices.number_names(features, rules)
+    one_hot = sum(min(len(levels), MAX_CATEGORIES) for _, levels in encoded)
+    check_dense_size(table.name, len(features), len(names) + one_hot)
+    categories = np.empty((len(features), len(encoded)), np.int32)
+    for position, (codes, _) in enumerate(encoded):
+        categories[:, position] = codes
+    numbers = matrices.number_matrix(features, rules)
+    matrices.refuse_infinite(table, numbers, names, features.index)
+    return numbers, categories, tuple(levels for _, levels in encoded)
+
+
+def _columns(
+    table: Table, chosen: Features, features: pd.DataFrame, levels: Sequence[Sequence[str]]
+) -> tuple[Column, ...]:
+    columns = dict(chosen.left_out)
+    sizes = dict(zip(matrices.of_kind(chosen.rules, "category"), map(len, levels), strict=True))
+    for (name, rule), missing in zip(chosen.rules.items(), features.isna().sum(), strict=True):
+        role, reason = rule["kind"], ""
+        if role == "vector":
+            role, reason = "number", f"a vector of {len(features[name].iloc[0])}"
+        elif sizes.get(name, 0) > MAX_CATEGORIES:
+            reason = f"{sizes[name]:,} values, of which the rare ones are pooled"
+        columns[name] = Column(name, role, reason, int(missing))
+    return tuple(columns[name] for name in table.names)
+
+
+def _settle_twins(dataset: Dataset, reader: Reader, forward: bool) -> Dataset:
+    """Apply `dataset.duplicates`, and name the content that is left."""
+    policy, parts = reader.options.duplicates, _row_contents(dataset, reader)
+    hashes = matrices.row_hashes(*parts)
+    twins = rows.twin_codes(hashes)
+    if twins is not None and policy == "drop":
+        first = np.flatnonzero(~pd.Series(twins).duplicated())
+        message = f"{len(twins) - len(first):,} copies of earlier rows are left out."
+        dataset = _take(dataset, first, Notice("duplicates", message))
+        return replace(dataset, digest=_digest(dataset, hashes[first]))
+    bonds = rows.Bonds(dataset.groups, dataset.grouped_by, twins)
+    free = not forward and dataset.times is None  # a cut in time cannot go round twins
+    if twins is not None and free and policy != "keep":
+        within = (
+            twins if dataset.given_test is None else pd.factorize(2 * twins + dataset.given_test)[0]
+        )
+        if policy == "group" or rows.beyond_chance(within, parts, dataset.has_text):
+            bonds = rows.bind(bonds, within, insist=policy == "group")
+            bonds = replace(bonds, twins=twins) if within.max() > twins.max() else bonds
+    dataset = replace(
+        dataset,
+        groups=bonds.groups,
+        grouped_by=bonds.grouped_by,
+        twins=bonds.twins,
+        notices=dataset.notices + bonds.notices,
+    )
+    return replace(dataset, digest=_digest(dataset, hashes))
+
+
+def _row_contents(dataset: Dataset, reader: Reader) -> list[np.ndarray]:
+    """All that makes two rows differ. Columns that go unused count, unless they number the rows."""
+    parts = [dataset.numbers, dataset.categories, dataset.y]
+    if dataset.times is not None:
+        parts.append(pd.factorize(dataset.times)[0])
+    for column in dataset.columns:
+        if column.role in {"text", "unused"} and reader.kind(column.name) != "vector":
+            cells = reader.table.cells[column.name]
+            if column.role == "text" or not cells.iloc[spread(len(cells), 50_000)].is_unique:
+                parts.append(pd.factorize(cells[dataset.source_rows])[0])
+    return parts
+
+
+def _take(dataset: Dataset, kept: np.ndarray, notice: Notice) -> Dataset:
+    by_row = ("numbers", "categories", "y", "source_rows", "given_test", "groups", "times")
+    arrays = {key: getattr(dataset, key) for key in by_row}
+    taken = {key: array[kept] for key, array in arrays.items() if array is not None}
+    if dataset.groups is not None:
+        taken["groups"] = np.unique(taken["groups"], return_inverse=True)[1]
+    features = dataset.features.iloc[kept].reset_index(drop=True)
+    return replace(dataset, features=features, notices=(*dataset.notices, notice), **taken)
+
+
+def _digest(dataset: Dataset, hashes: np.ndarray) -> str:
+    digest = hashlib.sha256(hashes.data)
+    names = (dataset.features.columns.tolist(), dataset.levels, dataset.class_names)
+    digest.update(repr(names).encode())
+    for array in (dataset.groups, dataset.times, dataset.given_test):
+        digest.update(b"" if array is None else array.tobytes())
+    for name in matrices.of_kind(dataset.reading["features"], "text"):
+        digest.update("\0".join(dataset.features[name].fillna("")).encode())
+    return digest.hexdigest()[:32]

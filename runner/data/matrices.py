@@ -1,0 +1,89 @@
+"""Typed columns as the arrays that the checks and the kNN engine work on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from runner.data.cells import as_text
+from runner.data.table import Table
+from runner.data.values import Rule
+
+Rules = dict[str, Rule]
+
+EPOCH = pd.Timestamp("1970-01-01")
+DAY = pd.Timedelta(days=1)
+
+_BLOCK_CELLS = 2**15  # small enough for the processor's cache
+
+
+def of_kind(rules: Rules, kind: str) -> list[str]:
+    return [name for name, rule in rules.items() if rule["kind"] == kind]
+
+
+def number_names(features: pd.DataFrame, rules: Rules) -> list[str]:
+    """The source column behind each column of `number_matrix`."""
+    vectors = [name for name in of_kind(rules, "vector") for _ in features[name].iloc[0]]
+    return [*of_kind(rules, "number"), *of_kind(rules, "date"), *vectors]
+
+
+def number_matrix(features: pd.DataFrame, rules: Rules) -> np.ndarray:
+    """Numbers, then dates as days, then vectors. An array that was passed in is not copied."""
+    plain = features[of_kind(rules, "number")]
+    blocks = [
+        *([plain] if plain.shape[1] else []),
+        *(((features[name] - EPOCH) / DAY).to_frame() for name in of_kind(rules, "date")),
+        *(pd.DataFrame(np.stack(features[name]), copy=False) for name in of_kind(rules, "vector")),
+    ]
+    if not blocks:
+        return np.empty((len(features), 0))
+    frame = pd.concat(blocks, axis="columns", ignore_index=True) if blocks[1:] else blocks[0]
+    dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
+    if (first := frame.iloc[:2].to_numpy()).dtype == dtype and first.strides[1] == first.itemsize:
+        return np.ascontiguousarray(frame.to_numpy())
+    matrix = np.empty(frame.shape, dtype)
+    for start in range(0, len(frame), step := 2**16):  # in parts, to spare a second full copy
+        matrix[start : start + step] = frame.iloc[start : start + step].to_numpy(dtype)
+    return matrix
+
+
+def refuse_infinite(
+    table: Table, numbers: np.ndarray, names: Sequence[str], rows: pd.Index
+) -> None:
+    if not numbers.size or np.isfinite([numbers.min(), numbers.max()]).all():
+        return
+    if len(found := np.argwhere(np.isinf(numbers))):
+        row, column = found[0]
+        problem = "the value is infinite. Give a number, or leave the cell empty to mark a gap."
+        raise table.fault(names[column], rows[row], problem)
+
+
+def encode(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Codes and what they stand for: the values in sorted order, then "" if there are gaps."""
+    codes, values = pd.factorize(column, sort=True)
+    levels = tuple(as_text(pd.Series(values)))
+    gaps = codes < 0
+    return np.where(gaps, len(levels), codes), (*levels, "") if gaps.any() else levels
+
+
+def row_hashes(*matrices: np.ndarray) -> np.ndarray:
+    """64 bits a row, equal for rows with equal values."""
+    random = np.random.RandomState(0)
+    hashes = np.zeros(len(matrices[0]), np.uint64)
+    for matrix in matrices:
+        matrix = matrix.reshape(len(hashes), -1)
+        factors = random.randint(0, 2**64, matrix.shape[1], np.uint64) | np.uint64(1)
+        step = max(1, _BLOCK_CELLS // max(1, matrix.shape[1]))
+        for start in range(0, len(hashes), step):
+            # Adding zero turns -0.0 into 0.0.
+            bits = np.add(matrix[start : start + step], 0.0, dtype=np.float64).view(np.uint64)
+            hashes[start : start + step] += _scrambled(bits) @ factors
+    return hashes
+
+
+def _scrambled(bits: np.ndarray) -> np.ndarray:
+    """Small whole numbers differ only in a float's top bits, which a product would lose."""
+    bits ^= bits >> np.uint64(32)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(32)
+    return bits

@@ -1,0 +1,64 @@
+"""Tables from DataFrames and arrays, whether passed in or read from a binary file."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from runner.data.limits import check_dense_size
+from runner.data.table import Table, named_table
+from runner.messages import InputError
+
+
+def as_table(name: str, values: Any) -> Table:
+    """A DataFrame or anything like a matrix, without copying it."""
+    frame = _as_frame(name, values)
+    if any(level is not None for level in frame.index.names) or frame.index.dtype.kind == "M":
+        return _with_index(as_table(name, frame.reset_index(drop=True)), frame.index)
+    positional = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    return named_table(name, frame, None if positional else frame.columns.tolist())
+
+
+def pair_table(name: str, x: Any, y: Any) -> tuple[Table, str]:
+    """Features and target as one table, and the name of the target in it."""
+    table = as_table(name, x)
+    if np.shape(y) not in {(len(table.cells),), (len(table.cells), 1)}:
+        raise InputError(
+            f"{name}: X has {len(table.cells):,} rows, but y has the shape {np.shape(y)}. "
+            "Give one target value for each row."
+        )
+    values = pd.DataFrame(y).iloc[:, 0].reset_index(drop=True)
+    target = values.name if isinstance(values.name, str) else "target"
+    while target in table.names:
+        target += "_"
+    cells = table.cells.copy(deep=False)
+    cells[target] = values
+    aliases = dict(enumerate(table.names)) | table.aliases
+    return replace(table, cells=cells, aliases=aliases), target
+
+
+def _as_frame(name: str, values: Any) -> pd.DataFrame:
+    if isinstance(values, pd.DataFrame):
+        return values
+    if issparse(values):
+        check_dense_size(name, *values.shape)
+        values = values.toarray()
+    elif hasattr(values, "to_pandas"):  # Polars, Arrow
+        values = values.to_pandas()
+    try:
+        return pd.DataFrame(values, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a table of rows and columns ({error}). Give a DataFrame, or a pair "
+            "(X, y) in which X has one row for each sample: X.reshape(len(X), -1)."
+        ) from None
+
+
+def _with_index(table: Table, index: pd.Index) -> Table:
+    """An index with a meaning can be declared as the group or the time, but is no feature."""
+    levels = index.to_frame(index=False).rename(columns=str).rename(columns={"0": "index"})
+    levels = levels.drop(columns=table.names, errors="ignore")
+    cells = pd.concat([table.cells, levels], axis="columns")
+    return replace(table, cells=cells, index_names=tuple(levels.columns))

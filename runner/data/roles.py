@@ -1,0 +1,197 @@
+"""Which columns are features, and why the others are not."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import ColumnRef, DatasetConfig
+from runner.data.dataset import Column, Role
+from runner.data.matrices import Rules
+from runner.data.table import Table, listing
+from runner.data.values import SAMPLE_ROWS, Reader, spread
+from runner.messages import InputError
+
+_ID_NAME = re.compile(
+    r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*|row[\W_]?(names?|no|number)?)"
+    r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
+)
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx)")
+_FEW = 20  # with fewer values, all being different or in order says nothing
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The `dataset` keys that name columns, as names of this table."""
+
+    target: str
+    group: str | None
+    time: list[str]
+    features: list[str] | None
+    drop: list[str]
+    categorical: list[str]
+    text: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    frame: pd.DataFrame
+    rules: Rules
+    left_out: dict[str, Column]
+
+
+def declare(table: Table, options: DatasetConfig) -> Declared:
+    def find(key: str, columns: Sequence[ColumnRef | None]) -> list[str]:
+        found = (table.find(column, f"dataset.{key}") for column in columns if column is not None)
+        return list(dict.fromkeys(found))
+
+    if options.target is None:
+        raise InputError(
+            f"Name the column of {table.name} to predict: dataset.target=NAME, or a position such "
+            f"as dataset.target=-1 for the last. Its columns: {listing(table.names, 20)}."
+        )
+    declared = Declared(
+        target=table.find(options.target, "dataset.target"),
+        group=next(iter(find("group", [options.group])), None),
+        time=find("time", options.time),
+        features=None if options.features is None else find("features", options.features),
+        drop=find("drop", options.drop),
+        categorical=find("categorical", options.categorical),
+        text=find("text", options.text),
+    )
+    _refuse_conflicts(declared)
+    return declared
+
+
+def _refuse_conflicts(declared: Declared) -> None:
+    clashes = [("target", key) for key in ("group", "time", "features", "drop", "text")]
+    for first, second in [*clashes, ("features", "drop"), ("categorical", "text")]:
+        one, other = (np.atleast_1d(getattr(declared, key) or []) for key in (first, second))
+        if both := set(one.tolist()) & set(other.tolist()):
+            raise InputError(
+                f"Column {min(both)!r} stands in both dataset.{first} and dataset.{second}. "
+                "Take it out of one."
+            )
+
+
+def choose_features(reader: Reader, declared: Declared) -> Features:
+    table = reader.table
+    left_out = _set_aside(table, declared)
+    wanted = {*(declared.features or ()), *declared.categorical, *declared.text}
+    kinds = dict.fromkeys(declared.categorical, "category") | dict.fromkeys(declared.text, "text")
+    names = [name for name in table.names if name not in left_out]
+    plain = _plain_columns(reader, [name for name in names if name not in kinds])
+    frame, rules = table.cells.copy(deep=False), {}
+    for name in names:
+        if name in plain:
+            rules[name] = {"kind": "number"}
+            continue
+        kind = kinds.get(name) or reader.kind(name)
+        if name not in wanted and (unfit := _unfit_text(reader, name, kind)):
+            left_out[name] = unfit
+        else:
+            frame[name], rules[name] = reader.read(name, "number" if kind == "empty" else kind)
+    numeric = [name for name in rules if rules[name]["kind"] == "number" and name not in wanted]
+    unfit_numbers = _unfit_numbers(table, frame, numeric)
+    if len(rules) == 1 and not any(map(is_id_name, unfit_numbers)):
+        unfit_numbers = {name: why for name, why in unfit_numbers.items() if why.role != "id"}
+    left_out |= unfit_numbers  # a lone 1, 2, 3, ... was meant as the x of a curve
+    rules = {name: rule for name, rule in rules.items() if name not in left_out}
+    _refuse_no_features(table, rules, left_out)
+    return Features(frame[list(rules)], rules, left_out)
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
+    """The columns that the settings keep from being features."""
+    aside: dict[str, tuple[Role, str]] = dict.fromkeys(table.index_names, ("id", "the index"))
+    if declared.features is not None:
+        aside = dict.fromkeys(table.names, ("unused", "not in dataset.features")) | aside
+    aside |= dict.fromkeys(declared.drop, ("unused", "in dataset.drop"))
+    aside |= dict.fromkeys(declared.time, ("time", ""))
+    for name in [*(declared.features or ()), *set(declared.text) - set(declared.drop)]:
+        aside.pop(name, None)
+    if declared.group:
+        aside[declared.group] = ("group", "")
+    aside[declared.target] = ("target", "")
+    return {name: Column(name, *why) for name, why in aside.items()}
+
+
+def _plain_columns(reader: Reader, names: Sequence[str]) -> set[str]:
+    """Those that are NumPy numbers already. Leaving them alone keeps an array in one piece."""
+    dtypes = reader.table.cells.dtypes.to_dict()
+    numeric = (name for name in names if isinstance(dtypes[name], np.dtype))
+    return {
+        name for name in numeric if dtypes[name].kind in "biuf" and not reader.options.na_values
+    }
+
+
+def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
+    if kind == "empty":
+        return Column(name, "unused", "empty")
+    column = reader.table.cells[name]
+    if kind in {"date", "vector"} or (kind == "number" and not is_id_name(name)):
+        return None
+    if column.dtype.kind in "biuf":
+        return None
+    values = reader.labels(name).dropna()
+    distinct = values.drop_duplicates()
+    if is_id_name(name) and len(distinct) > min(_FEW, len(values) - 1):
+        return Column(name, "id", "named like an id")
+    words = distinct.iloc[spread(len(distinct))].str.count(r"\s+").mean() + 1 if len(values) else 0
+    mostly_different = len(distinct) > max(_FEW, len(values) / 2)
+    if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
+        return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
+    return Column(name, "id", "most values occur once") if mostly_different else None
+
+
+def _unfit_numbers(table: Table, frame: pd.DataFrame, names: list[str]) -> dict[str, Column]:
+    """Empty columns, counters and ids. Most columns are cleared by a look at the first rows."""
+    if table.test_file:  # whose counter starts again
+        frame = frame[frame.index < table.test_file[1]]
+    head = frame[names].iloc[:SAMPLE_ROWS].to_numpy(np.float64)
+    whole = (head == np.rint(head)).mean(axis=0) >= 0.5
+    wide = np.fmax.reduce(head) >= np.fmin.reduce(head) + len(head) / 2
+    suspects = (whole & wide) | np.isnan(head[0])
+    found = {}
+    for name, suspect in zip(names, suspects, strict=True):
+        if suspect or is_id_name(name):
+            found[name] = _unfit_number(name, frame[name].to_numpy(np.float64))
+    return {name: column for name, column in found.items() if column}
+
+
+def _unfit_number(name: str, values: np.ndarray) -> Column | None:
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return Column(name, "unused", "empty")
+    sample = values[spread(len(values))]
+    distinct, whole = len(np.unique(sample)), (sample == np.rint(sample)).mean() >= 0.5
+    if whole and is_id_name(name) and distinct > min(_FEW, len(sample) - 1):
+        return Column(name, "id", "named like an id")
+    if not whole or distinct < 0.75 * len(sample):
+        return None
+    if _INDEX_NAME.fullmatch(name) or (len(values) >= _FEW and _counts_rows(values)):
+        return Column(name, "id", "a row counter")
+    return None
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    """In steps of one, though some rows may have been deleted; or all of 1..n, shuffled."""
+    if (np.abs(np.diff(values)) == 1).mean() >= 0.5:
+        return True
+    return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
+
+
+def _refuse_no_features(table: Table, rules: Rules, left_out: dict[str, Column]) -> None:
+    if rules:
+        return
+    reasons = [f"{name} ({column.reason or column.role})" for name, column in left_out.items()]
+    raise InputError(
+        f"{table.name} has no column to predict from: {listing(reasons)}. Name the columns to use "
+        "in dataset.features or dataset.text, or check dataset.sep."
+    )

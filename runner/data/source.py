@@ -1,0 +1,78 @@
+"""The table that a job is given: a file with or without a test file, data in memory, or a set."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import DatasetConfig
+from runner.data.bundled import bundled_table
+from runner.data.cells import as_text
+from runner.data.files import read_table
+from runner.data.memory import as_table, pair_table
+from runner.data.table import Table, find_name, listing
+from runner.messages import InputError
+
+
+def read_source(options: DatasetConfig, data: Any) -> tuple[Table, DatasetConfig]:
+    """The table, and the settings with what the source itself says filled in."""
+    table, implied = _first_table(options, data)
+    if options.target not in (None, implied.get("target")):
+        implied.pop("positive", None)
+    unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, ())}
+    options = options.model_copy(update=unset)
+    if options.test_path:
+        table = _with_test_rows(table, read_table(options.test_path, options), options)
+    return table, options
+
+
+def _first_table(options: DatasetConfig, data: Any) -> tuple[Table, dict[str, Any]]:
+    if data is None and options.path is None:
+        return bundled_table(options.name)
+    if data is None and options.path:
+        table = read_table(options.path, options)
+        paired = options.path.suffix == ".npz" and "y" in table.names
+        return table, {"target": "y"} if paired else {}
+    if options.path:
+        raise InputError("Both data= and dataset.path are given. Leave one out.")
+    if isinstance(data, tuple | list) and len(data) == 2:
+        table, target = pair_table("data", *data)
+        return table, {"target": target}
+    return as_table("data", data), {}
+
+
+def _with_test_rows(table: Table, test: Table, options: DatasetConfig) -> Table:
+    """One table, so that both files are read by the same rules."""
+    cells, start = table.cells.copy(deep=False), int(table.cells.index[-1]) + 1
+    more = _aligned(table, test, options).set_axis(test.cells.index + start)
+    for name in table.names:
+        if (cells[name].dtype.kind in "biuf") != (more[name].dtype.kind in "biuf"):
+            cells[name], more[name] = as_text(cells[name]), as_text(more[name])
+    joined = pd.concat([cells, more])
+    categories = [name for name in table.names if cells[name].dtype == "category"]
+    joined = joined.astype(dict.fromkeys(categories, "category"))
+    notices = table.notices + test.notices
+    return replace(table, cells=joined, test_file=(test.name, start), notices=notices)
+
+
+def _aligned(table: Table, test: Table, options: DatasetConfig) -> pd.DataFrame:
+    """The test file's columns under the names, and in the order, of the training file's."""
+    if not (table.named and test.named):
+        if len(test.names) != len(table.names):
+            raise InputError(
+                f"{test.name} has {len(test.names)} columns, but {table.name} has "
+                f"{len(table.names)}. Without a header both need the same columns in one order."
+            )
+        return test.cells.set_axis(table.names, axis="columns")
+    found = {name: find_name(name, test.names) for name in table.names}
+    dropped = {table.find(column, "dataset.drop") for column in options.drop}
+    if missing := [name for name in table.names if not found[name] and name not in dropped]:
+        extra = [name for name in test.names if name not in found.values()]
+        raise InputError(
+            f"{test.name} lacks these columns of {table.name}: {listing(missing)}."
+            + (f" It has {listing(extra)} instead." if extra else "")
+            + " Give both files the same columns, or leave these out with dataset.drop."
+        )
+    columns = {name: test.cells[match] if match else np.nan for name, match in found.items()}
+    return pd.DataFrame(columns)

@@ -1,0 +1,93 @@
+"""Cells as a source holds them, before anything is known about what they mean."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+import pandas as pd
+
+from runner.config.schema import ColumnRef
+from runner.messages import InputError, Notice
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    cells: pd.DataFrame  # unique column names; the index is each row's position in the source
+    named: bool = True  # False without a header: the names are then positions, "0", "1", ...
+    typed: bool = True  # False for text files and sheets, where "7" may well be a number
+    decimal: str | None = None  # the decimal mark that the format implies, if no cell shows it
+    aliases: dict[Any, str] = field(default_factory=dict)  # other labels that a column goes by
+    index_names: tuple[str, ...] = ()  # columns that were the index of a DataFrame
+    test_file: tuple[str, int] | None = None  # its name and first position, if its rows follow on
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.columns.tolist()
+
+    def find(self, column: ColumnRef, key: str) -> str:
+        """The name of the column that the setting `key` refers to, by name or by position."""
+        names = self.names
+        if isinstance(column, int) and column >= len(names):
+            column = str(column)  # a header such as 2024
+        if isinstance(column, str) and (match := find_name(column, names)):
+            return match
+        if str(column).removeprefix("-").isdecimal() and -len(names) <= int(column) < len(names):
+            return names[int(column)]
+        raise InputError(f"{key}: {self.name} has no column {column!r}. {self._hint(str(column))}")
+
+    def _hint(self, wanted: str) -> str:
+        if not self.named:
+            return (
+                f"It has no header, so give a position from 0 to {len(self.names) - 1}, or -1 for "
+                "the last column. If its first row is a header, set dataset.header=true."
+            )
+        close = get_close_matches(wanted, self.names, n=1)
+        return (
+            f"Did you mean {close[0]!r}?" if close else f"Its columns: {listing(self.names, 20)}."
+        )
+
+    def fault(self, column: str, row: Any, problem: str) -> InputError:
+        """An error about one cell, which `row` gives as a label of the index."""
+        name, start = self.name, 0
+        if self.test_file and row >= self.test_file[1]:
+            name, start = self.test_file
+        return InputError(f"{name}, column {column!r}, data row {row - start + 1}: {problem}")
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """`wanted` among `names`, or the only name that differs from it by case and spacing."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if _folded(name) == _folded(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _folded(name: str) -> str:
+    return "".join(name.replace("_", " ").casefold().split())
+
+
+def named_table(name: str, cells: pd.DataFrame, header: Sequence[Any] | None, **more: Any) -> Table:
+    """Name the columns as pandas does (`Unnamed: 0`, `x.1`), so that its frames fit the model."""
+    labels = list(range(cells.shape[1]) if header is None else header)
+    seen: Counter[str] = Counter()
+    names = []
+    for position, label in enumerate(labels):
+        text = " ".join(str(label).split()) or f"Unnamed: {position}"
+        while seen[text]:
+            seen[text] += 1
+            text = f"{text}.{seen[text] - 1}"
+        seen[text] += 1
+        names.append(text)
+    aliases = {old: new for old, new in zip(labels, names, strict=True) if old not in seen}
+    cells = cells.set_axis(names, axis="columns").reset_index(drop=True)
+    return Table(name, cells, named=header is not None, aliases=aliases, **more)
+
+
+def listing(items: Iterable[Any], most: int = 6) -> str:
+    words = [str(item) for item in items]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more

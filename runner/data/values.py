@@ -1,0 +1,210 @@
+"""A column's cells as values of one kind, with the rule that reads new cells the same way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import DatasetConfig
+from runner.data import cells, dates
+from runner.data.table import Table
+
+Rule = dict[str, Any]  # JSON; "kind" is number, date, vector, category or text
+
+SAMPLE_ROWS = 2000
+_NUMERIC_SHARE = 0.85  # of a column's distinct values; above it the rest are faults, not categories
+
+
+def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
+    """Positions of a sample, in order. Drawn, since a fixed step can keep time with the data."""
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+@dataclass(frozen=True)
+class Reader:
+    table: Table
+    options: DatasetConfig
+
+    def kind(self, name: str) -> str:
+        """number, date, vector, category, or empty."""
+        column = self.table.cells[name]
+        if column.dtype.kind in "biufM":
+            return "date" if column.dtype.kind == "M" else "number"
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return "category"
+        if column.dtype == object and np.ndim(next(iter(column.dropna()), None)):
+            return "vector"
+        return (
+            self._kinds_of_text[name] if name in self._kinds_of_text else self._kind_of_text(name)
+        )
+
+    def read(self, name: str, kind: str, known: Rule | None = None) -> tuple[pd.Series, Rule]:
+        """The column as `kind`. `known` is its rule from the table that a model was fitted on."""
+        if kind == "number":
+            return self._numbers(name, known or {})
+        if kind == "date":
+            return self._dates(name, known or {})
+        if kind == "vector":
+            return self._vectors(name), {"kind": kind}
+        column = self.table.cells[name]
+        if kind == "category" and column.dtype.kind in "biuf":
+            return self._without_sentinels(column), {"kind": kind}
+        labels = self.labels(name)
+        return labels.astype("str").where(labels.notna()), {"kind": kind}
+
+    def labels(self, name: str) -> pd.Series:
+        """Cells as typed, but for the spaces around them; missing where they mark a gap."""
+        text = cells.as_text(self.table.cells[name])
+        return text.mask(text.isin([*cells.BLANKS, *self.options.na_values, *self.own_gaps]))
+
+    @cached_property
+    def own_gaps(self) -> list[str]:
+        """How this file writes a gap among numbers. It then means the same among labels."""
+        found = set()
+        for name, sample in self._samples.items():
+            if self.kind(name) == "number":
+                found.update(sample[cells.number_gaps(sample)])
+        return sorted(gap for gap in found if gap.lower() in {"na", "n/a", "nan", "null", "#n/a"})
+
+    @cached_property
+    def _samples(self) -> dict[str, pd.Series]:
+        """Some distinct values of each column that holds text."""
+        frame = self.table.cells
+        names = [
+            name for name, dtype in frame.dtypes.items() if pd.api.types.is_string_dtype(dtype)
+        ]
+        rows = frame[names].iloc[spread(len(frame))]
+        scalar = [name for name in names if not np.ndim(next(iter(rows[name].dropna()), None))]
+        return {name: cells.as_text(rows[name]).drop_duplicates() for name in scalar}
+
+    @cached_property
+    def _kinds_of_text(self) -> dict[str, str]:
+        return {name: self._kind_of_text(name) for name in self._samples}
+
+    def _kind_of_text(self, name: str) -> str:
+        text = self._samples.get(name, pd.Series())
+        if len(text) and cells.plain_numbers(text) is not None:
+            return "number"
+        if text.empty or cells.number_gaps(text, self.options.na_values).all():
+            text = cells.as_text(self.table.cells[name]).drop_duplicates()
+        if text.isin([*cells.BLANKS, *self.options.na_values]).all():
+            return "empty"
+        text = text[~cells.number_gaps(text, self.options.na_values)]
+        if text.empty:
+            return "category"
+        if self._in_date_format(text) or dates.is_date(text).mean() > _NUMERIC_SHARE:
+            return "date"
+        numeric = cells.is_boolean(text).all() or cells.is_number(text).mean() > _NUMERIC_SHARE
+        return "number" if numeric else "category"
+
+    def _in_date_format(self, text: pd.Series) -> bool:
+        form = self.options.date_format
+        return bool(form) and dates.to_dates(text, {"format": form}).notna().mean() > _NUMERIC_SHARE
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The decimal mark that the file's number columns show."""
+        samples = [text for name, text in self._samples.items() if self.kind(name) == "number"]
+        shown = cells.decimal_mark(cells.bare(pd.concat(samples))) if samples else None
+        return shown or self.table.decimal
+
+    def _numbers(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
+        column, rule = self.table.cells[name], {"kind": "number"}
+        if column.dtype.kind not in "biuf":
+            column, rule = self._parse_numbers(name, known)
+        elif not isinstance(column.dtype, np.dtype):
+            column = column.astype(np.float64)
+        return self._without_sentinels(column), rule
+
+    def _without_sentinels(self, column: pd.Series) -> pd.Series:
+        sentinels = cells.as_floats(self.options.na_values)
+        return column.mask(column.isin(sentinels)) if sentinels else column
+
+    def _parse_numbers(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
+        column = self.table.cells[name]
+        text = cells.as_text(column)
+        plain = cells.plain_numbers(text.mask(text == ""))
+        if plain is not None and not self._may_hide_thousands(name):
+            return pd.Series(plain, column.index), {"kind": "number"}
+        gaps = cells.number_gaps(text, self.options.na_values)
+        if (cells.is_boolean(text) | gaps).all():
+            values, decimal = (text.str.lower() == "true").astype(float), "."
+        else:
+            bare = cells.bare(text)
+            decimal = self._decimal_of(name, bare, known)
+            values = cells.to_numbers(bare, decimal)
+        self._refuse(name, values.isna() & ~gaps, "a number", f"dataset.categorical=[{name}]")
+        return values.mask(gaps), {"kind": "number", "decimal": decimal, "gaps": True}
+
+    def _may_hide_thousands(self, name: str) -> bool:
+        """Whether 1.234 could be a whole number here."""
+        dotted = name in self._samples and self._samples[name].str.contains(".", regex=False).any()
+        return bool(dotted) and (self.options.decimal or self._decimal) == ","
+
+    def _decimal_of(self, name: str, bare: pd.Series, known: Rule) -> str:
+        shown = self.options.decimal or cells.decimal_mark(bare) or self._decimal
+        doubtful = cells.reads_both_ways(bare) & bare.str.contains(",")
+        if not (shown or "decimal" in known) and doubtful.any():
+            row = doubtful.idxmax()
+            raise self.table.fault(
+                name,
+                row,
+                f"the comma in {bare[row]} could mark decimals or thousands. Set "
+                "dataset.decimal=, for decimals or dataset.decimal=. for thousands.",
+            )
+        return shown or known.get("decimal", ".")
+
+    def _dates(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
+        column = self.table.cells[name]
+        if column.dtype.kind == "M":
+            return pd.to_datetime(column, utc=True).dt.tz_localize(None), {"kind": "date"}
+        text = cells.as_text(column)
+        gaps = cells.number_gaps(text, self.options.na_values)
+        spelling = self._spelling(name, text[~gaps].drop_duplicates(), known)
+        values = dates.to_dates(text.mask(gaps, ""), spelling)
+        self._refuse(name, values.isna() & ~gaps, "a date", "dataset.date_format")
+        return values, {"kind": "date", "spelling": spelling, "gaps": sorted(set(text[gaps]))}
+
+    def _spelling(self, name: str, text: pd.Series, known: Rule) -> dates.Spelling:
+        told = {"format": self.options.date_format} if self.options.date_format else None
+        for spelling in (told, known.get("spelling")):
+            if spelling and dates.to_dates(text, spelling).notna().all():
+                return spelling
+        dayfirst = dates.day_comes_first(text)
+        if told and (dayfirst is None or not dates.is_date(text).any()):
+            return told
+        if dayfirst is None:
+            row = dates.doubtful_date(text)
+            raise self.table.fault(
+                name,
+                row,
+                f"the date {text[row]} is ambiguous, as the column does not settle whether the day "
+                "or the month comes first. Set dataset.date_format, such as %d/%m/%Y or %m/%d/%Y.",
+            )
+        return dates.date_spelling(text, dayfirst) if len(text) else {}
+
+    def _vectors(self, name: str) -> pd.Series:
+        column = self.table.cells[name]
+        sizes = column.map(lambda cell: len(cell) if np.ndim(cell) == 1 else 0)
+        size = sizes.mode()[0]
+        if (odd := (sizes != size) | (sizes == 0)).any():
+            problem = f"the vector has {sizes[odd.idxmax()]} numbers where the others have {size}."
+            raise self.table.fault(name, odd.idxmax(), f"{problem} Mend it or drop the column.")
+        if np.asarray(column.iloc[0]).dtype.kind not in "biuf":
+            problem = f"the list holds no numbers. Leave the column out: dataset.drop=[{name}]."
+            raise self.table.fault(name, column.index[0], problem)
+        return column
+
+    def _refuse(self, name: str, faulty: pd.Series, expected: str, setting: str) -> None:
+        if faulty.any():
+            cell = str(self.table.cells[name][faulty.idxmax()]).strip()
+            raise self.table.fault(
+                name,
+                faulty.idxmax(),
+                f"{cell!r} is not {expected}. Correct it, add it to dataset.na_values if it marks "
+                f"a gap, or have the column read another way with {setting}.",
+            )
