@@ -82,7 +82,8 @@ def _excel(path: Path, options: DatasetConfig) -> Table:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = map(book.get_sheet_by_name, _sheet_names(path, book, options.sheet))
+            names = _sheet_names(path, book, options.sheet)
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
             values = max(sheets, key=lambda sheet: sheet.height * sheet.width).to_python()
     except CalamineError as error:
         raise _unreadable(path, error) from None

@@ -32,8 +32,8 @@ def load_dataset(experiment: Experiment, data: Any = None) -> Dataset:
     declared = declare(reader.table, reader.options)
     dataset = _assemble(reader, declared)
     dataset = _settle_twins(dataset, reader, experiment.cv.name == "time_series")
-    dataset = inspect(dataset, reader, experiment)
-    return dataset
+    notices = inspect(dataset, reader.table, declared, experiment)
+    return replace(dataset, notices=(*dataset.notices, *notices))
 
 
 def _assemble(reader: Reader, declared: Declared) -> Dataset:
