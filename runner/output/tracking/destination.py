@@ -116,5 +116,5 @@ def refuse_deleted(destination: Destination, stage: str) -> None:
         name = destination.experiment_id or destination.experiment
         raise InputError(
             f"The MLflow experiment {name!r} was deleted, and MLflow keeps its name reserved. "
-            "Restore it with `mlflow experiments restore`, or set tracking.experiment to a new name."
+            "Restore it with `mlflow experiments restore`, or set another tracking.experiment."
         )

@@ -1,4 +1,4 @@
-"""Links that open MLflow's UI on the runs, ranked. Left alone it opens on an empty page of traces."""
+"""Links that open MLflow's UI on the runs, ranked. Left alone it opens on a page of traces."""
 
 import json
 import shlex
