@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from runner.config.compose import load_experiment
@@ -58,15 +59,16 @@ def run_experiment(
     tracker = tracker or Tracker(experiment)
     job = prepare(experiment, data)
     with JobFolder(job) as folder, tracker.watching(job):
-        result = folder.finished() or _compute(job, Workers(experiment, folder.checkpoints))
+        result = folder.finished() or _compute(job, folder.checkpoints)
         show(result)
         result = folder.save(result)
         return tracker.send(result)
 
 
-def _compute(job: Job, workers: Workers) -> Result:
+def _compute(job: Job, checkpoints: Path | None) -> Result:
     dataset, plan, grid = job.dataset, job.plan, job.grid
-    predictions = predict(job.experiment, dataset, plan, grid, workers)
+    with Workers(job.experiment, checkpoints) as workers:
+        predictions = predict(job.experiment, dataset, plan, grid, workers)
     evaluation = evaluate(job.experiment, dataset, plan, grid, job.metrics, predictions)
 
     # The choice is made. Only now does a model meet the test rows.

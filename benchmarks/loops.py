@@ -1,0 +1,71 @@
+"""What a practised user would write instead: scale, search once per fold, count votes."""
+
+import faiss
+import numpy as np
+from scipy.spatial import cKDTree
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+
+
+def with_faiss(train, held_out, k, metric):
+    kind = faiss.METRIC_L1 if metric == "manhattan" else faiss.METRIC_L2
+    index = faiss.IndexFlat(train.shape[1], kind)
+    index.add(train.astype(np.float32, copy=False))
+    return index.search(held_out.astype(np.float32, copy=False), k)[1]
+
+
+def with_tree(train, held_out, k, metric):
+    tree = cKDTree(train, balanced_tree=False)
+    return tree.query(held_out, k, p=1 if metric == "manhattan" else 2, workers=-1)[1]
+
+
+def with_sklearn(train, held_out, k, metric):
+    search = NearestNeighbors(algorithm="brute", p=1 if metric == "manhattan" else 2)
+    return search.fit(train).kneighbors(held_out, k, return_distance=False)
+
+
+SEARCHES = {"FAISS": with_faiss, "k-d tree": with_tree, "scikit-learn": with_sklearn}
+
+
+def one_fold(search, X, y, train, held_out, k, metric, scoring):
+    """The fold's score for every K up to `k`."""
+    fitted, unseen = X[train], X[held_out]
+    if np.isnan(fitted.sum()):
+        medians = np.nanmedian(fitted, axis=0)
+        fitted, unseen = (np.where(np.isnan(a), medians, a) for a in (fitted, unseen))
+    mean, scale = fitted.mean(axis=0), fitted.std(axis=0)
+    scale[scale == 0] = 1
+    fitted, unseen = (fitted - mean) / scale, (unseen - mean) / scale
+    if metric == "cosine":
+        fitted, unseen = normalize(fitted), normalize(unseen)
+    return _scores(y[train][search(fitted, unseen, k, metric)], y[held_out], scoring)
+
+
+def _scores(targets, truth, scoring):
+    ks = np.arange(1, targets.shape[1] + 1)
+    if scoring == "rmse":
+        return np.sqrt(((targets.cumsum(axis=1) / ks - truth[:, None]) ** 2).mean(axis=0))
+    if scoring == "log_loss":
+        right = (targets == truth[:, None]).cumsum(axis=1) / ks
+        return -np.log(np.maximum(right, 1e-16)).mean(axis=0)
+    if scoring == "roc_auc":
+        return [roc_auc_score(truth, votes) for votes in targets.cumsum(axis=1).T]
+    rows = np.arange(len(truth))
+    tally = np.zeros((len(truth), targets.max() + 1), np.int16)
+    leader, accuracies = targets[:, 0], []
+    for label in targets.T:
+        tally[rows, label] += 1
+        gain = tally[rows, label] - tally[rows, leader]
+        leader = np.where((gain > 0) | ((gain == 0) & (label < leader)), label, leader)
+        accuracies.append((leader == truth).mean())
+    return accuracies
+
+
+def grid_search(X, y, splits, ks):
+    model = KNeighborsRegressor() if y.dtype.kind == "f" else KNeighborsClassifier()
+    pipeline = make_pipeline(StandardScaler(), model)
+    grid = {f"{pipeline.steps[-1][0]}__n_neighbors": list(ks)}
+    return GridSearchCV(pipeline, grid, cv=splits, n_jobs=-1, refit=False).fit(X, y)

@@ -1,0 +1,221 @@
+"""The kNN engine's entrance: candidates in, predictions out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runner.config.schema import Experiment
+from runner.data.dataset import Dataset
+from runner.engines.grid import Grid
+from runner.engines.knn import kernels
+from runner.engines.knn.layout import Layout, lay_out
+from runner.engines.knn.neighbours import Searched, find_neighbours
+from runner.engines.knn.ranking import Neighbours, Request
+from runner.engines.knn.spaces import Distance, Table, make_table
+from runner.engines.knn.threads import Threads
+from runner.engines.knn.votes import distance_weights, running_predictions, running_scores
+from runner.engines.predictions import ClassScores, Predictions
+from runner.engines.workers import Workers
+from runner.messages import Notice
+from runner.splits.plan import Plan
+
+_SAMPLE = 2000  # pairs whose neighbours are kept, for the training curve and the count of ties
+_MANY_TIES = 0.3
+
+
+class _Candidate(NamedTuple):
+    number: int
+    k: int
+    weighted: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Voting:
+    """The candidates that share a distance, and so their neighbours."""
+
+    candidates: list[_Candidate]
+    distance: Distance
+    y: np.ndarray  # in rank order
+    classes: int  # 0 for regression
+    compiled: bool
+
+    @property
+    def k(self) -> int:
+        return max(candidate.k for candidate in self.candidates)
+
+    def predict(self, rows: np.ndarray, powers: np.ndarray) -> dict[str, np.ndarray]:
+        """The candidates' `values`; for classes also the votes, from which scores are made."""
+        targets = self.y.take(rows[:, : self.k])
+        ks, weighted = (np.array(column) for column in list(zip(*self.candidates, strict=True))[1:])
+        kept = {"labels": targets} if self.classes else {}
+        tables = []
+        for by_distance in np.unique(weighted):
+            weights = None
+            if by_distance:
+                weights = distance_weights(self.distance.from_power(powers[:, : self.k]))
+                kept |= {"weights": weights} if self.classes else {}
+            tables.append(running_predictions(targets, weights, self.classes, self.compiled))
+        columns = ks - 1 + self.k * weighted * (len(tables) - 1)
+        return {"values": np.hstack(tables).take(columns, axis=1), **kept}
+
+
+class _Answer(NamedTuple):
+    pairs: np.ndarray
+    arrays: dict[str, np.ndarray]
+    sample: Neighbours
+
+
+def predict_knn(
+    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
+) -> Predictions:
+    """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
+    layout, table, rows = _arrange(experiment, dataset, plan)
+    classes = 0 if dataset.classes is None else len(dataset.classes)
+    y = dataset.y[rows].astype(np.min_scalar_type(classes - 1) if classes else np.float64)
+    main_pairs = plan.splits.offsets[len(plan.main)]
+    sampled = np.zeros(len(layout.pair_rows), bool)
+    sampled[: main_pairs : main_pairs // _SAMPLE + 1] = True
+
+    votings, found, samples, searches = [], [], [], 0
+    for distance, candidates in _by_distance(grid).items():
+        k = max(candidate.k for candidate in candidates)
+        voting = _Voting(candidates, distance, y, classes, _compiles(dataset, layout, k))
+        request = Request(layout, k, voting.compiled, partial(_digest, voting, sampled))
+        answers = find_neighbours(request, table, distance, Threads(workers))
+        arrays, sample, count = _assemble(answers, len(sampled))
+        votings.append(voting), found.append(arrays), samples.append(sample)
+        searches = max(searches, count)
+
+    fitted = [_with_own_row(v, s, layout) for v, s in zip(votings, samples, strict=True)]
+    return Predictions(
+        values=_in_grid_order(votings, [arrays.pop("values") for arrays in found]),
+        engine=_road(searches, len(plan.splits)),
+        class_scores=partial(_class_scores, votings, found) if classes else None,
+        training=(plan.splits.pair_rows[sampled], _in_grid_order(votings, fitted)),
+        notices=_tie_notices(votings[0], samples[0], experiment.ties),
+    )
+
+
+def nearest_rows(
+    experiment: Experiment,
+    dataset: Dataset,
+    plan: Plan,
+    params: dict[str, Any],
+    k: int,
+    workers: Workers,
+) -> np.ndarray:
+    """(pairs, k): each pair's nearest training rows in order, under the distance of `params`."""
+    layout, table, _ = _arrange(experiment, dataset, plan)
+    request = Request(layout, k, _compiles(dataset, layout, k), _only_rows)
+    answers = find_neighbours(request, table, _distance(params), Threads(workers).within("rows"))
+    return plan.by_rank[_assemble(answers, len(layout.pair_rows))[0]["rows"]]
+
+
+def _arrange(
+    experiment: Experiment, dataset: Dataset, plan: Plan
+) -> tuple[Layout, Table, np.ndarray]:
+    rows = plan.train[plan.by_rank]
+    return lay_out(plan), make_table(dataset, rows, experiment.preprocess), rows
+
+
+def _distance(params: dict[str, Any]) -> Distance:
+    metric = params.get("metric", "minkowski")
+    if metric == "minkowski":
+        return Distance(float(params.get("p", 2)))
+    return Distance(1.0 if metric in ("manhattan", "cityblock", "l1") else 2.0, metric == "cosine")
+
+
+def _by_distance(grid: Grid) -> dict[Distance, list[_Candidate]]:
+    fixed = grid.estimator.get_params()
+    groups: dict[Distance, list[_Candidate]] = {}
+    for number, own in enumerate(grid.params):
+        params = fixed | own
+        candidate = _Candidate(number, params["n_neighbors"], params["weights"] == "distance")
+        groups.setdefault(_distance(params), []).append(candidate)
+    return groups
+
+
+def _compiles(dataset: Dataset, layout: Layout, k: int) -> bool:
+    columns = dataset.numbers.shape[1] + (dataset.categories.max(axis=0) + 1).sum()
+    cells = 0 if dataset.has_text else len(layout.pair_rows) * (k + 16)
+    return kernels.worth_compiling(cells * (200 + 8 * columns) * 1e-9)  # as measured
+
+
+def _digest(voting: _Voting, sampled: np.ndarray, found: Neighbours) -> _Answer:
+    chosen = np.flatnonzero(sampled[found.pairs])
+    sample = Neighbours(*(part[chosen] for part in found))
+    return _Answer(found.pairs, voting.predict(found.rows, found.powers), sample)
+
+
+def _only_rows(found: Neighbours) -> _Answer:
+    return _Answer(found.pairs, {"rows": found.rows[:, :-1]}, Neighbours(*(a[:0] for a in found)))
+
+
+def _assemble(answers: Iterable[Any], pairs: int) -> tuple[dict[str, np.ndarray], Neighbours, int]:
+    """The blocks' arrays and samples in the order of the pairs, and the number of searches."""
+    arrays: dict[str, np.ndarray] = {}
+    samples, searches = [], 0
+    for answer in answers:
+        if answer is Searched:
+            searches += 1
+            continue
+        for name, block in answer.arrays.items():
+            if name not in arrays:
+                arrays[name] = np.empty((pairs, block.shape[1]), block.dtype)
+            arrays[name][answer.pairs] = block
+        samples.append(answer.sample)
+    sample = [np.concatenate(parts) for parts in zip(*samples, strict=True)]
+    order = np.argsort(sample[0])
+    return arrays, Neighbours(*(part[order] for part in sample)), searches
+
+
+def _in_grid_order(votings: list[_Voting], tables: list[np.ndarray]) -> np.ndarray:
+    if len(tables) == 1:
+        return tables[0]
+    numbers = [candidate.number for voting in votings for candidate in voting.candidates]
+    return np.hstack(tables).take(np.argsort(numbers), axis=1)
+
+
+def _with_own_row(voting: _Voting, sample: Neighbours, layout: Layout) -> np.ndarray:
+    """What a model that was also fitted on the held-out row would predict for it."""
+    rows = np.column_stack([layout.pair_rows[sample.pairs], sample.rows])
+    return voting.predict(rows, np.pad(sample.powers, ((0, 0), (1, 0))))["values"]
+
+
+def _class_scores(
+    votings: list[_Voting], found: list[dict[str, np.ndarray]], wanted: Iterable[int]
+) -> Iterator[tuple[int, ClassScores]]:
+    wanted = set(wanted)
+    for voting, arrays in zip(votings, found, strict=True):
+        for weighted in (False, True):
+            chosen = [c for c in voting.candidates if c.weighted == weighted and c.number in wanted]
+            chosen.sort(key=lambda candidate: candidate.k)
+            if chosen:
+                weights = arrays["weights"] if weighted else None
+                ks = [candidate.k for candidate in chosen]
+                scores = running_scores(arrays["labels"], weights, voting.classes, ks)
+                yield from zip((candidate.number for candidate in chosen), scores, strict=True)
+
+
+def _road(searches: int, splits: int) -> str:
+    if splits > 1 and searches == 1:
+        return "one neighbour search for all splits"
+    if searches < splits:
+        return f"{searches:,} neighbour searches for {splits:,} splits"
+    return "one neighbour search per split"
+
+
+def _tie_notices(voting: _Voting, sample: Neighbours, ties: str) -> tuple[Notice, ...]:
+    ks = np.array([candidate.k for candidate in voting.candidates])
+    share = np.mean(sample.powers[:, ks - 1] == sample.powers[:, ks])
+    if share < _MANY_TIES:
+        return ()
+    rule = "A seeded draw" if ties == "random" else "The order of the rows"
+    message = (
+        f"For {share:.0%} of the predictions, the K-th neighbour is exactly as far as the next. "
+        f"{rule} decides between them, so other software may give slightly other scores."
+    )
+    return (Notice("tied_neighbours", message),)

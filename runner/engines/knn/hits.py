@@ -1,0 +1,62 @@
+"""Rows found within a limit of a query, packed so that one integer sort puts them in order.
+
+A hit is 64 bits: the query's place in its block, the leading bits of the distance, the row.
+Cutting the distance short rounds it down, so it stays a lower bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+BLOCK = 512  # queries that are searched together
+_ROW_BITS = np.uint64(28)
+_QUERY_SHIFT = np.uint64(55)
+_DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fraction
+
+
+class Nearby(NamedTuple):
+    """What a search finds, and what it promises about everything else."""
+
+    rows: np.ndarray  # (queries, width) uint32, closest first, padded with the query itself
+    bounds: np.ndarray  # (queries,): no row left out is closer than this
+
+
+def pack(places: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    leading = np.abs(np.maximum(distances, 0), dtype=np.float64).view(np.uint64) >> _DROPPED_BITS
+    keys = leading << _ROW_BITS
+    keys |= places.astype(np.uint64) << _QUERY_SHIFT
+    keys |= rows.astype(np.uint64)
+    return keys
+
+
+def closest(keys: np.ndarray, queries: np.ndarray, limits: np.ndarray, width: int) -> Nearby:
+    """The closest `width` hits of each query, given all its hits below its limit."""
+    keys = np.append(keys, np.uint64(2**64 - 1))
+    keys.sort()
+    starts = np.searchsorted(keys, np.arange(len(queries), dtype=np.uint64) << _QUERY_SHIFT)
+    counts = np.diff(starts, append=len(keys) - 1)
+    first = keys.take(starts[:, None] + np.arange(width + 1), mode="clip")
+
+    rows = first[:, :width].astype(np.uint32) & np.uint32(2 ** int(_ROW_BITS) - 1)
+    short = np.flatnonzero(counts < width)
+    rows[short] = np.where(
+        np.arange(width) < counts[short, None], rows[short], queries[short, None]
+    )
+
+    distance_bits = first[:, width] & np.uint64(2 ** int(_QUERY_SHIFT) - 1)
+    left_out = (distance_bits >> _ROW_BITS << _DROPPED_BITS).view(np.float64)
+    return Nearby(rows, np.where(counts > width, left_out, limits))
+
+
+def blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
+
+
+def join(parts: list[Nearby], order: np.ndarray | None = None) -> Nearby:
+    """Put blocks together, undoing the `order` in which their queries were taken."""
+    rows, bounds = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    if order is None:
+        return Nearby(rows, bounds)
+    undo = np.empty_like(order)
+    undo[order] = np.arange(len(order))
+    return Nearby(rows[undo], bounds[undo])

@@ -1,0 +1,53 @@
+"""The plan as the engine sees it: rows renumbered by rank, so that the lower number wins a tie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.splits.plan import BARRED, Plan, Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    splits: Splits
+    rank: np.ndarray  # the new number of each of the plan's training rows
+    folds: np.ndarray  # `splits.folds` and `splits.pair_rows`, in the new numbers
+    pair_rows: np.ndarray
+
+    def pairs_of(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of these splits, and where each split's begin."""
+        starts = self.splits.offsets[chosen]
+        sizes = self.splits.offsets[chosen + 1] - starts
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]), offsets
+
+    def rounds_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows of `folds` that these splits belong to."""
+        return self.folds[np.flatnonzero(np.bincount(self.splits.rounds[chosen]))]
+
+    def trained(self, chosen: np.ndarray) -> np.ndarray:
+        """Ascending rows, among them all that any of these splits trains on."""
+        if len(chosen) == 1:
+            return np.sort(self.rank[self.splits.train(chosen[0])])
+        return np.flatnonzero((self.rounds_of(chosen) != BARRED).any(axis=0))
+
+
+def lay_out(plan: Plan) -> Layout:
+    rank = np.empty(len(plan.by_rank), np.int64)
+    rank[plan.by_rank] = np.arange(len(rank))
+    folds = np.ascontiguousarray(plan.splits.folds[:, plan.by_rank], np.int32)
+    return Layout(plan.splits, rank, folds, rank[plan.splits.pair_rows])
+
+
+def equal_rows(table: np.ndarray) -> np.ndarray:
+    """A number from 0 for each row, shared by rows that are equal."""
+    table = np.ascontiguousarray(table)
+    # As bytes, because `np.unique(axis=0)` makes a field of every column.
+    whole = table.view(np.dtype((np.void, table.shape[1] * table.itemsize))).ravel()
+    return np.unique(whole, return_inverse=True)[1]
+
+
+def gather(kinds: np.ndarray) -> list[np.ndarray]:
+    """The places of each distinct value, in ascending order."""
+    order = np.argsort(kinds, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(kinds) else []

@@ -1,0 +1,171 @@
+"""The engine's neighbours against a plain stable sort, on data that is hard on a shared search."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
+
+from runner.config.compose import load_experiment
+from runner.engines.knn import kernels, neighbours
+from runner.engines.knn.engine import nearest_rows
+from runner.engines.workers import Workers
+from runner.experiment import prepare
+
+SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "robust": RobustScaler}
+
+
+def with_outliers(random, shape):
+    X = random.standard_normal(shape)
+    X[random.integers(len(X), size=4), random.integers(shape[1], size=4)] = [1e3, -1e6, 1e12, 50]
+    return X
+
+
+def with_seconds(random, shape):
+    X = random.standard_normal(shape)
+    X[:, 0] = 1.7e9 + 86400.0 * 30 * random.integers(12, size=len(X))
+    return X
+
+
+def constant_in_one_fold(random, shape):
+    X = random.standard_normal(shape)
+    X[:, :2] = 3.3
+    X[5, 0], X[9, 1] = 7.0, 3.4
+    return X
+
+
+def with_gaps(random, shape):
+    X = random.standard_normal(shape)
+    X[:, :2][random.random((len(X), 2)) < 0.1] = np.nan
+    return X
+
+
+def with_a_crowd(random, shape):
+    X = random.standard_normal(shape)
+    X[: len(X) // 3] = 5 + 1e-9 * X[: len(X) // 3]
+    return X
+
+
+TABLES = {
+    "plain": lambda random, shape: random.standard_normal(shape),
+    "float32": lambda random, shape: random.standard_normal(shape, np.float32),
+    "ties": lambda random, shape: random.integers(3, size=shape).astype(float),
+    "duplicates": lambda random, shape: random.random(shape)[random.integers(7, size=shape[0])],
+    "offset": lambda random, shape: 1e9 + random.standard_normal(shape),
+    "tiny": lambda random, shape: 1e-25 * random.standard_normal(shape),
+    "heavy tails": lambda random, shape: random.standard_cauchy(shape),
+    "outliers": with_outliers,
+    "seconds": with_seconds,
+    "constant": constant_in_one_fold,
+    "gaps": with_gaps,
+    "crowd": with_a_crowd,
+}
+PLANS = [
+    ("cv=kfold", "cv.n_splits=4"),
+    ("cv=kfold", "cv.n_splits=3", "cv.repeats=3"),
+    ("cv=shuffle", "cv.n_splits=3"),
+    ("cv=holdout",),
+    ("cv=loo",),
+    ("cv=lpo", "cv.max_splits=60", "scoring=mae"),
+    ("cv=time_series", "cv.n_splits=3"),
+    ("cv=kfold", "cv.n_splits=3", "nested=3"),
+]
+
+
+@pytest.fixture(params=[False, True], ids=["numpy", "numba"])
+def kernel_mode(request, monkeypatch):
+    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: request.param)
+
+
+def make_job(X, *arguments, **columns):
+    frame = pd.DataFrame(X).add_prefix("x")
+    features = f"dataset.features=[{','.join(frame)}]"
+    frame = frame.assign(y=np.random.default_rng(0).random(len(X)), **columns)
+    fixed = ("dataset.target=y", "dataset.duplicates=keep", "split.test=0", "k_grid=1", features)
+    return prepare(load_experiment([*fixed, *arguments]), frame)
+
+
+def engine_rows(job, k, p):
+    workers = Workers(job.experiment, None)
+    return nearest_rows(job.experiment, job.dataset, job.plan, {"p": p}, k, workers)
+
+
+def sorted_rows(job, split, k, p):
+    """Fit scikit-learn's scaler on the fold, measure every distance, and sort them stably."""
+    plan, scaler = job.plan, job.experiment.preprocess.name
+    X = job.dataset.numbers[plan.train].astype(np.float64)
+    train = plan.by_rank[np.isin(plan.by_rank, plan.splits.train(split))]
+    X = np.where(np.isnan(X), np.nanmedian(X[train], axis=0), X)
+    factors = np.ones(X.shape[1])
+    if scaler != "none":
+        scale = SCALERS[scaler]().fit(X[train]).scale_
+        factors = scale if scaler == "minmax" else 1 / scale
+    held_out = plan.splits.held_out(split)
+    distances = sum(
+        factor**p * np.abs(column[held_out, None] - column[train]) ** p
+        for factor, column in zip(factors, X.T, strict=True)
+    )
+    return train[np.argsort(distances, axis=1, kind="stable")[:, :k]]
+
+
+def assert_exact(job, k, p):
+    found, splits = engine_rows(job, k, p), job.plan.splits
+    for split in range(0, len(splits), len(splits) // 25 + 1):
+        own = found[splits.offsets[split] : splits.offsets[split + 1]]
+        np.testing.assert_array_equal(own, sorted_rows(job, split, k, p), f"split {split}")
+
+
+@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize("seed", range(len(PLANS)))
+def test_small_tables(kind, seed, kernel_mode):
+    random = np.random.default_rng([seed, list(TABLES).index(kind)])
+    X = TABLES[kind](random, (random.integers(80, 400), random.integers(3, 12)))
+    scaler = random.choice(["none", *SCALERS])
+    ties = random.choice(["random", "first"])
+    job = make_job(X, *PLANS[seed], f"preprocess={scaler}", f"ties={ties}")
+    p = random.choice([1, 2, 2] if kind == "ties" else [1, 2, 2, 3])
+    assert_exact(job, k=int(random.integers(1, 16)), p=p)
+
+
+@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize(
+    ("columns", "p", "scaler"), [(3, 2, "standard"), (12, 2, "none"), (12, 1, "standard")]
+)
+def test_tables_large_enough_for_trees_and_symmetry(kind, columns, p, scaler, monkeypatch):
+    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: True)
+    X = TABLES[kind](np.random.default_rng(columns), (2200, columns))
+    assert_exact(make_job(X, "cv=kfold", "cv.n_splits=5", f"preprocess={scaler}"), k=20, p=p)
+
+
+def test_groups_that_hide_all_near_rows(kernel_mode):
+    random = np.random.default_rng(0)
+    subject = np.repeat(np.arange(12), 200)
+    X = 10 * random.standard_normal((12, 6))[subject] + random.standard_normal((2400, 6))
+    assert_exact(make_job(X, "cv=loo", "dataset.group=subject", subject=subject), k=5, p=2)
+
+
+@pytest.mark.parametrize("kind", ["ties", "duplicates", "outliers"])
+def test_the_shared_search_equals_one_search_per_fold(kind, monkeypatch):
+    X = TABLES[kind](np.random.default_rng(1), (900, 8))
+    job = make_job(X, "cv=kfold", "cv.repeats=2")
+    shared = engine_rows(job, 30, 2)
+    monkeypatch.setattr(neighbours, "_trial", lambda *arguments: (arguments[-1], False))
+    np.testing.assert_array_equal(engine_rows(job, 30, 2), shared)
+
+
+def test_a_search_in_batches_gives_the_same_rows(monkeypatch):
+    monkeypatch.setattr(neighbours, "_MOST_NEARBY", 2000)
+    assert_exact(make_job(TABLES["ties"](np.random.default_rng(2), (400, 4)), "cv=loo"), 9, 2)
+
+
+def test_identical_rows_are_not_all_ranked_for_each_other(monkeypatch):
+    widths = []
+    attempt = neighbours.attempt
+
+    def recording(request, space, search, pairs, width, threads):
+        widths.append(width)
+        return attempt(request, space, search, pairs, width, threads)
+
+    monkeypatch.setattr(neighbours, "attempt", recording)
+    X = np.random.default_rng(3).integers(2, size=(30_000, 2)).astype(float)
+    engine_rows(make_job(X, "cv=kfold"), 10, 2)
+    assert max(widths) < 200
