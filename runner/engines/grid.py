@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 
-from runner.config.schema import Experiment, Recipe
+from runner.config.schema import Experiment, PreprocessConfig, Recipe
 from runner.data.dataset import Dataset
 from runner.engines.estimators import build, check_values, parts, seeded, with_params
 from runner.messages import InputError, Notice
@@ -36,7 +37,8 @@ class Grid:
     counts: bool  # the model wants word counts, not tf-idf
     class_scores: bool  # the metrics need more than the predicted class
     notices: tuple[Notice, ...]
-    calibrated: bool = False  # probabilities come from calibrating decision values
+    calibrated: bool  # probabilities come from calibrating decision values
+    preprocess: PreprocessConfig  # the job's, unless the model cannot take what it gives
 
     def __len__(self) -> int:
         return len(self.params)
@@ -66,6 +68,7 @@ def make_grid(experiment: Experiment, dataset: Dataset, plan: Plan, class_scores
     params = _candidates(estimator, axes)
     _check_suits(estimator, dataset, class_scores)
     calibrated = class_scores and _needs_calibration(experiment, estimator)
+    preprocess = _preprocess(experiment.preprocess, estimator, dataset)
     grid = Grid(
         name=name if "_target_" in experiment.model.estimator else experiment.model.name,
         estimator=estimator,
@@ -74,8 +77,9 @@ def make_grid(experiment: Experiment, dataset: Dataset, plan: Plan, class_scores
         fast_knn=is_fast_knn(experiment, recipe),
         counts=any(type(part).__name__.endswith("NB") for part in parts(estimator)),
         class_scores=class_scores,
-        notices=(_calibration_notice(name),) if calibrated else (),
+        notices=tuple(_notices(name, calibrated, preprocess != experiment.preprocess)),
         calibrated=calibrated,
+        preprocess=preprocess,
     )
     _check_memory(grid, dataset, plan)
     return grid
@@ -169,17 +173,8 @@ def _candidates(estimator: Any, axes: dict[str, list[Any]]) -> tuple[dict[str, A
         plain_k = key == "n_neighbors" and all(type(k) is int and k > 0 for k in axis)
         for value in axis[:1] if plain_k else reversed(axis):  # ends on the first value again
             check_values(with_params(probe, {key: build(value)}))
-    _check_metrics(probe, axes.get("metric", [getattr(probe, "metric", None)]))
     points = itertools.product(*axes.values())
     return tuple(dict(zip(axes, point, strict=True)) for point in points)
-
-
-def _check_metrics(estimator: Any, metrics: list[Any]) -> None:
-    if hasattr(estimator, "kneighbors") and "precomputed" in metrics:
-        raise InputError(
-            "metric=precomputed needs a table of distances, which folds cannot split. Give the "
-            "features and a metric such as euclidean."
-        )
 
 
 def _check_suits(estimator: Any, dataset: Dataset, class_scores: bool) -> None:
@@ -190,6 +185,11 @@ def _check_suits(estimator: Any, dataset: Dataset, class_scores: bool) -> None:
         raise InputError(
             f"{name} does not do {dataset.task}, which is the task for {dataset.target}. Choose "
             "another estimator, or set dataset.task."
+        )
+    if get_tags(estimator).input_tags.pairwise:
+        raise InputError(
+            f"{name} is set to take a precomputed table of distances or kernel values, which folds "
+            "cannot split. Give the features, and name a metric or kernel."
         )
     if dataset.has_text and not get_tags(estimator).input_tags.sparse:
         raise InputError(
@@ -210,12 +210,25 @@ def _needs_calibration(experiment: Experiment, estimator: Any) -> bool:
     return wanted and not hasattr(estimator, "predict_proba")
 
 
-def _calibration_notice(name: str) -> Notice:
-    return Notice(
-        "calibrated",
-        f"{name} has no probabilities, so each fit is calibrated on 5 folds of its own training "
-        "rows. Every score is that of the calibrated model.",
-    )
+def _preprocess(preprocess: PreprocessConfig, estimator: Any, dataset: Dataset) -> PreprocessConfig:
+    """Centring would break a model of counts, such as naive Bayes for text."""
+    if not (get_tags(estimator).input_tags.positive_only and dataset.numbers.size):
+        return preprocess
+    if preprocess.name == "none" and not (dataset.numbers < 0).any():
+        return preprocess
+    return preprocess.model_copy(update={"name": "minmax"})
+
+
+def _notices(name: str, calibrated: bool, rescaled: bool) -> Iterator[Notice]:
+    if calibrated:
+        yield Notice(
+            "calibrated",
+            f"{name} has no probabilities, so each fit is calibrated on 5 folds of its own "
+            "training rows. Every score is that of the calibrated model.",
+        )
+    if rescaled:
+        message = f"{name} takes no negative numbers, so the number columns are min-max scaled."
+        yield Notice("rescaled", message)
 
 
 def _simplicity(params: tuple[dict[str, Any], ...], simpler: dict[str, Any]) -> np.ndarray:

@@ -42,7 +42,7 @@ def closed_form_applies(experiment: Experiment, dataset: Dataset) -> bool:
 
 
 def _distance_is_fixed(dataset: Dataset) -> bool:
-    pooled = dataset.categories.max(initial=0) >= MAX_CATEGORIES - 1
+    pooled = any(len(levels) > MAX_CATEGORIES for levels in dataset.levels)
     return not (dataset.has_text or pooled or np.isnan(dataset.numbers).any())
 
 
@@ -74,7 +74,8 @@ def expected_loss(
             k: rank_chances(len(y), plan.leave_p, k) for k in (x["n_neighbors"] for x in points)
         }
         depth = max(map(len, chances.values()))
-        nearest = nearest_rows(experiment, dataset, plan, points[0], depth, workers)
+        params = grid.estimator.get_params() | points[0]
+        nearest = nearest_rows(experiment, dataset, plan, params, depth, workers)
         losses = losses_by_k(y, nearest, chances, dataset.classes is not None)
         columns += [losses[point["n_neighbors"]] for point in points]
     return np.column_stack(columns)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.preprocessing import FunctionTransformer
 
 from runner.config.schema import Experiment
 from runner.data.dataset import Dataset
@@ -77,19 +78,29 @@ class _Shared:
 def predict_by_refitting(
     experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
 ) -> Predictions:
+    features, preprocessor = _features_and_steps(dataset, plan.train, grid)
     shared = _Shared(
-        features=dataset.features.take(plan.train),
+        features=features,
         labels=dataset.labels[plan.train],
         classes=dataset.classes,
         splits=plan.splits,
         by_rank=plan.by_rank if is_knn(grid.estimator) else None,
-        preprocessor=make_preprocessor(dataset, experiment.preprocess, grid.counts),
+        preprocessor=preprocessor,
         grid=grid,
     )
     cores = _CLUSTER_CORES if experiment.parallel.name == "dask" else workers.cores
     tasks = _tasks(len(plan.splits), len(grid), cores)
     answers = workers.map(_run, shared, tasks, name=f"fitting-{cores}")
     return _assemble(zip(tasks, answers, strict=True), dataset, plan.splits, grid)
+
+
+def _features_and_steps(dataset: Dataset, rows: np.ndarray, grid: Grid) -> tuple[Any, Any]:
+    """Numbers without gaps need only the scaler. Reading and imputing cost five times as much."""
+    steps = make_preprocessor(dataset, grid.preprocess, grid.counts)
+    if "impute" not in steps.named_steps or np.isnan(dataset.numbers).any():
+        return dataset.features.take(rows), steps
+    scaler = steps.named_steps.get("scale", FunctionTransformer())
+    return dataset.numbers[rows].astype(float, copy=False), scaler
 
 
 def _tasks(splits: int, candidates: int, cores: int) -> list[_Task]:

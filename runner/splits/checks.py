@@ -35,7 +35,7 @@ def _missing_classes(dataset: Dataset, plan: Plan, main: Splits) -> Notice | Non
     lacking = ~_found_in_training(y, main)
     if not lacking.any():
         return None
-    classes = dataset.classes[np.unique(y[main.pair_rows[lacking]])]
+    classes = np.array(dataset.class_names)[np.unique(y[main.pair_rows[lacking]])]
     folds = len(np.unique(main.pair_splits[lacking]))
     return Notice(
         "class_missing",
@@ -69,7 +69,7 @@ def _only_in(dataset: Dataset, rows: np.ndarray, others: np.ndarray) -> np.ndarr
     here, there = (
         np.bincount(dataset.y[r], minlength=len(dataset.classes)) for r in (rows, others)
     )
-    return dataset.classes[(here > 0) & (there == 0)]
+    return np.array(dataset.class_names)[(here > 0) & (there == 0)]
 
 
 def _untrained_classes(dataset: Dataset, plan: Plan) -> Notice | None:

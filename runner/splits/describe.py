@@ -40,7 +40,7 @@ def side(dataset: Dataset, rows: np.ndarray) -> Side:
     classes = groups = dates = None
     if dataset.classes is not None:
         counts = np.bincount(dataset.y[rows], minlength=len(dataset.classes))
-        classes = dict(zip(map(str, dataset.classes), counts.tolist(), strict=True))
+        classes = dict(zip(dataset.class_names, counts.tolist(), strict=True))
     if dataset.groups is not None:
         groups = int(np.count_nonzero(np.bincount(dataset.groups[rows])))
     if dataset.times is not None:

@@ -135,9 +135,8 @@ def _set_aside(experiment: Experiment, cv: CvConfig) -> tuple[Notice, ...]:
     for key in (key for key in keys if key in experiment.typed):
         cure = "declare dataset.time" if key in ("cv.gap", "cv.window") else "name another cv"
         raise InputError(f"{key} does not apply to {chosen}. Leave it out, or {cure}.")
-    if experiment.cv.name != "auto":  # those were set aside with the rest of the settings
-        return ()
-    return tuple(Notice("set_aside", f"{key} does not apply to {chosen}.") for key in keys)
+    new = [key for key in keys if not any(key in said.message for said in experiment.notices)]
+    return tuple(Notice("set_aside", f"{key} is set aside under {chosen}.") for key in new)
 
 
 def _train_and_test(experiment: Experiment, dataset: Dataset) -> Division:

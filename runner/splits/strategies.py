@@ -78,6 +78,8 @@ def _kfolds(strategy: Strategy, rows: Rows) -> Splits:
             f"{key}={count} is more than the {units:,} training {rows.unit_name} that there are "
             f"to split. Use {key}={units} or fewer."
         )
+    if count == 1:
+        raise InputError(f"{key}=1 is too few folds. Use 2 or more, or cv=holdout.")
     if cv.repeats > 1 and not cv.shuffle:
         raise InputError(
             f"cv.repeats={cv.repeats} would repeat the same folds, since cv.shuffle=false. "
