@@ -70,7 +70,11 @@ def summarize(
 @cache
 def versions() -> dict[str, str]:
     found = {name: import_module(module).__version__ for name, module in _LIBRARIES.items()}
-    return {"cv-runner": metadata.version("cv-runner"), "python": platform.python_version()} | found
+    try:
+        own = metadata.version("cv-runner")
+    except metadata.PackageNotFoundError:
+        own = "source checkout"
+    return {"cv-runner": own, "python": platform.python_version()} | found
 
 
 def plain(value: Any) -> Any:
