@@ -100,6 +100,7 @@ def _dataset(job: Job) -> dict[str, Any]:
         "digest": dataset.digest,
         "target": dataset.target,
         "classes": classes,
+        "class_names": classes and list(dataset.class_names),
         "positive": None if dataset.positive is None else classes[dataset.positive],
         "grouped_by": dataset.grouped_by,
         "columns": [

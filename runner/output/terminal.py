@@ -98,9 +98,11 @@ def _task(summary: Summary) -> str:
     task = f"{summary['task']} of {clipped(dataset['target'])}"
     if dataset["classes"] is None:
         return task
-    positive = dataset["positive"]
-    named = "" if positive is None else f"; positive class: {clipped(positive)}"
-    return f"{task}, {counted(len(dataset['classes']), 'class', 'classes')}{named}"
+    task += f", {counted(len(dataset['classes']), 'class', 'classes')}"
+    if dataset["positive"] is None:
+        return task
+    positive = dataset["class_names"][dataset["classes"].index(dataset["positive"])]
+    return f"{task}; positive class: {clipped(positive)}"
 
 
 def _candidates(summary: Summary) -> list[str]:

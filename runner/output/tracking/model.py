@@ -1,12 +1,62 @@
-"""The final pipeline as a standard MLflow model."""
+"""The final pipeline as a standard MLflow model, which needs nothing of this package."""
 
-from typing import TYPE_CHECKING
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
+from runner.data.dataset import Dataset
 from runner.output.result import Result
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+Inputs = list[list[Any]]  # each column's label in the source, and its type
 
-def log_model(client: "MlflowClient", run_id: str, result: Result) -> None:
-    pass
+_NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
+_OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
+
+
+def model_inputs(dataset: Dataset) -> Inputs:
+    """MLflow refuses whole numbers for a double and numbers for a string. The pipeline takes
+    either, so a column that a reader could type both ways is declared as "any"."""
+    reading, sample = dataset.reading, dataset.features.head(1000)
+    labels = {
+        new: old for old, new in reading["aliases"] if isinstance(old, str) == reading["named"]
+    }
+    inputs = []
+    for name, rule in reading["features"].items():
+        kind = "string" if rule["kind"] == "text" else "any"
+        if rule["kind"] == "number" and "gaps" not in rule:
+            kind = "double" if (sample[name].astype(float) % 1 > 0).any() else "any"
+        inputs.append([labels.get(name, name), kind])
+    return inputs
+
+
+def log_model(client: "MlflowClient", run_id: str, result: Result, inputs: Inputs) -> None:
+    """Put it where ``runs:/<run_id>/model`` finds it."""
+    from mlflow.models import ModelSignature
+    from mlflow.sklearn import save_model
+    from mlflow.types.schema import AnyType, ColSpec, Schema
+
+    columns = [ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs]
+    label = (result.summary["dataset"]["classes"] or [0.0])[0]
+    signature = ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]))
+    with TemporaryDirectory() as scratch:
+        path = str(Path(scratch, "model"))
+        save_model(
+            result.model,
+            path,
+            serialization_format="cloudpickle",
+            signature=signature,
+            pip_requirements=_requirements(result.model[-1]),  # to infer them takes five seconds
+        )
+        client.log_artifacts(run_id, path, "model")
+
+
+def _requirements(estimator: Any) -> list[str]:
+    parts = [part for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")]
+    foreign = {type(part).__module__.partition(".")[0] for part in parts} - {"sklearn"}
+    homes = metadata.packages_distributions() if foreign else {}
+    names = [*_NEEDED, *(name for module in sorted(foreign) for name in homes.get(module, ()))]
+    return [f"{name}=={metadata.version(name)}" for name in dict.fromkeys(names)]

@@ -17,6 +17,7 @@ from runner.output.result import Result
 from runner.output.tracking import content, view
 from runner.output.tracking.client import connected, open_experiment
 from runner.output.tracking.destination import Destination
+from runner.output.tracking.model import log_model
 from runner.output.tracking.ticket import Ticket
 
 if TYPE_CHECKING:
@@ -130,10 +131,8 @@ def _log_result(client: "MlflowClient", run: "Run", ticket: Ticket, result: Resu
     _log(client, run, content.params(summary["study"]), tags, content.points(result))
     _log_dataset(client, run_id, summary["dataset"])
     _log_files(client, run_id, result, ticket.predictions)
-    if ticket.model:
-        from runner.output.tracking.model import log_model
-
-        log_model(client, run_id, result)
+    if ticket.model_inputs:
+        log_model(client, run_id, result, ticket.model_inputs)
     if "error" in run.data.tags:
         client.delete_tag(run_id, "error")
 

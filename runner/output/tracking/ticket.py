@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from runner.output.files import write_json
 from runner.output.tracking.destination import Destination
+from runner.output.tracking.model import Inputs
 
 TICKET = ".tracking.json"
 
@@ -17,8 +18,8 @@ class Ticket:
     destination: Destination
     name: str | None = None
     sweep_id: str | None = None
-    model: bool = False
     predictions: bool = False
+    model_inputs: Inputs | None = None  # None: no model is logged
     leader: bool = False
     job_id: str = field(default_factory=lambda: uuid4().hex)
     started: int = field(default_factory=lambda: time.time_ns() // 1_000_000)

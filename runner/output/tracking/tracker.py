@@ -22,6 +22,7 @@ from runner.output.tracking.destination import (
     peek_stage,
     refuse_deleted,
 )
+from runner.output.tracking.model import model_inputs
 from runner.output.tracking.runs import deliver, deliver_failure
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
 
@@ -48,13 +49,15 @@ class Tracker:
         tracking = experiment.tracking
         if tracking.name == "mlflow":
             destination = find_destination(tracking.uri, tracking.experiment)
-            self._ticket = Ticket(destination, name, sweep_id, tracking.model, tracking.predictions)
+            self._ticket = Ticket(destination, name, sweep_id, tracking.predictions)
 
     @contextmanager
     def watching(self, job: Job) -> Iterator[None]:
         """Check the destination before the work starts, and record a failure of the work."""
         if self._ticket is not None:
-            self._ticket = _kept_in(job.experiment.output_dir, self._ticket)
+            inputs = model_inputs(job.dataset) if job.experiment.tracking.model else None
+            ticket = replace(self._ticket, model_inputs=inputs)
+            self._ticket = _kept_in(job.experiment.output_dir, ticket)
             self._watched = True
             self._check(self._ticket)
         try:
