@@ -31,7 +31,7 @@ _WRITTEN_WITH = {
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Stripped strings, with "" for a gap. Whole floats lose the ".0" that a gap gave them."""
-    text = cells.astype("string[pyarrow]").fillna("").str.strip()
+    text = cells.astype("string[pyarrow]").fillna("").str.strip().str.rstrip("\0")
     return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text
 
 
@@ -46,6 +46,16 @@ def as_floats(texts: Iterable[str]) -> list[float]:
 
 def gap_pattern(markers: Iterable[str]) -> str:
     return rf"(?i)^\s*(?:{'|'.join(map(re.escape, markers))})\s*$"
+
+
+def plain_edits(decimal: str, unit: str) -> dict[str, str]:
+    """Patterns and replacements that do for a saved pipeline what `bare` and `to_numbers` do."""
+    thousands = re.escape("," if decimal == "." else ".")
+    return {
+        rf"[$€£¥₹%\s']|{thousands}(?=\d{{3}}(?!\d))|{re.escape(unit)}$": "",
+        re.escape(decimal): ".",
+        "\u2212": "-",
+    }
 
 
 def number_gaps(text: pd.Series, na_values: Sequence[str] = ()) -> pd.Series:
@@ -72,6 +82,16 @@ def bare(text: pd.Series) -> pd.Series:
     text = text.str.replace(_ORNAMENTS, "", regex=True)
     text = text.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     return text.mask(matches(text, _SPACED), text.str.replace(r"[^\d.,+-]", "", regex=True))
+
+
+def unit_of(text: pd.Series) -> str:
+    """The "kg" of "12 kg", if that follows every one of many different numbers."""
+    unit = (
+        re.fullmatch(r"[-+\d.,]+ ?([^\W\d][^\d]{0,7}|°[CF]?)", text.iloc[0])
+        if len(text) > 10
+        else None
+    )
+    return unit[1] if unit and text.str.endswith(unit[1]).all() else ""
 
 
 def is_number(text: pd.Series) -> pd.Series:

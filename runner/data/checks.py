@@ -82,10 +82,10 @@ def _doubtful_labels(dataset: Dataset) -> Iterator[Notice]:
         return
     counts = pd.Series(np.bincount(dataset.y, minlength=len(names)), names)
     for _, alike in counts.groupby(counts.index.str.casefold()):
-        if alike.min() < alike.max() / 2:
+        if len(alike) > 1 and (len(names) <= 4 or alike.min() < alike.max() / 2):
             yield Notice(
                 "doubtful_label",
-                f"{alike.idxmin()!r} and {alike.idxmax()!r} are taken for two classes. If they are "
+                f"{alike.index[0]!r} and {alike.index[1]!r} are taken for two classes. If they are "
                 "one, spell them alike.",
             )
             return

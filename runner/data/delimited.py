@@ -11,21 +11,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from runner.config.schema import DatasetConfig
-from runner.data.cells import as_text, plain_numbers, reads_both_ways
-from runner.data.layout import HEAD_ROWS, Layout, Row, find_layout, finish, table_of_rows
-from runner.data.table import Table, listing, named_table
+from runner.data.cells import NUMBER_GAPS
+from runner.data.layout import HEAD_ROWS, Layout, Row, as_grid, find_layout, finish, table_of_rows
+from runner.data.plain import Plain, plain_columns
+from runner.data.table import Table, listing
 from runner.messages import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ENCODING_BYTES = 2**22
 _DIALECT_CHARACTERS = 10_000
 _SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\deE]+ +){3}")
+
+
+class Dialect(NamedTuple):
+    sep: str  # " " for any run of blanks
+    quote: str | None
 
 
 def _zip_member(path: Path) -> IO[bytes]:
@@ -64,28 +71,30 @@ def _encoding(path: Path) -> str:
         head = stream.read(_ENCODING_BYTES)
     if len(head) == _ENCODING_BYTES and (end := head.rfind(b"\n")) > 0:
         head = head[: end + end % 2]  # whole characters, also in UTF-16
-    if (best := from_bytes(head).best()) is None:
-        raise InputError(f"{path.name} is not text, or needs dataset.encoding to be set.")
+    # A table has too few words to tell one code page from another, or to be judged as prose.
+    if (best := from_bytes(head, cp_isolation=_ENCODINGS, threshold=5).best()) is None:
+        raise InputError(
+            f"{path.name} is neither Unicode nor Western European text. Set dataset.encoding."
+        )
     return best.encoding
 
 
 def read_delimited(path: Path, options: DatasetConfig) -> Table:
     with open_text(path, options.encoding) as stream:
         lines = list(islice(stream, HEAD_ROWS))
-        sep, quote = _dialect(lines, options.sep)
+        dialect = _dialect(lines, options.sep)
         encoding = stream.encoding
     with open_text(path, encoding) as stream:
-        rows = _rows(path.name, stream, sep, quote)
+        rows = _rows(path.name, stream, *dialect)
         head = list(islice(rows, HEAD_ROWS + 1))
         table = None
         if len(head) > HEAD_ROWS:
-            table = _read_regular(path, encoding, (sep, quote), head, options)
+            table = _read_regular(path, encoding, dialect, head, options)
         table = table or table_of_rows(path.name, [*head, *rows], options)
-    return replace(table, decimal="." if sep == "," else table.decimal)
+    return replace(table, decimal="." if dialect.sep == "," else table.decimal)
 
 
-def _dialect(lines: list[str], told: str | None) -> tuple[str, str | None]:
-    """The separator (" " for any run of blanks) and the quote."""
+def _dialect(lines: list[str], told: str | None) -> Dialect:
     from clevercsv import Sniffer
 
     told = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}.get(told or "", told)
@@ -93,14 +102,14 @@ def _dialect(lines: list[str], told: str | None) -> tuple[str, str | None]:
         raise InputError(f"dataset.sep={told} is not one character. Use one, or tab, or space.")
     lines = [line for line in lines if line.strip()]
     count = max(5, _DIALECT_CHARACTERS * len(lines) // max(1, sum(map(len, lines))))
-    sample = "".join(lines[:count])
+    sample = "".join(lines[:count]).replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=told or ",;\t|")
     sep = told or (dialect and dialect.delimiter) or " "
     if not told and len(_SPACED_NUMBERS.findall(sample)) > sample.count("\n") / 2:
         sep = " "  # what would be one column is really a table
     quote = dialect.quotechar if dialect else ""
     # Tab-separated text is often written without quoting, and then has stray quotes in it.
-    return sep, quote or (None if sep == "\t" else '"')
+    return Dialect(sep, quote or (None if sep == "\t" else '"'))
 
 
 def _rows(name: str, lines: Iterable[str], sep: str, quote: str | None) -> Iterator[Row]:
@@ -123,54 +132,39 @@ def _rows(name: str, lines: Iterable[str], sep: str, quote: str | None) -> Itera
 
 
 def _read_regular(
-    path: Path,
-    encoding: str,
-    dialect: tuple[str, str | None],
-    head: list[Row],
-    options: DatasetConfig,
+    path: Path, encoding: str, dialect: Dialect, head: list[Row], options: DatasetConfig
 ) -> Table | None:
     """Arrow's quick reading, which serves where each line is a row of the same width."""
-    from pyarrow import csv as arrow
-
     layout = find_layout(path.name, head, options)
-    sep, quote = dialect
-    names = [str(position) for position in range(layout.width)]
-    read = arrow.ReadOptions(
-        column_names=names, skip_rows=layout.start, encoding=encoding.removesuffix("-sig")
-    )
-    parse = arrow.ParseOptions(delimiter=sep, quote_char=quote or False)
-    for floats in dict.fromkeys([_float_columns(head, layout, options), ()]):
-        types = {name: pa.float64() if name in floats else pa.large_string() for name in names}
-        convert = arrow.ConvertOptions(column_types=types, null_values=[""])
+    grid = as_grid([row for row in head[layout.start :] if len(row) == layout.width], layout)
+    for plain in dict.fromkeys([plain_columns(grid, layout.header, options), Plain()]):
         try:
-            with _open_bytes(path) as stream:
-                columns = arrow.read_csv(stream, read, parse, convert)
+            frame = _arrow_frame(path, encoding, dialect, layout, plain)
         except pa.ArrowInvalid:
             continue
-        text = {pa.large_string(): pd.StringDtype("pyarrow")}
-        frame = columns.to_pandas(types_mapper=text.get, split_blocks=True, self_destruct=True)
-        if any(frame[name].str.contains('\n|^ +"').any() for name in names if name not in floats):
-            return None
-        return replace(finish(path.name, frame, layout), decimal="." if floats else None)
+        text = frame.drop(columns=frame.columns[list(plain.positions)])
+        if any(column.str.contains('\n|^ +"').any() for _, column in text.items()):
+            return None  # quoting that only the strict reader can judge
+        return finish(path.name, frame, layout, plain)
     return None
 
 
-def _float_columns(head: list[Row], layout: Layout, options: DatasetConfig) -> tuple[str, ...]:
-    """Columns of plain fractions, which need not be held as text first. Labels always are."""
-    body = [row for row in head[layout.start :] if len(row) == layout.width]
-    table = named_table("", pd.DataFrame(body, columns=range(layout.width)), layout.header)
-    labels = set()
-    for column in (options.target, options.group, *options.categorical, *options.text):
-        try:
-            labels.add(column is not None and table.find(column, ""))
-        except InputError:
-            continue  # reported once the table has been read
-    fractions = []
-    for position, name in enumerate(table.names):
-        text = as_text(table.cells[name])
-        text = text[text != ""]
-        if name in labels or options.decimal == "," or plain_numbers(text) is None:
-            continue
-        if (text.str.contains(".", regex=False) & ~reads_both_ways(text)).any():
-            fractions.append(str(position))
-    return tuple(fractions)
+def _arrow_frame(
+    path: Path, encoding: str, dialect: Dialect, layout: Layout, plain: Plain
+) -> pd.DataFrame:
+    from pyarrow import csv as arrow
+
+    types = dict.fromkeys(map(str, range(layout.width)), pa.large_string())
+    types |= dict.fromkeys(map(str, plain.positions), pa.float64())
+    gaps = [form for gap in NUMBER_GAPS for form in (gap, gap.upper(), f" {gap}")]
+    read = arrow.ReadOptions(
+        column_names=list(types), skip_rows=layout.start, encoding=encoding.removesuffix("-sig")
+    )
+    parse = arrow.ParseOptions(delimiter=dialect.sep, quote_char=dialect.quote or False)
+    convert = arrow.ConvertOptions(column_types=types, null_values=[*gaps, *plain.gaps])
+    with _open_bytes(path) as stream:
+        columns = arrow.read_csv(stream, read, parse, convert)
+    text = {pa.large_string(): pd.StringDtype("pyarrow")}
+    frame = columns.to_pandas(types_mapper=text.get, split_blocks=True, self_destruct=True)
+    pa.default_memory_pool().release_unused()
+    return frame

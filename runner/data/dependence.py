@@ -8,9 +8,9 @@ import pandas as pd
 
 from runner.data.cells import as_text
 from runner.data.dataset import Dataset
-from runner.data.roles import is_id_name
+from runner.data.roles import COUNTER
 from runner.data.sample import Sample
-from runner.data.table import Table
+from runner.data.table import Table, is_id_name
 from runner.messages import Notice
 
 _GROUP_NAME = re.compile(
@@ -22,7 +22,7 @@ _FIRST_ROWS = 50_000
 
 
 def likely_group(dataset: Dataset, sample: Sample, table: Table) -> Iterator[Notice]:
-    ids = [column.name for column in dataset.columns if column.role == "id"]
+    ids = [one.name for one in dataset.columns if one.role == "id" and one.reason != COUNTER]
     named = [
         n for n in dataset.features.columns.tolist() if _GROUP_NAME.fullmatch(n) or is_id_name(n)
     ]

@@ -13,6 +13,7 @@ import pandas as pd
 from runner.config.schema import DatasetConfig
 from runner.data import cells
 from runner.data.dates import is_date
+from runner.data.plain import Plain, plain_columns, typed_frame
 from runner.data.table import Table, find_name, named_table
 from runner.messages import InputError, Notice
 
@@ -114,8 +115,15 @@ def table_of_rows(name: str, rows: Sequence[Row], options: DatasetConfig) -> Tab
         row if len(row) == layout.width else _fit(name, at, row, layout.width)
         for at, row in enumerate(body)
     ]
-    grid = np.array(fitted, dtype=object).reshape(len(fitted), layout.width)
-    return finish(name, pd.DataFrame(grid, dtype="string[pyarrow]"), layout)
+    grid = as_grid(fitted, layout)
+    plain = plain_columns(grid, layout.header, options)
+    if (frame := typed_frame(grid, plain)) is None:
+        frame, plain = pd.DataFrame(grid, dtype="string[pyarrow]"), Plain()
+    return finish(name, frame, layout, plain)
+
+
+def as_grid(rows: Sequence[Row], layout: Layout) -> np.ndarray:
+    return np.array(rows, dtype=object).reshape(len(rows), layout.width)
 
 
 def _fit(name: str, at: int, row: Row, width: int) -> Row:
@@ -132,9 +140,9 @@ def _fit(name: str, at: int, row: Row, width: int) -> Row:
     )
 
 
-def finish(name: str, frame: pd.DataFrame, layout: Layout) -> Table:
+def finish(name: str, frame: pd.DataFrame, layout: Layout, plain: Plain) -> Table:
     """Name the columns, and leave out the rows and unnamed columns that are not data."""
-    table = named_table(name, frame, layout.header, typed=False)
+    table = named_table(name, frame, layout.header, typed=False, gaps=plain.gaps)
     frame = table.cells
     frame = _without(frame, [""] * layout.width)
     if layout.header:  # files that were joined end to end repeat it
@@ -155,7 +163,8 @@ def finish(name: str, frame: pd.DataFrame, layout: Layout) -> Table:
             break
         frame = frame.drop(columns=column)
     message = f"Rows below the table were left out: {'; '.join(reversed(notes))[:80]!r}."
-    return replace(table, cells=frame, notices=(Notice("footer", message),) if notes else ())
+    notices = (Notice("footer", message),) if notes else ()
+    return replace(table, cells=frame, notices=notices, decimal=plain.decimal)
 
 
 def _without(frame: pd.DataFrame, row: Row) -> pd.DataFrame:

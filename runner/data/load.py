@@ -15,9 +15,9 @@ from runner.data.checks import inspect
 from runner.data.dataset import Column, Dataset
 from runner.data.limits import MAX_CATEGORIES, check_dense_size
 from runner.data.new_rows import describe_reading
-from runner.data.roles import Declared, Features, choose_features, declare
+from runner.data.roles import MOSTLY_UNIQUE, Declared, Features, choose_features, declare
 from runner.data.source import read_source
-from runner.data.table import Table
+from runner.data.table import Table, listing
 from runner.data.target import encode_target, read_target
 from runner.data.values import Reader, spread
 from runner.messages import InputError, Notice
@@ -68,7 +68,11 @@ def _assemble(reader: Reader, declared: Declared) -> Dataset:
         grouped_by=declared.group,
         twins=None,
         times=times,
-        notices=(*table.notices, *_lost_rows(len(table.cells) - len(used), name)),
+        notices=(
+            *table.notices,
+            *_lost_rows(len(table.cells) - len(used), name),
+            *_respelled(reader),
+        ),
     )
 
 
@@ -88,6 +92,15 @@ def _lost_rows(count: int, target: str) -> list[Notice]:
     return (
         [Notice("missing_target", f"{rows_are} left out for lack of {target!r}.")] if count else []
     )
+
+
+def _respelled(reader: Reader) -> list[Notice]:
+    merged = [
+        f"{stray!r} as {usual!r} in {name!r}"
+        for name, strays in reader.respelled.items()
+        for stray, usual in strays.items()
+    ]
+    return [Notice("spellings", f"Read {listing(merged, 3)}.")] if merged else []
 
 
 def _arrays(
@@ -155,7 +168,8 @@ def _row_contents(dataset: Dataset, reader: Reader) -> list[np.ndarray]:
     if dataset.times is not None:
         parts.append(pd.factorize(dataset.times)[0])
     for column in dataset.columns:
-        if column.role in {"text", "unused"} and reader.kind(column.name) != "vector":
+        telling = column.role in {"text", "unused"} or column.reason == MOSTLY_UNIQUE
+        if telling and reader.kind(column.name) != "vector":
             cells = reader.table.cells[column.name]
             if column.role == "text" or not cells.iloc[spread(len(cells), 50_000)].is_unique:
                 parts.append(pd.factorize(cells[dataset.source_rows])[0])

@@ -8,8 +8,8 @@ import pandas as pd
 from runner.config.schema import DatasetConfig
 from runner.data import matrices
 from runner.data.files import read_table
-from runner.data.roles import Declared, Features, is_id_name
-from runner.data.table import Table, find_name, listing
+from runner.data.roles import Declared, Features
+from runner.data.table import Table, find_name, is_id_name, listing
 from runner.data.values import Reader
 from runner.messages import InputError
 
@@ -26,6 +26,7 @@ def describe_reading(reader: Reader, declared: Declared, features: Features) -> 
         "options": reader.options.model_dump(mode="json", include=_OPTIONS),
         "columns": [name for name in table.names if name not in table.index_names],
         "named": table.named,
+        "typed": table.typed,
         "aliases": [[old, new] for old, new in table.aliases.items() if isinstance(old, str | int)],
         "target": declared.target,
         "ids": [name for name in table.names if name in carried],
@@ -42,6 +43,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
         **reading["options"],
         target=next(iter(rules)) if reading["named"] else None,  # a name that shows the header
         group=None,
+        time=(),
         categorical=(*labels, *reading["ids"]),
         text=(),
     )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import itemgetter, methodcaller
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,11 @@ from sklearn.preprocessing import (
 )
 
 from runner.config.schema import PreprocessConfig, Scaler
-from runner.data.cells import BLANKS, NUMBER_GAPS, as_floats, gap_pattern
+from runner.data.cells import BLANKS, NUMBER_GAPS, as_floats, gap_pattern, plain_edits
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
 from runner.data.matrices import DAY, EPOCH, Rules, of_kind
+from runner.data.spellings import other_spellings
 
 __all__ = ["MAX_CATEGORIES", "make_preprocessor"]
 
@@ -83,17 +85,22 @@ def _number_calls(reading: dict[str, Any]) -> list[list[Call]]:
     rules: Rules = reading["features"]
     plain = of_kind(rules, "number")
     return [
-        *([_plain_calls(plain, rules, reading["options"]["na_values"])] if plain else []),
+        *([_plain_calls(plain, reading)] if plain else []),
         *(_date_calls(name, rules[name]) for name in of_kind(rules, "date")),
         *(_vector_calls(name) for name in of_kind(rules, "vector")),
     ]
 
 
-def _plain_calls(names: list[str], rules: Rules, na_values: Sequence[str]) -> list[Call]:
+def _plain_calls(names: list[str], reading: dict[str, Any]) -> list[Call]:
+    na_values, rules = reading["options"]["na_values"], reading["features"]
     calls: list[Call] = [itemgetter(names)]
-    if any("gaps" in rules[name] for name in names):
+    spelled = {name: rules[name] for name in names if "decimal" in rules[name]}
+    if spelled or not reading["typed"]:
         gaps = gap_pattern([*NUMBER_GAPS, *na_values])
         calls.append(methodcaller("replace", gaps, np.nan, regex=True))
+    if spelled:
+        edits = {name: plain_edits(rule["decimal"], rule["unit"]) for name, rule in spelled.items()}
+        calls.append(methodcaller("replace", edits, regex=True))
     calls.append(methodcaller("astype", np.float64))
     if sentinels := as_floats(na_values):
         calls.append(methodcaller("replace", sentinels, np.nan))
@@ -142,22 +149,17 @@ def _coder(levels: Sequence[str], gaps: Sequence[str]) -> Call:
     # pandas reads a region called NA as a gap, so a gap is that region where there are no others.
     lost = [codes[level] for level in ("", "NA", "None", "N/A", "n/a", "null") if level in codes]
     gap = lost[0] if lost else -1
-    respelled = {other: code for level, code in codes.items() for other in _respellings(level)}
-    lookup = defaultdict(partial(int, -1), respelled | dict.fromkeys(gaps, gap) | codes)
+    respelled = {other: code for level, code in codes.items() for other in other_spellings(level)}
+    known = respelled | dict.fromkeys(gaps, gap) | codes
+    plain = partial(normalize, "NFKC")
+    lookup = defaultdict(partial(int, -1), {plain(text): code for text, code in known.items()})
+    each = (str, str.strip, plain, lookup)
     return _chain(
         methodcaller("astype", "category"),  # so that each call below sees a value only once
-        *(methodcaller("map", call, na_action="ignore") for call in (str, str.strip, lookup)),
+        *(methodcaller("map", call, na_action="ignore") for call in each),
         methodcaller("astype", np.float64),
         methodcaller("fillna", gap),
     )
-
-
-def _respellings(level: str) -> list[str]:
-    """How a category prints once a reader has taken it for a number or a boolean."""
-    if level.lower() in {"true", "false"}:
-        return [level.title()]
-    numbers = as_floats([level])
-    return [*map(str, numbers), *(str(int(number)) for number in numbers if number.is_integer())]
 
 
 def _words(name: str, counts: bool) -> Steps:

@@ -10,15 +10,13 @@ import pandas as pd
 from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data.dataset import Column, Role
 from runner.data.matrices import Rules
-from runner.data.table import Table, listing
+from runner.data.table import Table, is_id_name, listing
 from runner.data.values import SAMPLE_ROWS, Reader, spread
 from runner.messages import InputError
 
-_ID_NAME = re.compile(
-    r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*|row[\W_]?(names?|no|number)?)"
-    r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
-)
-_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx)")
+COUNTER, MOSTLY_UNIQUE = "a row counter", "most values occur once"
+
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx|row[\W_]?(names?|no|number)?)")
 _FEW = 20  # with fewer values, all being different or in order says nothing
 
 
@@ -103,10 +101,6 @@ def choose_features(reader: Reader, declared: Declared) -> Features:
     return Features(frame[list(rules)], rules, left_out)
 
 
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
-
-
 def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
     """The columns that the settings keep from being features."""
     aside: dict[str, tuple[Role, str]] = dict.fromkeys(table.index_names, ("id", "the index"))
@@ -147,7 +141,7 @@ def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
     mostly_different = len(distinct) > max(_FEW, len(values) / 2)
     if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
         return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
-    return Column(name, "id", "most values occur once") if mostly_different else None
+    return Column(name, "id", MOSTLY_UNIQUE) if mostly_different else None
 
 
 def _unfit_numbers(table: Table, frame: pd.DataFrame, names: list[str]) -> dict[str, Column]:
@@ -176,7 +170,7 @@ def _unfit_number(name: str, values: np.ndarray) -> Column | None:
     if not whole or distinct < 0.75 * len(sample):
         return None
     if _INDEX_NAME.fullmatch(name) or (len(values) >= _FEW and _counts_rows(values)):
-        return Column(name, "id", "a row counter")
+        return Column(name, "id", COUNTER)
     return None
 
 

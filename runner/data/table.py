@@ -1,15 +1,22 @@
 """Cells as a source holds them, before anything is known about what they mean."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
 from runner.config.schema import ColumnRef
 from runner.messages import InputError, Notice
+
+_ID_NAME = re.compile(
+    r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*)"
+    r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +28,7 @@ class Table:
     decimal: str | None = None  # the decimal mark that the format implies, if no cell shows it
     aliases: dict[Any, str] = field(default_factory=dict)  # other labels that a column goes by
     index_names: tuple[str, ...] = ()  # columns that were the index of a DataFrame
+    gaps: tuple[str, ...] = ()  # markers that were met in columns that are floats by now
     test_file: tuple[str, int] | None = None  # its name and first position, if its rows follow on
     notices: tuple[Notice, ...] = ()
 
@@ -66,8 +74,12 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
 def _folded(name: str) -> str:
-    return "".join(name.replace("_", " ").casefold().split())
+    return "".join(normalize("NFKC", name).replace("_", " ").casefold().split())
 
 
 def named_table(name: str, cells: pd.DataFrame, header: Sequence[Any] | None, **more: Any) -> Table:

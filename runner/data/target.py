@@ -84,7 +84,7 @@ def _labels(reader: Reader, name: str, kind: str) -> pd.Series:
         return column.astype(object)
     if column.dtype.kind in "biuf":
         return reader.read(name, "category")[0]
-    labels = reader.labels(name)
+    labels = reader.unified(name, reader.labels(name))
     if kind == "number":
         labels = labels.mask(number_gaps(labels.fillna("")) & (labels.str.lower() != "none"))
     present = labels.dropna().drop_duplicates()

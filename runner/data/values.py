@@ -1,6 +1,6 @@
 """A column's cells as values of one kind, with the rule that reads new cells the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from runner.config.schema import DatasetConfig
 from runner.data import cells, dates
+from runner.data.spellings import stray_spellings
 from runner.data.table import Table
 
 Rule = dict[str, Any]  # JSON; "kind" is number, date, vector, category or text
@@ -24,10 +25,19 @@ def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
+def _are_numbers(distinct: pd.Series) -> bool:
+    """Whether any other values among these are faults. Among whole numbers, many make a code."""
+    distinct = distinct.str.removesuffix(cells.unit_of(distinct)).str.strip()
+    number = cells.is_number(distinct)
+    amounts = (~number).sum() <= 5 or distinct[number].str.contains("[.,]").any()
+    return bool(amounts and number.mean() > _NUMERIC_SHARE)
+
+
 @dataclass(frozen=True)
 class Reader:
     table: Table
     options: DatasetConfig
+    respelled: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, so far
 
     def kind(self, name: str) -> str:
         """number, date, vector, category, or empty."""
@@ -54,6 +64,8 @@ class Reader:
         if kind == "category" and column.dtype.kind in "biuf":
             return self._without_sentinels(column), {"kind": kind}
         labels = self.labels(name)
+        if kind == "category" and not known:
+            labels = self.unified(name, labels)
         return labels.astype("str").where(labels.notna()), {"kind": kind}
 
     def labels(self, name: str) -> pd.Series:
@@ -61,10 +73,14 @@ class Reader:
         text = cells.as_text(self.table.cells[name])
         return text.mask(text.isin([*cells.BLANKS, *self.options.na_values, *self.own_gaps]))
 
+    def unified(self, name: str, labels: pd.Series) -> pd.Series:
+        self.respelled[name] = strays = stray_spellings(labels)
+        return labels.mask(labels.isin(strays), labels.map(strays)) if strays else labels
+
     @cached_property
     def own_gaps(self) -> list[str]:
         """How this file writes a gap among numbers. It then means the same among labels."""
-        found = set()
+        found = set(self.table.gaps)
         for name, sample in self._samples.items():
             if self.kind(name) == "number":
                 found.update(sample[cells.number_gaps(sample)])
@@ -98,8 +114,7 @@ class Reader:
             return "category"
         if self._in_date_format(text) or dates.is_date(text).mean() > _NUMERIC_SHARE:
             return "date"
-        numeric = cells.is_boolean(text).all() or cells.is_number(text).mean() > _NUMERIC_SHARE
-        return "number" if numeric else "category"
+        return "number" if cells.is_boolean(text).all() or _are_numbers(text) else "category"
 
     def _in_date_format(self, text: pd.Series) -> bool:
         form = self.options.date_format
@@ -131,14 +146,15 @@ class Reader:
         if plain is not None and not self._may_hide_thousands(name):
             return pd.Series(plain, column.index), {"kind": "number"}
         gaps = cells.number_gaps(text, self.options.na_values)
+        unit = known.get("unit") or cells.unit_of(text[~gaps].iloc[:SAMPLE_ROWS].drop_duplicates())
         if (cells.is_boolean(text) | gaps).all():
             values, decimal = (text.str.lower() == "true").astype(float), "."
         else:
-            bare = cells.bare(text)
+            bare = cells.bare(text.str.removesuffix(unit).str.strip())
             decimal = self._decimal_of(name, bare, known)
             values = cells.to_numbers(bare, decimal)
         self._refuse(name, values.isna() & ~gaps, "a number", f"dataset.categorical=[{name}]")
-        return values.mask(gaps), {"kind": "number", "decimal": decimal, "gaps": True}
+        return values.mask(gaps), {"kind": "number", "decimal": decimal, "unit": unit}
 
     def _may_hide_thousands(self, name: str) -> bool:
         """Whether 1.234 could be a whole number here."""

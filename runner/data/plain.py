@@ -1,0 +1,69 @@
+"""Columns of ordinary numbers, which need not be held as text first.
+
+Finding them all at once is what keeps long files small and wide files quick.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from runner.config.schema import DatasetConfig
+from runner.data import cells
+from runner.data.table import is_id_name, named_table
+from runner.messages import InputError
+
+# Not 007, and not so many digits that a float would change them.
+_ORDINARY = r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Plain:
+    positions: tuple[int, ...] = ()
+    gaps: tuple[str, ...] = ()  # the markers that they were seen to hold
+    decimal: str | None = None  # "." if they show that beyond doubt
+
+
+def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: DatasetConfig) -> Plain:
+    """Judged by a table's first rows, as a matrix of strings. Labels are never among them."""
+    head = head[: max(20, 30_000 // head.shape[1])]
+    text = cells.as_text(pd.Series(head.ravel()))
+    if not len(head) or (options.decimal or cells.decimal_mark(text)) == ",":
+        return Plain()
+    gap = cells.number_gaps(text).to_numpy(bool).reshape(head.shape)
+    number = cells.matches(text, _ORDINARY).to_numpy().reshape(head.shape)
+    plain = (number | gap).all(axis=0) & number.any(axis=0) & ~_labels(head, header, options)
+    markers = set(text[(gap & plain).ravel()])
+    decimal = cells.decimal_mark(text[(number & plain).ravel()])
+    return Plain(tuple(np.flatnonzero(plain).tolist()), tuple(sorted(markers)), decimal)
+
+
+def _labels(head: np.ndarray, header: Sequence[str] | None, options: DatasetConfig) -> np.ndarray:
+    table = named_table("", pd.DataFrame(head[:0], dtype=object), header)
+    named = set()
+    for column in (
+        options.target,
+        options.group,
+        *options.time,
+        *options.categorical,
+        *options.text,
+    ):
+        with suppress(InputError):  # which is raised again once the table has been read
+            named.add(None if column is None else table.find(column, ""))
+    return np.array([name in named or is_id_name(name) for name in table.names])
+
+
+def typed_frame(grid: np.ndarray, plain: Plain) -> pd.DataFrame | None:
+    """The matrix of strings with those columns as floats; None if a later cell is no number."""
+    text = cells.as_text(pd.Series(grid[:, plain.positions].ravel(), dtype=object))
+    numbers = cells.plain_numbers(text.mask(cells.number_gaps(text)))
+    if numbers is None:
+        return None
+    others = sorted(set(range(grid.shape[1])) - set(plain.positions))
+    parts = [
+        pd.DataFrame(numbers.reshape(len(grid), len(plain.positions)), columns=plain.positions),
+        pd.DataFrame(grid[:, others], columns=others, dtype="string[pyarrow]"),
+    ]
+    return pd.concat(parts, axis="columns").sort_index(axis="columns")
