@@ -14,6 +14,7 @@ from runner.messages import InputError, JobError
 try:
     import dask
     from distributed import Client, KilledWorker, LocalCluster
+    from joblib._dask import DaskDistributedBackend
 except ImportError as error:
     raise InputError(
         'parallel=dask needs Dask. Install the extra: pip install "cv-runner[dask]", or '
@@ -24,9 +25,18 @@ CONNECT_SECONDS = 5
 WORKER_SECONDS = 60  # an adaptive cluster starts its workers on demand
 
 
+class _Backend(DaskDistributedBackend):
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        """Given a cluster of one thread, joblib would run the tasks here instead."""
+        return max(2, super().effective_n_jobs(n_jobs))
+
+
 @dataclass(frozen=True)
 class Cluster:
     client: Client
+
+    def backend(self) -> DaskDistributedBackend:
+        return _Backend(client=self.client)
 
     @contextmanager
     def holding(self, parcel: np.ndarray) -> Iterator[Any]:
@@ -79,7 +89,8 @@ def _local_cluster(cores: int) -> LocalCluster:
         n_workers=cores,
         threads_per_worker=1,
         host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",  # its HTTP server always starts: spare port 8787
+        scheduler_kwargs={"dashboard": False},
         memory_limit=0,  # as with local workers, the machine's memory is the limit
         silence_logs=logging.ERROR,
     )

@@ -30,7 +30,8 @@ def in_rank_order(rows: np.ndarray, by_rank: np.ndarray) -> np.ndarray:
 def fit(estimator: Any, table: Any, labels: np.ndarray) -> Any:
     if _searches_by_norms(estimator) and _norms_dwarf_spread(table):
         estimator.set_params(algorithm="kd_tree")
-    return estimator.fit(table, labels)
+    estimator.fit(table, labels)
+    return estimator
 
 
 def _searches_by_norms(estimator: Any) -> bool:

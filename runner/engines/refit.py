@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer
 
 from runner.config.schema import Experiment
@@ -56,7 +57,14 @@ class _Shared:
     latest: dict[int, _Fold] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
+        """A copy, since a task in another thread may be filling the caches."""
         return vars(self) | {"latest": {}}
+
+    @cached_property
+    def candidates(self) -> list[tuple[Any, bool]]:
+        """Each unfitted estimator, and whether it was told that it may overwrite its input."""
+        estimators = map(self.grid.candidate, range(len(self.grid)))
+        return [(estimator, _overwrites(estimator)) for estimator in estimators]
 
     def fold(self, split: int) -> _Fold:
         """The latest fold is kept, since the next task may be another candidate on it."""
@@ -69,7 +77,7 @@ class _Shared:
     def _preprocess(self, split: int) -> _Fold:
         rows = self.splits.train(split)
         rows = rows if self.by_rank is None else in_rank_order(rows, self.by_rank)
-        preprocessor, labels = clone(self.preprocessor), self.labels[rows]
+        preprocessor, labels = deepcopy(self.preprocessor), self.labels[rows]
         train = preprocessor.fit_transform(self.features.take(rows, axis=0), labels)
         held_out = preprocessor.transform(self.features.take(self.splits.held_out(split), axis=0))
         return _Fold(train, labels, held_out)
@@ -136,16 +144,15 @@ def _fit_one(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     grid = shared.grid
     with watched(f"Fitting {grid.label(candidate)} on fold {split}", heard):
-        fold, estimator = shared.fold(split), grid.candidate(candidate)
-        fit(estimator, _own(fold.train, estimator), fold.labels)
-        return answer(estimator, _own(fold.held_out, estimator), shared.classes, grid.class_scores)
+        unfitted, overwrites = shared.candidates[candidate]
+        fold = deepcopy(shared.fold(split)) if overwrites else shared.fold(split)
+        estimator = fit(deepcopy(unfitted), fold.train, fold.labels)  # quicker than `clone`
+        return answer(estimator, fold.held_out, shared.classes, grid.class_scores)
 
 
-def _own(table: Any, estimator: Any) -> Any:
-    """A copy for an estimator that was told to overwrite its input, which others still need."""
+def _overwrites(estimator: Any) -> bool:
     params = estimator.get_params().items()
-    overwrites = any(v is False and k.split("__")[-1] in ("copy", "copy_X") for k, v in params)
-    return table.copy() if overwrites else table
+    return any(v is False and key.split("__")[-1] in ("copy", "copy_X") for key, v in params)
 
 
 def _assemble(

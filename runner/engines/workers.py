@@ -113,7 +113,7 @@ class Workers:
 
     def _on_cluster(self, work: _Work) -> Results:
         with self._cluster.holding(work.packed()) as parcel:
-            with parallel_config("dask", client=self._cluster.client):
+            with parallel_config(self._cluster.backend()):
                 results = _dispatch(parcel, range(len(work)), n_jobs=-1)
             yield from _drain(results)
 

@@ -1,0 +1,126 @@
+"""Order, laziness, the core budget, checkpoints and dying workers."""
+
+import os
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from runner.config.compose import load_experiment
+from runner.engines import checkpoints
+from runner.engines import workers as module
+from runner.engines.checkpoints import Checkpoints
+from runner.engines.workers import Workers
+from runner.messages import JobError
+from tests.support import means, quick
+
+
+def workers(cores=2, folder=None):
+    return Workers(load_experiment([f"n_jobs={cores}"]), folder)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """Any work at all seems worth worker processes."""
+    monkeypatch.setattr(module, "NEW_POOL_SECONDS", 0)
+    monkeypatch.setattr(module, "IDLE_POOL_SECONDS", 0)
+
+
+def test_threads_keep_the_order_and_do_not_run_far_ahead():
+    started = []
+    results = workers().map(
+        lambda _, n: started.append(n) or n, None, range(99), name="n", threads=True
+    )
+    assert next(results) == 0
+    time.sleep(0.05)
+    assert len(started) < 10
+    assert list(results) == list(range(1, 99))
+
+
+def test_threads_run_side_by_side_with_one_library_thread_each():
+    def meet(barrier, _):
+        barrier.wait(timeout=20)
+        return {pool["num_threads"] for pool in threadpool_info()}
+
+    before = threadpool_info()
+    assert (
+        list(workers().map(meet, threading.Barrier(2), "ab", name="n", threads=True)) == [{1}] * 2
+    )
+    assert threadpool_info() == before
+
+
+def test_a_tiny_job_stays_in_this_process(monkeypatch):
+    monkeypatch.setattr(module, "IDLE_POOL_SECONDS", module.NEW_POOL_SECONDS)
+    assert set(workers().map(lambda *_: os.getpid(), None, range(5), name="n")) == {os.getpid()}
+
+
+def test_long_work_moves_to_worker_processes_in_order(eager):
+    def task(shared, number):
+        time.sleep(0.02)
+        return shared + number, os.getpid()
+
+    numbers, processes = zip(*workers().map(task, 10, range(6), name="n"), strict=True)
+    assert numbers == tuple(range(10, 16))
+    assert processes[-1] != os.getpid()
+
+
+def test_scores_are_the_same_in_worker_processes(eager):
+    job = ["dataset=wine", "model=linear", "scoring=log_loss", "cv.n_splits=4"]
+    assert means(quick(*job, "n_jobs=2"), "log_loss") == means(quick(*job, "n_jobs=1"), "log_loss")
+
+
+def test_a_dead_worker_gets_a_clear_message(eager):
+    def task(parent, _):
+        time.sleep(0.02)
+        if os.getpid() != parent:
+            os._exit(1)
+
+    with pytest.raises(JobError, match="worker process died"):
+        list(workers().map(task, os.getpid(), range(6), name="n"))
+
+
+def test_an_interrupted_map_goes_on_from_its_checkpoints(monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_PER_FILE", 0)
+    calls = []
+
+    def task(stop, number):
+        if number == stop:
+            raise KeyboardInterrupt
+        time.sleep(0.002)
+        calls.append(number)
+        return number**2
+
+    with pytest.raises(KeyboardInterrupt):
+        list(workers(1, Path("saved")).map(task, 3, range(5), name="n"))
+    assert list(workers(2, Path("saved")).map(task, None, range(5), name="n", threads=True)) == [
+        0, 1, 4, 9, 16,
+    ]  # fmt: skip
+    assert sorted(calls) == [0, 1, 2, 3, 4]
+    assert list(workers(1, Path("saved")).map(lambda *_: "new", None, [0], name="other")) == ["new"]
+
+
+def test_only_results_that_repay_their_writing_are_saved():
+    saved = Checkpoints(Path("saved"), "n", cores=1)
+    saved.offer(0, np.zeros(2_000_000), seconds=1)
+    saved.offer(1, "quick", seconds=0.01)
+    assert not Path("saved").exists()
+    saved.offer(2, "slow", seconds=1)
+    again = Checkpoints(Path("saved"), "n", cores=1)
+    assert 0 not in again
+    assert (again.take(1), again.take(2)) == ("quick", "slow")
+
+
+def test_a_torn_checkpoint_is_computed_again():
+    Checkpoints(Path("saved"), "n", cores=1).offer(0, "slow", seconds=1)
+    [path] = Path("saved/n").iterdir()
+    path.write_bytes(path.read_bytes()[:-5])
+    assert 0 not in Checkpoints(Path("saved"), "n", cores=1)
+
+
+def test_a_checkpoint_that_cannot_be_written_gets_a_clear_message():
+    Path("saved").write_text("a file in the way")
+    with pytest.raises(JobError, match="Cannot write a checkpoint"):
+        Checkpoints(Path("saved"), "n", cores=1).offer(0, "slow", seconds=1)

@@ -1,0 +1,38 @@
+"""Plans for small made-up tables."""
+
+import numpy as np
+import pandas as pd
+
+from runner.config.compose import load_experiment
+from runner.data.load import load_dataset
+from runner.splits.make import make_plan
+
+
+def table(rows=60, classes=2, seed=0, **columns):
+    """Three noise columns and a target `y`, which is a number if `classes` is 0."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, 3)), columns=["a", "b", "c"])
+    y = random.permutation(rows) % classes if classes else random.normal(size=rows)
+    return frame.assign(**{"y": y} | columns)
+
+
+def planned(frame, *arguments):
+    experiment = load_experiment(["dataset.target=y", *arguments])
+    return make_plan(experiment, load_dataset(experiment, frame))
+
+
+def pairs(plan, splits=None):
+    """Each split's training and held-out rows, as positions in the Dataset."""
+    return [
+        (plan.train[plan.splits.train(split)], plan.train[plan.splits.held_out(split)])
+        for split in (plan.main if splits is None else splits)
+    ]
+
+
+def as_sets(splits, rows=None):
+    return [tuple(set(side if rows is None else rows[side]) for side in split) for split in splits]
+
+
+def message(plan, code):
+    [text] = [notice.message for notice in plan.notices if notice.code == code]
+    return text
