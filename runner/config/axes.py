@@ -14,12 +14,13 @@ from runner.messages import InputError
 
 MAX_JOBS = 10_000
 
+_SEARCH = re.compile(r"(\w+\(.*)?(interval|range)\(.*\)")
 _FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle|tag|int|float)\(.*\)")
 
 
 def is_search(value: Any) -> bool:
-    """Whether this is a continuous range, which only a sweeper plugin can draw from."""
-    return isinstance(value, str) and re.fullmatch(r"(\w+\(.*)?interval\(.*\)", value) is not None
+    """Whether this is a range of numbers, which a sweeper plugin should get as a range."""
+    return isinstance(value, str) and _SEARCH.fullmatch(value) is not None
 
 
 def axis_values(key: str, value: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """From arguments to a validated Experiment."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -21,14 +21,14 @@ class _Draft:
     """One job's settings: the presets, then the study file, then the command line."""
 
     settings: Settings
-    typed: frozenset[str]
-    idle: dict[str, str]
+    typed: frozenset[str]  # the keys that the user set for this very job
+    idle: dict[str, str]  # the keys that do not apply, each with the reason
 
 
 def load_experiment(arguments: Sequence[str]) -> Experiment:
     """The one job that a study file and `key=value` pairs describe."""
     request = read_request(arguments)
-    if swept := [*request.axes, *request.searches]:
+    if swept := request.axes | request.searches:
         raise InputError(
             f"These settings sweep over {', '.join(swept)}, and `run` takes one job. "
             "Give each one value, or run the sweep from the command line."
@@ -40,53 +40,70 @@ def make_experiments(request: Request, points: Sequence[Settings]) -> list[Exper
     """A job for each set of swept values. A key that one of them uses is an error in none."""
     drafts = [_draft(request, point) for point in points]
     used = {key for draft in drafts for key in draft.typed - draft.idle.keys()}
-    # What only the data or the estimator can rule out is let through where the jobs differ in it.
-    mixed = {group for key in request.axes | request.searches for group in _decided_by(key)}
-    return [_finish(draft, used, mixed) for draft in drafts]
+    for draft in drafts:
+        _refuse_idle(draft, used)
+    return [_finish(draft, _groups_changed_by(request.axes)) for draft in drafts]
 
 
 def _draft(request: Request, point: Settings) -> _Draft:
-    preset = read_preset(request.preset(point).settings)
-    given = request.given | point
-    settings = preset | {
-        key: to for key, to in (request.study | given).items() if key not in GROUPS
-    }
-    # A saved study lists the defaults too. And when the command line picks another option, the
-    # study's keys for the old one are no mistake.
-    repicked = {
-        group for key in given if given[key] != request.study.get(key) for group in _decided_by(key)
-    }
+    preset, given = read_preset(request.preset(point).settings), request.given | point
+    foreign = _for_another_model(request.study, given)
+    values = {key: to for key, to in (request.study | given).items() if key not in GROUPS}
+    settings = preset | values
+    idle = idle_keys({key: to for key, to in settings.items() if key not in foreign}) | foreign
+
+    # A saved study lists the defaults too, and its keys are no mistake when it is the command
+    # line that has picked another option.
+    changed = _groups_changed_by(key for key in given if given[key] != request.study.get(key))
     studied = {
         key
         for key, value in request.study.items()
-        if (key not in preset or value != preset[key]) and not repicked & deciding_groups(key)
+        if (key not in preset or value != preset[key]) and not changed & deciding_groups(key)
     }
-    return _Draft(settings, frozenset(studied | given.keys()), idle_keys(settings))
+    return _Draft(settings, frozenset((studied | given.keys()) & values.keys()), idle)
 
 
-def _decided_by(key: str) -> set[str]:
-    """The groups in which setting this key changes what else applies."""
-    if key == "experiment":
+def _for_another_model(study: Settings, given: Settings) -> dict[str, str]:
+    """The study's parameters, when it names one model and the command line another."""
+    target = "model.estimator._target_"
+    theirs, ours = (source.get(target) or source.get("model") for source in (study, given))
+    if not theirs or not ours or theirs == ours:
+        return {}
+    keys = [key for key in study if key.startswith("model.") and key not in given]
+    return dict.fromkeys(keys, f"it is for {theirs}, and the model is {ours}")
+
+
+def _groups_changed_by(keys: Iterable[str]) -> set[str]:
+    """The groups in which setting these keys changes what else applies."""
+    keys = set(keys)
+    if "experiment" in keys:
         return set(GROUPS)
-    if key in GROUPS:
-        return {key}
-    return {key.partition(".")[0]} if key.endswith(("._target_", ".test_path", ".time")) else set()
+    deciding = ("._target_", ".test_path", ".time")
+    return {key.partition(".")[0] for key in keys if key in GROUPS or key.endswith(deciding)}
 
 
-def _finish(draft: _Draft, used: set[str], mixed: set[str]) -> Experiment:
-    settings, notices = dict(draft.settings), []
+def _refuse_idle(draft: _Draft, used: set[str]) -> None:
     for key, reason in draft.idle.items():
-        setting = f"{key}={shown(settings[key], brief=True)}"
         if key in draft.typed and key not in used:
-            raise InputError(f"{setting} does not apply: {reason}. Remove it.")
-        default = read_preset({key: defaults()[key]})[key]
-        # Every job has a split preset, so a test file overrules one without a word.
-        if settings[key] != default and (key != "split.test" or key in draft.typed):
-            notices.append(Notice("set_aside", f"{setting} is set aside: {reason}."))
-        settings[key] = default
-    if settings["output_dir"] == "auto":
+            value = shown(draft.settings[key], brief=True)
+            raise InputError(f"{key}={value} does not apply: {reason}. Leave it out.")
+
+
+def _finish(draft: _Draft, swept_groups: set[str]) -> Experiment:
+    settings = {key: to for key, to in draft.settings.items() if key not in draft.idle}
+    settings |= read_preset({key: to for key, to in defaults().items() if key in draft.idle})
+    if settings.get("output_dir") == "auto":
         settings["output_dir"] = _new_folder()
-    typed = {key for key in draft.typed - draft.idle.keys() if not mixed & deciding_groups(key)}
+    notices = [
+        Notice("set_aside", f"{key}={shown(value, brief=True)} is set aside: {reason}.")
+        for key, reason in draft.idle.items()
+        if (value := draft.settings[key]) != settings.get(key)
+        and (key != "split.test" or key in draft.typed)  # a test file replaces any preset's share
+    ]
+    # What only the data can rule out is not held against one job where the jobs differ in it.
+    typed = {
+        key for key in draft.typed - draft.idle.keys() if not swept_groups & deciding_groups(key)
+    }
     return validate(settings, frozenset(typed), tuple(notices))
 
 

@@ -44,6 +44,12 @@ class Library:
     name: str = "config"
     extra: tuple[Path, ...] = ()
 
+    @property
+    def search_path(self) -> tuple[str, ...]:
+        """The further folders, as an override."""
+        folders = ",".join(quoted(f"file://{folder}") for folder in self.extra)
+        return (f"hydra.searchpath=[{folders}]",) if folders else ()
+
     def options(self, group: str) -> list[str]:
         folders = (self.path, *self.extra)
         return sorted(file.stem for folder in folders for file in (folder / group).glob("*.yaml"))
@@ -93,9 +99,7 @@ def quoted(text: object) -> str:
 
 
 def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
-    if library.extra:
-        folders = ",".join(quoted(f"file://{folder}") for folder in library.extra)
-        overrides = (*overrides, f"hydra.searchpath=[{folders}]")
+    overrides += library.search_path
     try:
         with _own_hydra(library.path):
             config = hydra.compose(library.name, list(overrides), return_hydra_config=True)

@@ -30,13 +30,21 @@ class Request:
     flags: tuple[str, ...]  # Hydra's flags that ask for information
     multirun: bool
     axes: dict[str, list[Any]] = field(default_factory=dict)  # the values of each swept key
-    searches: dict[str, str] = field(default_factory=dict)  # the same, left to a sweeper plugin
+    searches: dict[str, str] = field(default_factory=dict)  # ranges, for a sweeper plugin
 
     def points(self) -> list[Settings]:
         """The swept values of each job, in Hydra's order."""
         if (count := math.prod(map(len, self.axes.values()))) > MAX_JOBS:
             raise InputError(f"The sweep has {count:,} jobs, and the limit is {MAX_JOBS:,}.")
         return [dict(zip(self.axes, point, strict=True)) for point in product(*self.axes.values())]
+
+    def first_point(self) -> Settings:
+        return {key: values[0] for key, values in self.axes.items()}
+
+    def plugin(self, kind: str) -> dict[str, Any] | None:
+        """The settings of the "launcher" or the "sweeper", unless it is Hydra's basic one."""
+        settings = self.preset(self.first_point()).hydra[kind]
+        return None if settings["_target_"].startswith("hydra._internal.") else settings
 
     def preset(self, point: Settings) -> Preset:
         return self.library.preset(self.study | self.given | point, self.hydra)
@@ -79,8 +87,9 @@ def _enter(
         request.axes.pop(key, None)
         request.searches.pop(key, None)
         if (declared or commas_sweep) and is_search(value):
-            request.searches[key] = value
-            continue
+            request.searches[key] = str(value)
+            if "interval" in value:
+                continue
         values = axis_values(key, value) if declared or commas_sweep else [value]
         if len(values) > 1:
             request.axes[key] = [read_value(key, value, folder) for value in values]

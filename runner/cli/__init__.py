@@ -1,0 +1,45 @@
+"""The command line: the process's settings, and what becomes of each kind of failure."""
+
+import gc
+import io
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from runner.cli.console import complain
+from runner.messages import InputError, JobError
+
+
+def main() -> NoReturn:
+    gc.disable()  # until the imports are done, which collections would slow by a third
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` stays in force
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = execute(sys.argv[1:])
+    gc.freeze()  # spares the last collection, over everything that was imported
+    sys.exit(status)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        from runner.cli.commands import dispatch
+
+        return dispatch(list(arguments))
+    except InputError as error:
+        complain(f"Error: {error}")
+        return 2
+    except JobError as error:
+        complain(f"Error: {error}")
+    except MemoryError:
+        complain("Error: out of memory. Use fewer rows, columns or candidates, or a lower n_jobs.")
+    except KeyboardInterrupt as interrupt:
+        complain(f"\nInterrupted. {interrupt}")
+    except Exception:
+        complain(traceback.format_exc())
+    return 1

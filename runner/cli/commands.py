@@ -1,0 +1,196 @@
+"""The commands. Each imports what it needs only once its arguments are known to be sound."""
+
+import gc
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.cli.console import complain, say
+from runner.cli.help import help_text, program
+from runner.config.compose import make_experiments
+from runner.config.hydra_main import complete_shell, print_information
+from runner.config.request import Parser, Request, read_request
+from runner.config.schema import Experiment
+from runner.config.secrets import without_credentials
+from runner.messages import InputError
+from runner.sweep.plan import Sweep, plan_sweep
+
+if TYPE_CHECKING:
+    from runner.sweep.job import Ending
+
+NOT_TRACKED = 3
+
+
+def dispatch(arguments: list[str]) -> int:
+    if arguments and arguments[0] in _COMMANDS:
+        return _COMMANDS[arguments[0]](arguments[1:])
+    return _run(arguments)
+
+
+def _run(arguments: list[str], plan_only: bool = False) -> int:
+    if {"--help", "-h", "help"} & set(arguments):
+        say(help_text())
+        return 0
+    if {"--shell-completion", "-sc"} & set(arguments):
+        return complete_shell(arguments)
+    request = read_request(arguments)
+    if request.flags:
+        return print_information(request)
+    if request.multirun:
+        sweep = plan_sweep(request)
+        return _plan_sweep(sweep) if plan_only else _run_sweep(sweep, arguments)
+    [experiment] = make_experiments(request, [{}])
+    return _plan_job(experiment) if plan_only else _run_job(experiment, arguments)
+
+
+def _run_job(experiment: Experiment, arguments: list[str]) -> int:
+    with _resumable(arguments, experiment.output_dir):
+        from runner.experiment import run_experiment
+        from runner.output.terminal import format_locations, format_result
+        from runner.output.tracking import Tracker
+
+        _imports_done()
+        tracker = Tracker(experiment)
+        result = run_experiment(
+            experiment, None, tracker, lambda result: say(format_result(result))
+        )
+    if locations := format_locations(result):
+        say(f"\n{locations}")
+    return NOT_TRACKED if tracker.failed else 0
+
+
+def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
+    with _resumable(arguments, sweep.directory):
+        from runner.sweep.run import format_closing, format_progress, run_sweep
+
+        def report(ending: "Ending") -> None:
+            (complain if ending.outcome.error else say)(format_progress(sweep, ending))
+
+        _imports_done()
+        ranking, tracked = run_sweep(sweep, report)
+    say(f"\n{format_closing(sweep, ranking)}")
+    if not tracked:
+        complain(f"Some results did not reach MLflow. Send them later with `{program()} sync`.")
+    if any(job["error"] for job in ranking["jobs"]):
+        return 1
+    return 0 if tracked else NOT_TRACKED
+
+
+def _plan_job(experiment: Experiment) -> int:
+    from runner.experiment import prepare
+    from runner.output.terminal import format_plan
+
+    _imports_done()
+    say(format_plan(prepare(experiment)))
+    return 0
+
+
+def _plan_sweep(sweep: Sweep) -> int:
+    status = 0
+    for number, (name, experiment) in enumerate(sweep.jobs):
+        say(f"\nJob {number}  {name}\n")
+        try:
+            _plan_job(experiment)
+        except InputError as error:
+            complain(f"Error: {error}")
+            status = 2
+    return status
+
+
+def _ui(arguments: list[str]) -> int:
+    parser = Parser(f"{program()} ui", description="Start MLflow's UI and print the runs' link.")
+    parser.add_argument(
+        "settings", nargs="*", help="a study file, tracking.uri=, tracking.experiment="
+    )
+    parser.add_argument("--port", type=int, help="by default 5000, or any free one")
+    options = parser.parse_intermixed_args(arguments)
+    destination = _destination(read_request(options.settings))
+    from runner.output.tracking.ui import serve
+
+    _imports_done()
+    with suppress(KeyboardInterrupt):  # which is how the UI is meant to end
+        serve(*destination, options.port)
+    return 0
+
+
+def _compare(arguments: list[str]) -> int:
+    parser = Parser(f"{program()} compare", description="Compare jobs that share their splits.")
+    parser.add_argument("folders", nargs="+", metavar="DIR", help="a job's or a sweep's folder")
+    options = parser.parse_args(arguments)
+    from runner.output.ranking import compare_folders
+    from runner.output.terminal import format_ranking
+
+    _imports_done()
+    say(format_ranking(compare_folders(options.folders)))
+    return 0
+
+
+def _predict(arguments: list[str]) -> int:
+    parser = Parser(f"{program()} predict", description="Apply a job's final model to new rows.")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a finished job's folder")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a table with the job's columns")
+    parser.add_argument("--out", "-o", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    options = parser.parse_args(arguments)
+    from runner.output.predict import predict_file
+
+    _imports_done()
+    predict_file(options.folder, options.file, options.out, options.probabilities)
+    say(f"Wrote {options.out}")
+    return 0
+
+
+def _sync(arguments: list[str]) -> int:
+    parser = Parser(f"{program()} sync", description="Send finished jobs that MLflow lacks.")
+    explanation = (
+        "by default those in outputs/; tracking.uri= and tracking.experiment= redirect them"
+    )
+    parser.add_argument("folders", nargs="*", metavar="DIR", help=explanation)
+    words = parser.parse_args(arguments).folders
+    settings = [word for word in words if "=" in word and not Path(word).is_dir()]
+    destination = _destination(read_request(settings))
+    from runner.output.tracking.sync import sync
+
+    _imports_done()
+    return (
+        0 if sync([word for word in words if word not in settings], *destination) else NOT_TRACKED
+    )
+
+
+def _destination(request: Request) -> tuple[str | None, str | None]:
+    settings = request.study | request.given
+    return settings.get("tracking.uri"), settings.get("tracking.experiment")
+
+
+def _imports_done() -> None:
+    """Start the collector that `main` stopped, and spare it the modules: they are never garbage."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def _resumable(arguments: list[str], directory: Path | None) -> Iterator[None]:
+    """Give an interrupt the command that takes the work up again."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if directory is None:
+            raise
+        kept = [word for word in arguments if not word.lstrip("+").startswith("output_dir=")]
+        public = [without_credentials(word) for word in kept]
+        how = "To go on" if public == kept else "To go on, put the URI's credentials back in"
+        command = shlex.join([*public, f"output_dir={directory}"])
+        raise KeyboardInterrupt(f"{how}:\n  {program()} {command}") from None
+
+
+_COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "run": _run,
+    "plan": lambda arguments: _run(arguments, plan_only=True),
+    "ui": _ui,
+    "compare": _compare,
+    "predict": _predict,
+    "sync": _sync,
+}

@@ -1,0 +1,84 @@
+"""What goes through `hydra.main`: Hydra's own flags, launchers and sweepers."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from runner.config.keys import GROUPS, Settings
+from runner.config.presets import Library, quoted
+from runner.config.request import Request
+from runner.config.values import read_value
+
+_QUIET = ("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null")
+
+
+def print_information(request: Request) -> int:
+    """Answer --cfg, --info or --hydra-help."""
+    settings = request.study | request.given | request.first_point()
+    values = [f"++{key}={_override(to)}" for key, to in settings.items() if key not in GROUPS]
+    overrides = [*request.library.choices(settings), *values, *request.hydra]
+    return _main(request.library, [*request.flags, *overrides])
+
+
+def complete_shell(arguments: Sequence[str]) -> int:
+    return _main(Library(), arguments)
+
+
+def launch(
+    request: Request, task: Callable[[int, Settings], float], scratch: Path, own: Sequence[str]
+) -> None:
+    """Have Hydra's sweeper and launcher call `task` with each job's number and swept values.
+
+    Hydra gets the positions of the values, so no text of the user's has to pass its grammar.
+    """
+    spaces = {
+        key: request.searches.get(key) or f"choice({','.join(map(str, range(len(values))))})"
+        for key, values in request.axes.items()
+    } | request.searches
+    names = {key: key.replace(".", "-") for key in spaces}
+    fixed = {"experiment": (request.study | request.given).get("experiment")}
+
+    def call(config: DictConfig) -> float:
+        drawn = {key: config.swept[name] for key, name in names.items()}
+        point = {
+            key: read_value(key, to, Path()) if key in request.searches else request.axes[key][to]
+            for key, to in drawn.items()
+        }
+        return task(HydraConfig.get().job.num, point)
+
+    overrides = [*request.library.choices(fixed), *_QUIET, *own, *request.hydra]
+    overrides += [f"hydra.sweep.dir={quoted(scratch)}", "hydra.sweep.subdir=."]
+    overrides += (
+        ["++hydra.sweeper.params=null"] if request.preset({}).hydra["sweeper"].get("params") else []
+    )
+    overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
+    _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
+
+
+def _main(
+    library: Library, arguments: Sequence[str], task: Callable[[DictConfig], Any] = print
+) -> int:
+    def cv_runner(config: DictConfig) -> Any:
+        return task(config)
+
+    theirs, sys.argv = sys.argv, [sys.argv[0], *arguments, *library.search_path]
+    try:
+        hydra.main(str(library.path), library.name, version_base="1.3")(cv_runner)()
+    except SystemExit as end:  # Hydra has said why
+        return int(bool(end.code))
+    finally:
+        sys.argv = theirs
+    return 0
+
+
+def _override(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_override, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_override(item)}' for key, item in value.items())}}}"
+    return "null" if value is None else quoted(value) if isinstance(value, str) else str(value)

@@ -1,0 +1,1 @@
+"""Many jobs from one command: planned together, run one by one or by a launcher, then ranked."""

@@ -1,0 +1,84 @@
+"""A sweep's folder, which is its own or empty, and holds a numbered folder for each job."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from runner.config.schema import Experiment
+from runner.config.study import as_study
+from runner.messages import InputError
+from runner.output.files import PARTIAL, explaining_faults, write_json
+from runner.output.folder import RESULT, locked
+from runner.output.summary import plain, versions
+from runner.sweep.plan import Sweep
+
+_CLAIM = ".sweep.json"
+_NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
+
+
+@contextmanager
+def claimed(sweep: Sweep) -> Iterator[str]:
+    """Hold the folder, and give the sweep's id, which stays the same when it is taken up again."""
+    path = sweep.directory
+    if path is None:
+        yield uuid.uuid4().hex
+        return
+    with explaining_faults(path):
+        _refuse_other_files(path)
+        path.mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        yield _claim(path, _identities(sweep))
+
+
+def _refuse_other_files(path: Path) -> None:
+    if path.is_file() or (any(path.glob("[!.]*")) and not (path / _CLAIM).exists()):
+        raise InputError(
+            f"output_dir {path} holds files that are not this sweep's. Name a new or empty folder."
+        )
+
+
+def _claim(path: Path, jobs: list[str]) -> str:
+    """Jobs may be added or mended, as long as each finished one keeps its number."""
+    claim = path / _CLAIM
+    earlier = json.loads(claim.read_bytes()) if claim.exists() else {}
+    for number, identity in enumerate(earlier.get("jobs", [])):
+        if [identity] != jobs[number : number + 1] and (path / str(number) / RESULT).exists():
+            raise InputError(
+                f"output_dir {path} holds another sweep: its job {number} had other settings, "
+                "data or library versions. Choose another output_dir, or delete that folder."
+            )
+    for leftover in path.glob(f"{PARTIAL}*"):
+        leftover.unlink()
+    sweep_id = earlier.get("id") or uuid.uuid4().hex
+    write_json(claim, {"id": sweep_id, "jobs": jobs})
+    return sweep_id
+
+
+def _identities(sweep: Sweep) -> list[str]:
+    """Each job checks its own folder in full. This lets the sweep refuse before any has started."""
+    content = cache(_file_digest)
+
+    def identity(experiment: Experiment) -> dict[str, Any]:
+        study = as_study(experiment)
+        for key in {"path", "test_path"} & study["dataset"].keys():
+            study["dataset"][key] = content(study["dataset"][key])
+        return {key: part for key, part in study.items() if key not in _NO_BEARING_ON_SCORES}
+
+    jobs: list[Any] = [[identity(experiment), versions()] for _, experiment in sweep.jobs]
+    if sweep.open_ended:
+        jobs = [[jobs, sweep.request.searches]]
+    texts = [json.dumps(plain(job), sort_keys=True) for job in jobs]
+    return [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+
+
+def _file_digest(path: str) -> str | None:
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # the job will say what is wrong with it
+        return None

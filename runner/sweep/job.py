@@ -1,0 +1,34 @@
+"""One job of a sweep. Whatever goes wrong in it, the others go on."""
+
+from dataclasses import dataclass
+
+from runner.config.schema import Experiment
+from runner.config.secrets import redact
+from runner.experiment import run_experiment
+from runner.messages import InputError, JobError
+from runner.output.ranking import Outcome
+from runner.output.tracking import Tracker
+
+
+@dataclass(frozen=True, eq=False)
+class Ending:
+    number: int
+    outcome: Outcome
+    tracked: bool = True
+
+    @property
+    def score(self) -> float | None:
+        """The winner's cross-validation score, on the first metric."""
+        summary = self.outcome.summary
+        return summary and summary["best"]["scores"][summary["metrics"][0]["name"]]["mean"]  # type: ignore[return-value]
+
+
+def run_job(sweep_id: str, number: int, name: str, experiment: Experiment) -> Ending:
+    tracker = Tracker(experiment, sweep_id, name)
+    try:
+        outcome = Outcome.of(name, run_experiment(experiment, tracker=tracker))
+    except Exception as error:
+        tracker.mark_failed(error)
+        reason = str(error) if isinstance(error, InputError | JobError) else repr(error)
+        outcome = Outcome(name, experiment.output_dir, error=redact(reason))
+    return Ending(number, outcome, tracked=not tracker.failed)

@@ -1,0 +1,151 @@
+"""A sweep under one of Hydra's launchers or sweepers, whose jobs run in other processes.
+
+Each job leaves its ending in a folder, since Hydra keeps no state across a launcher's processes.
+"""
+
+import math
+import pickle
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from joblib import cpu_count, effective_n_jobs
+
+from runner.config.hydra_main import launch
+from runner.config.keys import Settings
+from runner.experiment import prepare
+from runner.messages import InputError, JobError
+from runner.output.files import write_atomically
+from runner.output.folder import RESULT, load
+from runner.output.ranking import Outcome
+from runner.sweep.job import Ending, run_job
+from runner.sweep.plan import Sweep
+
+_POLL_SECONDS = 0.2
+_UNFINISHED = (
+    "The launcher stopped before this job ended. Run the sweep again in the same output_dir."
+)
+
+
+def run_launched(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:
+    cores, limits = _share_cores(sweep)
+    maximize = _maximizes(sweep)
+    direction = (
+        []
+        if maximize is None
+        else [f"hydra.sweeper.direction={'maximize' if maximize else 'minimize'}"]
+    )
+    with _scratch(sweep) as scratch, _collecting(scratch / "endings", report) as endings:
+        worst = math.nan if maximize is None else -math.inf if maximize else math.inf
+        task = partial(_task, sweep, sweep_id, scratch / "endings", cores, worst)
+        launch(sweep.request, task, scratch, [*limits, *direction])
+    if not sweep.open_ended:
+        return [
+            endings.get(number) or _left_over(sweep, number) for number in range(len(sweep.jobs))
+        ]
+    if not endings:
+        raise JobError("The sweeper ran no job.")
+    return [endings[number] for number in sorted(endings)]
+
+
+def _task(
+    sweep: Sweep,
+    sweep_id: str,
+    endings: Path,
+    cores: int,
+    worst: float,
+    number: int,
+    point: Settings,
+) -> float:
+    """Run one job and give Hydra its cross-validation score."""
+    try:
+        name, experiment = sweep.job(number, point)
+    except InputError as error:  # a sweeper drew a value that its key cannot take
+        ending = Ending(number, Outcome(f"job {number}", error=str(error)))
+    else:
+        if experiment.n_jobs < 0:
+            experiment = experiment.model_copy(update={"n_jobs": cores})
+        ending = run_job(sweep_id, number, name, experiment)
+    write_atomically(endings / f"{number}.pickle", pickle.dumps(ending))
+    return worst if ending.score is None else ending.score
+
+
+def _share_cores(sweep: Sweep) -> tuple[int, list[str]]:
+    """Each job's `n_jobs`, and the overrides that keep the launcher within the machine."""
+    launcher = sweep.request.plugin("launcher") or {}
+    kind = launcher.get("_target_", "").rpartition(".")[2]
+    each = launcher.get("cpus_per_task") or 1
+    if kind == "SlurmLauncher":
+        return each, []
+    if kind == "JoblibLauncher":
+        at_once, limits = effective_n_jobs(launcher["n_jobs"]), []
+    elif kind == "LocalLauncher":  # submitit would start every job at the same moment
+        at_once = max(1, cpu_count() // each)
+        limits = [] if sweep.open_ended else [f"hydra.sweeper.max_batch_size={at_once}"]
+    else:
+        return -1, []
+    return max(
+        1, cpu_count() // (at_once if sweep.open_ended else min(at_once, len(sweep.jobs)))
+    ), limits
+
+
+def _maximizes(sweep: Sweep) -> bool | None:
+    """Which way is better, for a sweeper that asks. Optuna's would otherwise minimize accuracy."""
+    if "direction" not in (sweep.request.plugin("sweeper") or {}):
+        return None
+    return prepare(sweep.jobs[0][1]).metrics[0].greater_is_better
+
+
+@contextmanager
+def _scratch(sweep: Sweep) -> Iterator[Path]:
+    """Where Hydra and the launcher write. It is kept only if it holds a launcher's logs."""
+    if sweep.directory is None:
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+        return
+    scratch = sweep.directory / ".launcher"
+    shutil.rmtree(scratch / "endings", ignore_errors=True)
+    yield scratch
+    shutil.rmtree(scratch / "endings" if (scratch / ".submitit").exists() else scratch)
+
+
+@contextmanager
+def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict[int, Ending]]:
+    """Report each job as it ends, wherever it ran."""
+    endings: dict[int, Ending] = {}
+    stop = threading.Event()
+
+    def collect() -> None:
+        for file in folder.glob("[0-9]*.pickle"):
+            if (number := int(file.stem)) not in endings:
+                endings[number] = pickle.loads(file.read_bytes())
+                report(endings[number])
+
+    def watch() -> None:
+        while not stop.wait(_POLL_SECONDS):
+            collect()
+
+    folder.mkdir(parents=True, exist_ok=True)
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield endings
+    finally:
+        stop.set()
+        watcher.join()
+        collect()
+
+
+def _left_over(sweep: Sweep, number: int) -> Ending:
+    """A job that sent no word, though an earlier attempt may have finished it."""
+    name, experiment = sweep.jobs[number]
+    folder = experiment.output_dir
+    if folder is None or not (folder / RESULT).exists():
+        return Ending(number, Outcome(name, folder, error=_UNFINISHED))
+    result = load(folder)
+    tracked = experiment.tracking.name == "none" or result.summary["mlflow"] is not None
+    return Ending(number, Outcome.of(name, result), tracked)

@@ -1,0 +1,104 @@
+"""A sweep's jobs, every one of them validated before the first starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.config.compose import make_experiments
+from runner.config.keys import Settings
+from runner.config.request import Request
+from runner.config.schema import Experiment
+from runner.config.values import shown
+from runner.messages import InputError, Notice
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    request: Request
+    directory: Path | None
+    jobs: list[tuple[str, Experiment]]  # with their names; only a sample if a sweeper picks them
+    open_ended: bool  # a sweeper plugin picks the jobs as it goes
+
+    def job(self, number: int, point: Settings) -> tuple[str, Experiment]:
+        if not self.open_ended:
+            return self.jobs[number]
+        experiment = _experiments(self.request, [point, *_sample(self.request)])[0]
+        return _name(point), _placed(experiment, self.directory, number)
+
+
+def plan_sweep(request: Request) -> Sweep:
+    if "output_dir" in request.axes:
+        raise InputError("A sweep has one output_dir, and gives each job a folder in it.")
+    open_ended = request.plugin("sweeper") is not None
+    if not open_ended and (continuous := request.searches.keys() - request.axes.keys()):
+        raise InputError(
+            f"{min(continuous)} sweeps over an interval, which needs a sweeper plugin such as "
+            "hydra/sweeper=optuna. List the values, or use range(start,stop,step)."
+        )
+    points = _sample(request) if open_ended else request.points()
+    experiments = _experiments(request, points)
+    directory = experiments[0].output_dir
+    jobs = [
+        (_name(point), _placed(experiment, directory, number))
+        for number, (point, experiment) in enumerate(zip(points, experiments, strict=True))
+    ]
+    return Sweep(request, directory, jobs, open_ended)
+
+
+def _sample(request: Request) -> list[Settings]:
+    """Enough jobs to show each value of each axis once."""
+    first = request.first_point()
+    return [first, *(first | {key: to} for key, axis in request.axes.items() for to in axis[1:])]
+
+
+def _name(point: Settings) -> str:
+    """What tells this job from the others."""
+    words = [f"{key}={_brief(key, value)}" for key, value in point.items()]
+    return " ".join(words) or "job"
+
+
+def _brief(key: str, value: object) -> str:
+    if key.endswith("path") and (path := Path(str(value))).is_relative_to(Path.cwd()):
+        value = path.relative_to(Path.cwd())
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return "auto" if (key, value) == ("k_grid", None) else shown(value, brief=True)
+
+
+def _placed(experiment: Experiment, directory: Path | None, number: int) -> Experiment:
+    return experiment.model_copy(update={"output_dir": directory and directory / str(number)})
+
+
+def _experiments(request: Request, points: list[Settings]) -> list[Experiment]:
+    """Where the models differ, each keeps those of the user's parameters that it has."""
+    experiments = make_experiments(request, points)
+    models = {_model(each): each for each in experiments}
+    given = {name for each in experiments for name in each.model.estimator | each.model.grid}
+    if len(models) == 1 or not given - {"_target_"}:
+        return experiments
+    known = {model: _parameters(experiment) for model, experiment in models.items()}
+    taken = set().union(*known.values())  # a name that no model has is refused by each
+    return [_without(each, taken - known[_model(each)]) for each in experiments]
+
+
+def _model(experiment: Experiment) -> str:
+    return str(experiment.model.estimator.get("_target_", experiment.model.name))
+
+
+def _parameters(experiment: Experiment) -> set[str]:
+    from runner.engines.estimators import build
+
+    own = experiment.model.estimator
+    recipes = [recipe.estimator for recipe in experiment.model.recipes.values()]
+    estimators = [own] if "_target_" in own else recipes
+    return {name for estimator in estimators for name in build(estimator).get_params()}
+
+
+def _without(experiment: Experiment, foreign: set[str]) -> Experiment:
+    model, notices = experiment.model.model_dump(), list(experiment.notices)
+    for part in ("estimator", "grid"):
+        for name in sorted(foreign & model[part].keys()):
+            del model[part][name]
+            reason = f"{_model(experiment)} has no such parameter"
+            notices.append(Notice("set_aside", f"model.{part}.{name} is set aside: {reason}."))
+    kept = experiment.model.model_validate(model)
+    return experiment.model_copy(update={"model": kept, "notices": tuple(notices)})
