@@ -1,0 +1,69 @@
+"""The splits as strips: what each does with the rows, from the first to the last."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from runner.output.report.prose import is_forward
+from runner.output.result import Result
+from runner.splits.plan import BARRED, Splits
+
+MAX_STRIPS = 12
+COLUMNS = 300  # rows that stand for all the others
+PARTS = {"train": "trained on", "held": "held out", "test": "test", "unused": "not used"}
+
+
+@dataclass(frozen=True)
+class Strip:
+    name: str
+    trained: int
+    held: int
+    runs: list[tuple[str, float]]  # a key of PARTS, and its share of the width
+
+
+def strips_of(result: Result) -> list[Strip]:
+    """Some of the validation splits, then the final fit with its test rows."""
+    summary, splits = result.summary, result.layout.splits
+    rows, count = summary["rows"], summary["splits"]["scored"]
+    # Sorted by the first round's folds, shuffled rows make blocks and not a bar code.
+    first = np.where(splits.folds[0] < 0, -1, splits.folds[0])
+    order = np.arange(len(first)) if is_forward(summary) else np.argsort(first, kind="stable")
+    unused = rows["total"] - rows["train"] - rows["test"]
+
+    def strip(name: str, trained: int, held: int, parts: np.ndarray, last: str) -> Strip:
+        runs = [(str(p), len(list(run)) * rows["train"] / len(parts)) for p, run in groupby(parts)]
+        runs += [("unused", unused), (last, rows["test"])]
+        return Strip(name, trained, held, [(p, size / rows["total"]) for p, size in runs if size])
+
+    sizes = np.diff(splits.offsets)
+    return [
+        *(
+            strip(
+                f"fold {s:,}", splits.train_sizes[s], sizes[s], _parts(splits, s, order), "unused"
+            )
+            for s in _shown(splits, count)
+        ),
+        strip("final model", rows["train"], rows["test"], np.array(["train"]), "test"),
+    ]
+
+
+def _shown(splits: Splits, count: int) -> list[int]:
+    if count <= MAX_STRIPS:
+        return list(range(count))
+    if splits.spans is None and splits.rounds[count - 1] > 0:
+        count = max(MAX_STRIPS - 2, np.count_nonzero(splits.rounds == 0))  # the first repeat
+    return np.linspace(0, count - 1, MAX_STRIPS - 2).round().astype(int).tolist()
+
+
+def _parts(splits: Splits, split: int, order: np.ndarray) -> np.ndarray:
+    folds = splits.folds[splits.rounds[split]]
+    columns = min(COLUMNS, len(order))
+    rows = order[(2 * np.arange(columns) + 1) * len(order) // (2 * columns)]
+    trains = folds[rows] != BARRED
+    if splits.spans is not None:
+        trains &= (splits.spans[split, 0] <= rows) & (rows < splits.spans[split, 1])
+    held = folds[rows] == split
+    if not held.any():  # a fold too thin to see
+        held[np.flatnonzero(folds[order] == split) * columns // len(order)] = True
+    return np.select([held, trains], ["held", "train"], "unused")

@@ -1,0 +1,210 @@
+"""Each plot's marks, drawn on the Axes that it is given.
+
+A drawing returns its legend instead of drawing it: on a page it is HTML, which wraps.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from runner.output.report import words
+from runner.output.report.curves import Curve, Curves, is_numeric
+from runner.output.report.diagram import PARTS, Strip
+from runner.output.report.errors import Mistakes, Residuals
+
+BLUE, ORANGE, GREY, FAINT = "#2166ac", "#d9640d", "#6b7480", "#c9ced6"
+PALETTE = (BLUE, "#1b9e77", "#b5489a", "#d4a017", "#56b4e9", "#7a4a21", "#6a51c9", "#1c2430")
+PART_COLOURS = {"train": "#c3d8ee", "held": BLUE, "test": ORANGE, "unused": "#eef0f3"}
+MAX_DOTS = 100  # folds that are shown one by one
+_CELLS = (110, 70)  # to which a cloud of points is rounded
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry of a legend."""
+
+    text: str
+    colour: str
+    mark: Literal["line", "dashes", "dot", "band"] = "line"
+    opacity: float = 1
+
+
+def score_curves(ax: Axes, found: Curves, metric: str) -> list[Key]:
+    first, several = found.curves[0], len(found.curves) > 1
+    assert first.winner is not None and first.low is not None and first.high is not None
+    x = _lay_out(ax, found.curves)[0]
+    if is_numeric(first.x):
+        ax.fill_between(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=0)
+    else:
+        ax.vlines(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=8)
+    keys = _lines(ax, found.curves) if several else _lines(ax, [first], ["validation"])
+    keys.append(Key("95% interval", BLUE, "band", 0.15))
+    if first.training is not None:
+        ax.plot(x, first.training, color=GREY, linestyle="--", linewidth=1.2)
+        keys.append(Key("training", GREY, "dashes"))
+    _winner(ax, x[first.winner], first.mean[first.winner])
+    _titles(ax, found.axis, metric)
+    return [
+        *keys,
+        Key(f"winner, {found.axis} = {words.label(first.x[first.winner])}", ORANGE, "dot"),
+    ]
+
+
+def overlay(ax: Axes, found: Curves, metric: str) -> list[Key]:
+    """One curve for each job of a sweep, with a dot on each winner."""
+    keys = _lines(ax, found.curves)
+    for curve, x, colour in zip(found.curves, _lay_out(ax, found.curves), PALETTE, strict=False):
+        assert curve.winner is not None
+        _winner(ax, x[curve.winner], curve.mean[curve.winner], colour)
+    _titles(ax, found.axis, metric)
+    return keys
+
+
+def _lay_out(ax: Axes, curves: Sequence[Curve]) -> list[np.ndarray]:
+    """Set the ticks, and give each curve's positions: linear, logarithmic or by category."""
+    values = list({repr(x): x for curve in curves for x in curve.x}.values())
+    if not is_numeric(values):
+        places = {repr(value): place for place, value in enumerate(values)}
+        _name_ticks(ax, np.arange(len(values)), values)
+        ax.set_xlim(-0.5, len(values) - 0.5)
+        return [np.array([places[repr(x)] for x in curve.x]) for curve in curves]
+    values.sort()
+    if values[0] > 0 and values[-1] >= 50 * values[0] and np.median(values) < values[-1] / 5:
+        _name_ticks(ax, np.log10(np.array(values, float)), [float(f"{v:.3g}") for v in values])
+        return [np.log10(np.array(curve.x, float)) for curve in curves]
+    ax.xaxis.set_major_locator(ticks(integer=all(isinstance(value, int) for value in values)))
+    return [np.array(curve.x, float) for curve in curves]
+
+
+def ticks(integer: bool = False) -> MaxNLocator:
+    return MaxNLocator(6, steps=[1, 2, 5, 10], integer=integer)
+
+
+def _name_ticks(ax: Axes, places: np.ndarray, values: list[Any]) -> None:
+    wanted = np.linspace(places[0], places[-1], min(len(places), 7))
+    chosen = np.unique(np.abs(places - wanted[:, None]).argmin(axis=1))
+    if len(places) <= 7:
+        chosen = np.arange(len(places))
+    ax.set_xticks(places[chosen], [words.label(values[i], 56 // len(chosen)) for i in chosen])
+
+
+def _lines(ax: Axes, curves: Sequence[Curve], names: Sequence[str] = ()) -> list[Key]:
+    """The first few in colour and the others as one faint line with gaps."""
+    places, keys = _lay_out(ax, curves), []
+    for curve, x, colour in zip(curves, places, PALETTE, strict=False):
+        style = "-" if is_numeric(curve.x) else "none"
+        marker = "o" if len(x) <= 12 or style == "none" else ""
+        order = 3 - len(keys) / 10
+        ax.plot(x, curve.mean, color=colour, linestyle=style, marker=marker, ms=3.5, zorder=order)
+        keys.append(Key(names[0] if names else curve.name, colour))
+    if rest := list(zip(places, curves, strict=True))[len(PALETTE) :]:
+        x = np.concatenate([np.append(x, np.nan) for x, _ in rest])
+        y = np.concatenate([np.append(curve.mean, np.nan) for _, curve in rest])
+        ax.plot(x, y, color=FAINT, linewidth=0.8, zorder=2)
+        keys.append(Key(f"{len(rest):,} more", FAINT))
+    return keys
+
+
+def _winner(ax: Axes, x: Any, y: Any, colour: str = ORANGE) -> None:
+    ax.plot([x], [y], "o", color=colour, markersize=8, markeredgecolor="white", zorder=4)
+
+
+def _titles(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(words.label(x, 48), parse_math=False, usetex=False)
+    ax.set_ylabel(words.label(y, 42), parse_math=False, usetex=False)
+
+
+def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> list[Key]:
+    """The winner's score in each fold, or their histogram where there are many."""
+    if len(scores) <= MAX_DOTS:
+        ax.plot(scores, "o", color=BLUE, markersize=6 if len(scores) <= 30 else 4)
+        ax.plot([-0.5, len(scores) - 0.5], [overall] * 2, color=ORANGE, linewidth=1.2)
+        ax.xaxis.set_major_locator(ticks(integer=True))
+        _titles(ax, "fold", metric)
+        return [Key("one fold", BLUE, "dot"), Key("over all folds", ORANGE)]
+    counts, edges = np.histogram(scores[np.isfinite(scores)], bins=30)
+    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
+    ax.plot([overall] * 2, [0, counts.max()], color=ORANGE, linewidth=1.5)
+    _titles(ax, metric, "folds")
+    return [Key("folds", BLUE, "band", 0.45), Key("over all folds", ORANGE)]
+
+
+def roc(ax: Axes, mistakes: Mistakes) -> list[Key]:
+    """The hardest classes come first, and so get the colours."""
+    curves = [
+        Curve(f"{mistakes.names[code]}, AUC {one.area:.3f}", one.false.tolist(), one.true)
+        for code, one in sorted(mistakes.rocs.items(), key=lambda item: item[1].area)
+    ]
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    _titles(ax, "false positive rate", "true positive rate")
+    return [*_lines(ax, curves), Key("chance", GREY, "dashes")]
+
+
+def recalls(ax: Axes, mistakes: Mistakes) -> list[Key]:
+    counts, edges = np.histogram(mistakes.by_class["recall"].dropna(), bins=20, range=(0, 1))
+    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
+    _titles(ax, "recall", "classes")
+    return []
+
+
+def predicted_against_actual(ax: Axes, found: Residuals) -> list[Key]:
+    _cloud(ax, found.actual, found.predicted)
+    ends = [found.actual.min(), found.actual.max()]
+    ax.plot(ends, ends, color=ORANGE, linewidth=1.2)
+    _titles(ax, f"actual {found.target}", f"predicted {found.target}")
+    return [Key("rows, darker where dense", BLUE, "dot"), Key("no error", ORANGE)]
+
+
+def residuals(ax: Axes, found: Residuals) -> list[Key]:
+    _cloud(ax, found.predicted, found.actual - found.predicted)
+    ax.plot([found.predicted.min(), found.predicted.max()], [0, 0], color=ORANGE, linewidth=1.2)
+    _titles(ax, f"predicted {found.target}", "actual minus predicted")
+    return [Key("rows, darker where dense", BLUE, "dot"), Key("no error", ORANGE)]
+
+
+def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    """A dot for each cell that holds rows: the size is bounded, and no outlier is sampled away."""
+    points = np.array([x, y])
+    low = points.min(axis=1, keepdims=True)
+    step = np.ptp(points, axis=1, keepdims=True) / (np.array(_CELLS)[:, None] - 1)
+    cells = np.rint((points - low) / np.where(step, step, 1)).astype(int)
+    counts = np.bincount(np.ravel_multi_index(tuple(cells), _CELLS))
+    filled = np.flatnonzero(counts)
+    centres = low + step * np.unravel_index(filled, _CELLS)
+    depth = np.log(counts[filled]) / np.log(max(counts.max(), 4))
+    dense = len(filled) > 1000
+    for level, alpha in enumerate((0.2, 0.4, 0.65, 1) if dense else (0.45, 0.6, 0.8, 1)):
+        chosen = centres[:, np.rint(3 * depth) == level]
+        ax.plot(*chosen, "o", color=BLUE, alpha=alpha, ms=3 if dense else 4.5, markeredgewidth=0)
+
+
+def confusion(ax: Axes, mistakes: Mistakes) -> list[Key]:
+    names = [words.label(mistakes.names[code], 20) for code in mistakes.shown]
+    shares, size = mistakes.shares, min(10, 180 / len(names))
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    as_text: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": size}
+    ax.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3), **as_text)
+    ax.set_yticks(range(len(names)), names, **as_text)
+    for row, column in np.argwhere(mistakes.matrix):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        count = str(mistakes.matrix[row, column])
+        ax.text(column, row, count, color=colour, ha="center", va="center", fontsize=size)
+    ax.grid(False)
+    _titles(ax, "predicted", "actual")
+    return []
+
+
+def splits(ax: Axes, strips: Sequence[Strip]) -> list[Key]:
+    for row, strip in enumerate(strips):
+        parts, widths = zip(*strip.runs, strict=True)
+        spans = list(zip(np.cumsum(widths) - widths, widths, strict=True))
+        ax.broken_barh(spans, (row - 0.4, 0.8), facecolors=[PART_COLOURS[p] for p in parts])
+    ax.set_yticks(range(len(strips)), [strip.name for strip in strips])
+    ax.invert_yaxis()
+    ax.grid(False)
+    _titles(ax, "share of the rows", "")
+    return [Key(name, PART_COLOURS[part], "band") for part, name in PARTS.items()]

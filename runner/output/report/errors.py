@@ -1,0 +1,136 @@
+"""Where the winner goes wrong: the tables behind the confusion matrix, ROC and residual plots."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import auc, roc_curve
+
+from runner.output.report import words
+from runner.output.result import Result
+from runner.output.text import counted
+
+MAX_MATRIX = 30  # classes
+MAX_RANKED = 2_000_000  # class scores that are sorted for ROC curves; a sample stands in for more
+_ROC_POINTS = 150
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    false: np.ndarray
+    true: np.ndarray
+    area: float
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    """A classifier's predictions. Classes are positions in `names`."""
+
+    names: list[str]
+    positive: int | None
+    actual: np.ndarray
+    predicted: np.ndarray
+    confidence: np.ndarray  # (rows, classes), or no columns if there is none
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """NaN where a ratio has nothing to divide by."""
+        right = self.actual[self.actual == self.predicted]
+        rows, called, hits = (
+            pd.Series(np.bincount(codes, minlength=len(self.names)))
+            for codes in (self.actual, self.predicted, right)
+        )
+        table = {"name": self.names, "rows": rows, "missed": rows - hits}
+        ratios = {"precision": hits / called, "recall": hits / rows}
+        areas = pd.Series({code: roc.area for code, roc in self.rocs.items()}, dtype=float)
+        return pd.DataFrame(table | ratios | {"f1": 2 * hits / (rows + called), "auc": areas})
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """The matrix's classes: all of them, or those that are missed most."""
+        return np.sort(self.by_class["missed"].nlargest(MAX_MATRIX).index)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """Counts by actual and predicted class, of those `shown`."""
+        size = len(self.shown)
+        place = np.full(len(self.names), size)
+        place[self.shown] = np.arange(size)
+        cells = place[self.actual] * (size + 1) + place[self.predicted]
+        return np.bincount(cells, minlength=(size + 1) ** 2).reshape(size + 1, -1)[:-1, :-1]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The matrix as shares of each actual class."""
+        return self.matrix / np.maximum(self.by_class["rows"].to_numpy()[self.shown, None], 1)
+
+    def commonest(self, limit: int) -> list[tuple[str, str, int]]:
+        """Actual class, predicted class and count."""
+        wrong, size = self.actual != self.predicted, len(self.names)
+        cells = self.actual[wrong] * size + self.predicted[wrong]
+        top = pd.Series(cells).value_counts().head(limit)
+        return [
+            (self.names[cell // size], self.names[cell % size], count)
+            for cell, count in zip(top.index.tolist(), top.tolist(), strict=True)
+        ]
+
+    @cached_property
+    def ranked_rows(self) -> np.ndarray:
+        rows, classes = self.confidence.shape
+        if rows * classes <= MAX_RANKED:
+            return np.arange(rows)
+        return np.random.default_rng(0).choice(rows, MAX_RANKED // classes, replace=False)
+
+    @cached_property
+    def rocs(self) -> dict[int, Roc]:
+        """Each class against the rest; of two classes, only the positive one."""
+        actual, confidence = self.actual[self.ranked_rows], self.confidence[self.ranked_rows]
+        return {
+            code: _roc(actual == code, scores)
+            for code, scores in enumerate(confidence.T)
+            if self.positive in (None, code) and 0 < np.count_nonzero(actual == code) < len(actual)
+        }
+
+
+def _roc(is_class: np.ndarray, scores: np.ndarray) -> Roc:
+    # An estimator gives minus infinity to a class that it never met.
+    false, true, _ = roc_curve(is_class.view(np.int8), np.nan_to_num(scores.clip(-1e300, 1e300)))
+    kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _ROC_POINTS)))
+    return Roc(false[kept], true[kept], float(auc(false, true)))
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    target: str
+    actual: np.ndarray
+    predicted: np.ndarray
+
+
+def errors_of(result: Result) -> Mistakes | Residuals:
+    """From the test rows if there are any, else from the held-out rows."""
+    summary, table = result.summary, result.predictions
+    dataset = summary["dataset"]
+    table = table.tail(summary["rows"]["test"] or len(table))
+    if dataset["classes"] is None:
+        columns = (table[name].to_numpy() for name in ("actual", "predicted"))
+        return Residuals(words.label(dataset["target"], 32), *columns)
+    classes, positive = dataset["classes"], dataset["positive"]
+    return Mistakes(
+        names=words.class_names(summary),
+        positive=None if positive is None else classes.index(positive),
+        actual=pd.Index(classes).get_indexer(table["actual"]),
+        predicted=pd.Index(classes).get_indexer(table["predicted"]),
+        confidence=table.filter(regex="^(probability|decision)_").to_numpy(float),
+    )
+
+
+def source_of(result: Result) -> str:
+    """Which predictions `errors_of` uses, in words."""
+    summary = result.summary
+    if summary["rows"]["test"]:
+        return (
+            f"the final model's predictions for the {counted(summary['rows']['test'], 'test row')}"
+        )
+    kind = "held-out" if summary["splits"]["leave_p"] is None else "leave-one-out"
+    return f"the winner's {counted(len(result.predictions), f'{kind} prediction')}"

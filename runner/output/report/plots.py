@@ -1,0 +1,166 @@
+"""Which plots a job has, and each as a matplotlib Figure or as SVG for a page."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from runner.output.report import drawing, words
+from runner.output.report.curves import curves_of
+from runner.output.report.diagram import strips_of
+from runner.output.report.drawing import Key
+from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of
+from runner.output.result import Result
+
+Drawing = Callable[[Axes], list[Key]]
+
+_MARKS: dict[str, dict[str, Any]] = {
+    "line": {},
+    "dashes": {"linestyle": "--"},
+    "dot": {"linestyle": "none", "marker": "o"},
+    "band": {"linewidth": 8, "solid_capstyle": "butt"},
+}
+_AS_TEXT = {"svg.fonttype": "none", "svg.hashsalt": "cv-runner"}
+_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and the page's Axes are shared
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A plot on a page."""
+
+    svg: str
+    legend: list[Key]
+
+
+class _Figure(Figure):
+    def _repr_svg_(self) -> str:
+        """Without pyplot, a notebook has no way of its own to show a Figure."""
+        with _text_as_text():
+            return _svg(self)
+
+
+def figures(result: Result) -> dict[str, Figure]:
+    """Each of the report's plots that applies to this job, in the caller's matplotlib style."""
+    errors = errors_of(result)
+    wanted = drawings(result, errors) | {
+        "splits": partial(drawing.splits, strips=strips_of(result))
+    }
+    if isinstance(errors, Mistakes):
+        wanted["confusion"] = partial(drawing.confusion, mistakes=errors)
+    return {name: _figure(draw) for name, draw in wanted.items()}
+
+
+def drawings(result: Result, errors: Mistakes | Residuals) -> dict[str, Drawing]:
+    """The plots that the page takes from matplotlib. Its diagram and matrix are HTML."""
+    found = score_drawings(result)
+    if isinstance(errors, Residuals):
+        found["predicted"] = partial(drawing.predicted_against_actual, found=errors)
+        found["residuals"] = partial(drawing.residuals, found=errors)
+        return found
+    if errors.rocs:
+        found["roc"] = partial(drawing.roc, mistakes=errors)
+    if len(errors.names) > MAX_MATRIX:
+        found["recall"] = partial(drawing.recalls, mistakes=errors)
+    return found
+
+
+def score_drawings(result: Result) -> dict[str, Drawing]:
+    summary = result.summary
+    metric, found = words.metric_name(summary), dict[str, Drawing]()
+    if curves := curves_of(summary):
+        found["curve"] = partial(drawing.score_curves, found=curves, metric=metric)
+    scores = result.fold_scores[summary["metrics"][0]["name"]][:, summary["best_index"]]
+    if np.count_nonzero(np.isfinite(scores)) > 1:
+        overall = words.estimates(summary)["cv"].value
+        found["folds"] = partial(drawing.fold_spread, scores=scores, overall=overall, metric=metric)
+    return found
+
+
+def _figure(draw: Drawing) -> Figure:
+    figure = _Figure(layout="constrained")
+    ax = figure.add_subplot()
+    if keys := draw(ax):
+        marks = [
+            Line2D([], [], color=key.colour, alpha=key.opacity, **_MARKS[key.mark]) for key in keys
+        ]
+        blanks = [" "] * len(keys)  # a legend drops labels that start with an underscore
+        legend = figure.legend(marks, blanks, loc="outside lower center", ncols=2, frameon=False)
+        for entry, key in zip(legend.get_texts(), keys, strict=True):
+            entry.set(text=key.text, parse_math=False, usetex=False)
+    return figure
+
+
+def charts(wanted: Mapping[str, Drawing]) -> dict[str, Chart]:
+    """The same page for everyone, whatever their own matplotlib settings."""
+    with _text_as_text():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_AS_TEXT)
+        return {name: _chart(draw) for name, draw in wanted.items()}
+
+
+@contextmanager
+def _text_as_text() -> Iterator[None]:
+    with _ONE_AT_A_TIME, mpl.rc_context(_AS_TEXT), warnings.catch_warnings():
+        # The browser draws the text, with fonts that matplotlib need not have.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def _chart(draw: Drawing) -> Chart:
+    figure, ax = _page_axes()
+    _wipe(ax)
+    keys = draw(ax)
+    svg = _svg(figure)
+    return Chart(re.sub(r"<defs>\s*<style.*?</defs>| id=\"[\w.]+_\d+\"", "", svg, flags=re.S), keys)
+
+
+@cache
+def _page_axes() -> tuple[Figure, Axes]:
+    """One Axes serves every plot of every page, since making its ticks is most of a plot's cost."""
+    figure = Figure(figsize=(5, 3.2), frameon=False)
+    ax = figure.add_axes((0.155, 0.15, 0.82, 0.82), frameon=False, axisbelow=True)
+    ax.grid(color="#e4e7ec")
+    ax.tick_params(left=False, bottom=False, length=0, pad=5, labelcolor=drawing.GREY)
+    # Fixed places spare matplotlib from measuring every tick label.
+    ax.xaxis.set_label_coords(0.5, -0.11)
+    ax.yaxis.set_label_coords(-0.145, 0.5)
+    ax.set_title("", y=1)
+    return figure, ax
+
+
+def _wipe(ax: Axes) -> None:
+    for artist in (*ax.lines, *ax.collections, *ax.patches):
+        artist.remove()
+    ax.relim()
+    ax.set_autoscale_on(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(drawing.ticks())
+        axis.set_major_formatter(FuncFormatter(_short))
+        axis.set_minor_locator(NullLocator())
+
+
+def _short(value: float, _: int | None = None) -> str:
+    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if 1e15 > abs(value) >= max(size, 1e4):
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def _svg(figure: Figure) -> str:
+    out = io.StringIO()
+    nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(out, format="svg", metadata=nothing)
+    return out.getvalue()[out.getvalue().index("<svg") :]

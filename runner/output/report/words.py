@@ -1,0 +1,130 @@
+"""The names and numbers of a job, as they read in a sentence or on a plot."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from runner.output import text
+
+Summary = dict[str, Any]
+
+_MODELS = {
+    "KNeighborsClassifier": "k-nearest neighbours",
+    "KNeighborsRegressor": "k-nearest neighbours",
+    "GaussianNB": "Gaussian naive Bayes",
+    "MultinomialNB": "multinomial naive Bayes",
+    "LogisticRegression": "logistic regression",
+    "LinearRegression": "linear regression",
+    "Ridge": "ridge regression",
+    "SVC": "a support vector machine",
+    "SVR": "support vector regression",
+    "DecisionTreeClassifier": "a decision tree",
+    "DecisionTreeRegressor": "a decision tree",
+    "RandomForestClassifier": "a random forest",
+    "RandomForestRegressor": "a random forest",
+    "HistGradientBoostingClassifier": "gradient boosting",
+    "HistGradientBoostingRegressor": "gradient boosting",
+    "Pipeline": "a pipeline",
+}
+_CAPITALS = ("auc", "f1", "mae", "mape", "mcc", "mse", "r2", "rmse", "roc")
+_OF_ONE_CLASS = (
+    *("precision", "recall", "specificity", "f1", "jaccard"),
+    *("roc_auc", "average_precision"),
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    """One estimate of one metric, with its 95% interval."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        low, high = (self.value if end is None else end for end in (self.low, self.high))
+        return low, high
+
+    def covers(self, value: float) -> bool:
+        return self.ends[0] <= value <= self.ends[1]
+
+    def interval(self, spec: str) -> str:
+        return text.interval(vars(self), spec)
+
+    def in_full(self, spec: str) -> str:
+        interval = self.interval(spec)
+        return f"{self.value:{spec}}" + (f" (95% interval {interval})" if interval else "")
+
+
+def score(entry: dict[str, Any] | None) -> Score | None:
+    """From any of result.json's forms of an estimate."""
+    value = entry and entry.get("value", entry.get("mean"))
+    return None if entry is None or value is None else Score(value, entry["low"], entry["high"])
+
+
+def estimates(summary: Summary, metric: str | None = None) -> dict[str, Score]:
+    """Those that the job has of a metric, by default the one that picks the winner."""
+    metric = metric or summary["metrics"][0]["name"]
+    kinds = {kind: summary[kind] for kind in ("test", "nested", "corrected")}
+    kinds |= {"cv": summary["best"]["scores"], "baseline": summary["baseline"]}
+    found = {kind: score((scores or {}).get(metric)) for kind, scores in kinds.items()}
+    return {kind: one for kind, one in found.items() if one is not None}
+
+
+def precision(summary: Summary, metric: str | None = None) -> str:
+    return text.precision(summary["best"]["scores"][metric or summary["metrics"][0]["name"]])
+
+
+def label(value: object, length: int = 60) -> str:
+    """The user's own text, short enough to fit and free of control characters."""
+    return text.harmless(text.clipped(value, length))
+
+
+def capital(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def setting(params: dict[str, Any]) -> str:
+    return ", ".join(f"{text.param_title(key)} = {label(value)}" for key, value in params.items())
+
+
+def model_name(summary: Summary) -> str:
+    estimator = summary["model"]["estimator"]
+    return _MODELS.get(estimator, estimator)
+
+
+def metric_name(summary: Summary, name: str | None = None) -> str:
+    """By default that of the metric that picks the winner."""
+    name = name or summary["metrics"][0]["name"]
+    averaged = len(summary["dataset"]["classes"] or ()) > 2 and name in _OF_ONE_CLASS
+    parts = f"{name}_macro".split("_") if averaged else name.split("_")
+    parts.sort(key=lambda part: part not in ("macro", "micro", "weighted"))
+    return " ".join(part.upper() if part in _CAPITALS else part for part in parts)
+
+
+def class_names(summary: Summary) -> list[str]:
+    return [label(name) for name in summary["dataset"]["class_names"]]
+
+
+def positive_name(summary: Summary) -> str:
+    dataset = summary["dataset"]
+    return class_names(summary)[dataset["classes"].index(dataset["positive"])]
+
+
+def baseline_name(summary: Summary) -> str:
+    if summary["task"] == "regression":
+        return "always predicting the mean"
+    return "guessing from class frequencies alone"
+
+
+def axes(summary: Summary) -> dict[str, list[Any]]:
+    """Each parameter's different values, in grid order."""
+    found: dict[str, dict[str, Any]] = {}
+    for entry in summary["candidates"]:
+        for key, value in entry["params"].items():
+            found.setdefault(key, {})[repr(value)] = value
+    return {key: list(values.values()) for key, values in found.items()}
