@@ -2,6 +2,7 @@
 
 import pickle
 import uuid
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,29 +15,29 @@ BYTES_PER_SECOND = 8e6  # of work saved: about 2% of that time goes to writing t
 
 
 class Checkpoints:
-    """The saved results of one list of tasks, by position. Without a folder it saves nothing."""
+    """The saved results of one list of tasks, by key. Without a folder it saves nothing."""
 
     def __init__(self, folder: Path | None, name: str, cores: int) -> None:
         self._folder = folder and folder / quote(name, safe="")
         self._cores = cores
-        self._saved: dict[int, bytes] = {}
-        self._unwritten: dict[int, bytes] = {}
+        self._saved: dict[Hashable, bytes] = {}
+        self._unwritten: dict[Hashable, bytes] = {}
         self._seconds = 0.0
         for path in self._folder.glob("*.pickle") if self._folder else ():
             with suppress(pickle.UnpicklingError, EOFError):  # cut short by a power failure
                 self._saved |= pickle.loads(path.read_bytes())
 
-    def __contains__(self, position: int) -> bool:
-        return position in self._saved
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._saved
 
-    def take(self, position: int) -> Any:
-        return pickle.loads(self._saved.pop(position))
+    def take(self, key: Hashable) -> Any:
+        return pickle.loads(self._saved.pop(key))
 
-    def offer(self, position: int, result: Any, seconds: float) -> None:
+    def offer(self, key: Hashable, result: Any, seconds: float) -> None:
         """Save a result, unless it is about as quick to compute again."""
         if self._folder is None or _size(result) > BYTES_PER_SECOND * seconds / self._cores:
             return
-        self._unwritten[position] = pickle.dumps(result, protocol=5)
+        self._unwritten[key] = pickle.dumps(result, protocol=5)
         self._seconds += seconds / self._cores
         if self._seconds >= SECONDS_PER_FILE:
             _write(self._folder / f"{uuid.uuid4().hex}.pickle", pickle.dumps(self._unwritten))

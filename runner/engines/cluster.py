@@ -14,6 +14,7 @@ from runner.messages import InputError, JobError
 try:
     import dask
     from distributed import Client, KilledWorker, LocalCluster
+    from distributed.utils import silence_logging_cmgr
     from joblib._dask import DaskDistributedBackend
 except ImportError as error:
     raise InputError(
@@ -80,8 +81,13 @@ def connect(address: str | None, cores: int) -> Iterator[Cluster]:
                 f"No Dask scheduler answers at parallel.address={address}. Start one with `dask "
                 "scheduler`, or leave the address out for a cluster on this machine."
             ) from error
-        stack.callback(client.close)
+        stack.callback(_close, client)
         yield Cluster(client)
+
+
+def _close(client: Client) -> None:
+    with silence_logging_cmgr(logging.CRITICAL):  # a lost scheduler has been reported already
+        client.close()
 
 
 def _local_cluster(cores: int) -> LocalCluster:

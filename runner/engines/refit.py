@@ -23,7 +23,8 @@ from runner.messages import Notice
 from runner.splits.plan import Plan, Splits
 
 _MAX_TASKS = 1000  # beyond this, splits share a task
-_CLUSTER_CORES = 32  # assumed, so that checkpoints outlive a change in the cluster's size
+_MAX_PARTS = 64  # of one split's candidates
+_CLUSTER_CORES = 32  # assumed: workers come and go
 
 
 class _Task(NamedTuple):
@@ -98,7 +99,7 @@ def predict_by_refitting(
     )
     cores = _CLUSTER_CORES if experiment.parallel.name == "dask" else workers.cores
     tasks = _tasks(len(plan.splits), len(grid), cores)
-    answers = workers.map(_run, shared, tasks, name=f"fitting-{cores}")
+    answers = workers.map(_run, shared, tasks, name="fitting", keys=tasks)
     return _assemble(zip(tasks, answers, strict=True), dataset, plan.splits, grid)
 
 
@@ -114,14 +115,15 @@ def _features_and_steps(dataset: Dataset, rows: np.ndarray, grid: Grid) -> tuple
 def _tasks(splits: int, candidates: int, cores: int) -> list[_Task]:
     """Whole folds first. The last ones go out in parts, so that all cores finish together."""
     whole = max(0, splits - cores)
-    tasks = [_Task(part, range(candidates)) for part in _cut(whole, _MAX_TASKS)]
+    tasks = [_Task(part, range(candidates)) for part in _cut(whole, splits / _MAX_TASKS)]
     for split in range(whole, splits):
-        tasks += [_Task(range(split, split + 1), part) for part in _cut(candidates, 16 * cores)]
+        parts = _cut(candidates, candidates / _MAX_PARTS)
+        tasks += [_Task(range(split, split + 1), part) for part in parts]
     return tasks
 
 
-def _cut(count: int, most: int) -> list[range]:
-    size = max(1, math.ceil(count / most))
+def _cut(count: int, length: float) -> list[range]:
+    size = math.ceil(length)
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 

@@ -6,10 +6,10 @@ import time
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,21 +75,23 @@ class Workers:
         *,
         name: str,
         threads: bool = False,
+        keys: Sequence[Hashable] | None = None,
     ) -> Iterator[Any]:
         """Yield `function(shared, task)` in task order. `threads` says that it frees the GIL.
 
-        Checkpoints are found by `name` and position, so one name stands for one list of tasks.
+        A checkpoint is found by `name` and the task's key, which is its position unless given.
         """
+        keys = range(len(tasks)) if keys is None else keys
         saved = Checkpoints(self._checkpoints, name, self.cores)
-        work = _Work(function, shared, [t for i, t in enumerate(tasks) if i not in saved])
+        work = _Work(function, shared, [tasks[i] for i, key in enumerate(keys) if key not in saved])
         with closing(self._run(work, threads)) as results, closing(_Bar(name, len(tasks))) as bar:
-            for position in range(len(tasks)):
-                if position in saved:
-                    result = saved.take(position)
+            for done, key in enumerate(keys, 1):
+                if key in saved:
+                    result = saved.take(key)
                 else:
                     result, seconds = next(results)
-                    saved.offer(position, result, seconds)
-                bar.show(position + 1)
+                    saved.offer(key, result, seconds)
+                bar.show(done)
                 yield result
 
     def _run(self, work: _Work, threads: bool) -> Results:
@@ -137,13 +139,17 @@ def _in_threads(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
     for position in range(len(work)):
         running.append(_submit(backend, work, position))
         if len(running) > 3 * cores:
-            yield backend.retrieve_result_callback(running.popleft().get())
+            yield _result(backend, running.popleft())
     while running:
-        yield backend.retrieve_result_callback(running.popleft().get())
+        yield _result(backend, running.popleft())
 
 
 def _submit(backend: ThreadingBackend, work: _Work, position: int) -> Any:
     return backend.submit(lambda: work.run(position))
+
+
+def _result(backend: ThreadingBackend, task: Any) -> Timed:
+    return backend.retrieve_result_callback(task.get())
 
 
 def _as_needed(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
@@ -162,9 +168,9 @@ def _as_needed(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
             task.wait(max(patience, 0))
             if not task.ready():
                 results = _in_processes(work, rest, cores)
-                yield from _drain(results, lambda: backend.retrieve_result_callback(task.get()))  # noqa: B023
+                yield from _drain(results, partial(_result, backend, task))
                 return
-        yield backend.retrieve_result_callback(task.get())
+        yield _result(backend, task)
 
 
 def _in_processes(work: _Work, positions: range, cores: int) -> Results:

@@ -118,6 +118,20 @@ def test_each_fold_is_scaled_once_by_its_own_training_rows(spy):
         assert table.mean(axis=0) == pytest.approx(0, abs=1e-12)
 
 
+def test_finished_folds_are_reused_on_another_number_of_cores(spy, monkeypatch, tmp_path):
+    monkeypatch.setattr("runner.engines.checkpoints.SECONDS_PER_FILE", 0)
+    monkeypatch.setattr("runner.engines.checkpoints.BYTES_PER_SECOND", np.inf)
+    job = prepare(load_experiment([*spy, "model.grid.level=[0,1]"]), CLASSES)
+    found = []
+    for cores in (2, 1):
+        Spy.tables.clear()
+        workers = Workers(job.experiment.model_copy(update={"n_jobs": cores}), tmp_path)
+        monkeypatch.setattr(workers, "_run", Workers(job.experiment)._run)  # in this process
+        found.append(predict(job.experiment, job.dataset, job.plan, job.grid, workers).values)
+    assert len(Spy.tables) == 2  # the fold that went out in parts only on two cores
+    assert np.array_equal(*found)
+
+
 def test_a_failed_fit_names_its_candidate_and_fold(spy):
     with pytest.raises(JobError, match=r"Spy \(fails=True\) on fold 0 failed: no solution"):
         predictions(*spy, "model.grid.fails=[false,true]", data=CLASSES)
