@@ -24,6 +24,7 @@ from runner.output.summary import FORMAT, plain, versions
 from runner.splits.plan import Splits
 
 RESULT = "result.json"
+TICKET = ".tracking.json"
 _CLAIM = ".job.json"
 _CHECKPOINTS = ".checkpoints"
 _NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
@@ -155,7 +156,9 @@ def _claim(path: Path, identity: dict[str, str]) -> None:
         )
     for leftover in path.glob(f"{PARTIAL}*"):
         leftover.unlink()
-    if differences:
+    if differences:  # all that the job before can have left, and that this one may not replace
+        for name in (TICKET, "report.html"):
+            (path / name).unlink(missing_ok=True)
         write_json(claim, identity)
     (path / _CHECKPOINTS).mkdir(exist_ok=True)
 

@@ -131,6 +131,15 @@ class Result:
     def __repr__(self) -> str:
         return format_result(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled with its parts built, and without the job that they were built from."""
+        parts = {name: partial(_itself, build()) for name, build in vars(self._parts).items()}
+        return Result, (self.summary, Parts(**parts), self.directory)
+
+
+def _itself(part: Any) -> Any:
+    return part
+
 
 def make_result(
     job: Job,

@@ -128,7 +128,10 @@ def _count_splits(plan: Plan) -> int | None:
 def _command(job: Job) -> str | None:
     if job.experiment.output_dir is None:
         return None
-    return f"python -m runner {shlex.quote(shortened(job.experiment.output_dir / 'config.yaml'))}"
+    study = shortened(job.experiment.output_dir / "config.yaml")
+    if job.experiment.dataset.path is None and job.dataset.name != job.experiment.dataset.name:
+        return f"runner.run({study!r}, data=data)"
+    return f"python -m runner {shlex.quote(study)}"
 
 
 def _metrics(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:

@@ -126,19 +126,20 @@ def _confidence(scores: ClassScores, classes: list[Any], pairs: int) -> dict[str
 
 def read_predictions(path: Path, summary: dict[str, Any]) -> pd.DataFrame:
     """The table as it was before `write_csv`: labels have their own type and no apostrophe."""
+    import pyarrow as pa
+    from pyarrow import csv
+
     classes = summary["dataset"]["classes"]
     labels = pd.Index(classes or [0.0])
     numeric = labels.dtype.kind in "iuf"
-    types = dict.fromkeys(("actual", "predicted"), labels.dtype if numeric else str)
-    table = pd.read_csv(
+    kind = pa.from_numpy_dtype(labels.dtype) if numeric else pa.string()
+    table = csv.read_csv(
         path,
-        dtype=types | {"fold": "Int32"},
-        keep_default_na=False,
-        na_values={"fold": [""]},
-        float_precision="round_trip",
-    )
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types={"actual": kind, "predicted": kind}),
+    ).to_pandas()
     if not numeric:
         written = pd.Index([inert(str(label)) for label in classes])
-        for name in types:
+        for name in ("actual", "predicted"):
             table[name] = labels.take(written.get_indexer(table[name]))
-    return table.astype(dict.fromkeys(table.columns[5:], float))
+    return table.astype({"fold": "Int32"} | dict.fromkeys(table.columns[5:], float))

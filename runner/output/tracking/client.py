@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -84,7 +83,7 @@ def _own_settings() -> Iterator[None]:
     gc.disable()  # collections double the time that MLflow takes to load
     try:
         with warnings.catch_warnings(action="ignore"):
-            _import_mlflow()
+            import_module("mlflow")
             for logger in loggers:
                 logger.setLevel(logging.WARNING)
             yield
@@ -96,11 +95,6 @@ def _own_settings() -> Iterator[None]:
             del os.environ[name]
         if collecting:
             gc.enable()
-
-
-@cache
-def _import_mlflow() -> None:
-    import_module("mlflow")
 
 
 def _create_store(file: Path) -> None:
@@ -119,6 +113,8 @@ def _create_store(file: Path) -> None:
             partial = file.with_name(f"{PARTIAL}store-{os.urandom(8).hex()}")
             SqlAlchemyStore(_sqlite_uri(partial), _artifacts_beside(file)).engine.dispose()
             partial.replace(file)
+    # MLflow keeps connections by path, and they may lead to a store that was deleted since.
+    SqlAlchemyStore(_sqlite_uri(file), _artifacts_beside(file)).engine.dispose()
 
 
 def _sqlite_uri(file: Path) -> str:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from runner.config.secrets import redact
@@ -13,6 +13,7 @@ from runner.output.tables import MAX_FOLD_COLUMNS
 
 K = "n_neighbors"
 MAX_FOLD_POINTS = 50_000  # about five seconds of MLflow's time; folds.parquet has them all
+_NOT_IN_NAMES = ("dataset", "tracking", "parallel", "n_jobs", "report")
 Point = tuple[str, float, int]  # key, value, step
 
 
@@ -31,6 +32,15 @@ def params(study: dict[str, Any], prefix: str = "") -> dict[str, str]:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             flat[valid_key(name)] = redact(text)[:6000]
     return flat
+
+
+def run_name(study: dict[str, Any], typed: Collection[str] = ()) -> str:
+    """For a job outside a sweep: the model, and the first settings that were typed for it."""
+    settings = params(study)
+    chosen = {key.removesuffix(".name") for key in typed} - {"model"}
+    keys = [key for key in settings if key in chosen and not key.startswith(_NOT_IN_NAMES)]
+    words = [f"{key}={settings[key]}" for key in keys]
+    return " ".join([settings.get("model", "model"), *words[:4]])
 
 
 def tags(summary: dict[str, Any]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import getpass
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -37,9 +37,8 @@ def deliver(ticket: Ticket, result: Result) -> tuple[Result, bool]:
         if run is None or lacking:
             state = view.view_state(result.summary)
             if experiment.tags.get(view.VIEW_TAG) != state:
-                client.set_experiment_tag(experiment.experiment_id, view.VIEW_TAG, state)
-            name = ticket.name or _default_name(result.summary)
-            with _running(client, experiment.experiment_id, ticket, name, run, "FINISHED") as run:
+                _shared(client.set_experiment_tag, experiment.experiment_id, view.VIEW_TAG, state)
+            with _running(client, experiment.experiment_id, ticket, run, "FINISHED") as run:
                 _log_result(client, run, ticket, result)
     noted = result.summary | {"mlflow": view.whereabouts(ticket.destination, run.info)}
     if result.directory is not None and noted != result.summary:
@@ -52,8 +51,7 @@ def deliver_failure(ticket: Ticket, study: dict[str, Any], reason: str) -> None:
         experiment_id = open_experiment(client, ticket.destination).experiment_id
         run = _find_run(client, experiment_id, ticket)
         if run is None or run.info.status != "FINISHED":
-            name = ticket.name or study["model"]["name"]
-            with _running(client, experiment_id, ticket, name, run, "FAILED") as run:
+            with _running(client, experiment_id, ticket, run, "FAILED") as run:
                 _log(client, run, content.params(study), {"error": redact(reason)[:5000]}, [])
 
 
@@ -65,14 +63,15 @@ def mark_leader(destination: Destination, run_id: str, leader: bool) -> None:
             client.delete_tag(run_id, "leader")
 
 
-def _default_name(summary: dict[str, Any]) -> str:
-    scaler = content.params(summary["study"]).get("preprocess")
-    return f"{summary['model']['name']}, {summary['splits']['strategy']}, preprocess={scaler}"
-
-
 def _find_run(client: "MlflowClient", experiment_id: str, ticket: Ticket) -> "Run | None":
-    runs = client.search_runs([experiment_id], f"tags.`{JOB_TAG}` = '{ticket.job_id}'")
-    return runs[0] if runs else None
+    """A finished run counts even if it was deleted: someone chose that it should be gone."""
+    from mlflow.entities import ViewType
+
+    query = f"tags.`{JOB_TAG}` = '{ticket.job_id}'"
+    for run in client.search_runs([experiment_id], query, ViewType.ALL):
+        if run.info.lifecycle_stage == "active" or run.info.status == "FINISHED":
+            return run
+    return None
 
 
 @contextmanager
@@ -80,7 +79,6 @@ def _running(
     client: "MlflowClient",
     experiment_id: str,
     ticket: Ticket,
-    name: str,
     run: "Run | None",
     status: str,
 ) -> Iterator["Run"]:
@@ -91,7 +89,7 @@ def _running(
     with suppress(KeyError, OSError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()
     with _signals_deferred():
-        run = run or client.create_run(experiment_id, ticket.started, tags, name[:250])
+        run = run or client.create_run(experiment_id, ticket.started, tags, ticket.name[:250])
         try:
             yield run
         except BaseException as error:
@@ -128,7 +126,8 @@ def _signals_deferred() -> Iterator[None]:
 def _log_result(client: "MlflowClient", run: "Run", ticket: Ticket, result: Result) -> None:
     summary, run_id = result.summary, run.info.run_id
     tags = content.tags(summary) | ({"leader": "true"} if ticket.leader else {})
-    _log(client, run, content.params(summary["study"]), tags, content.points(result))
+    params = content.params(summary["study"]) | {"dataset": summary["dataset"]["name"]}
+    _log(client, run, params, tags, content.points(result))
     _log_dataset(client, run_id, summary["dataset"])
     _log_files(client, run_id, result, ticket.predictions)
     if ticket.model_inputs:
@@ -160,7 +159,20 @@ def _log_dataset(client: "MlflowClient", run_id: str, dataset: dict[str, Any]) -
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
     entity = Dataset(dataset["name"][:500], dataset["digest"][:36], "code", '{"tags": {}}')
-    client.log_inputs(run_id, [DatasetInput(entity, [InputTag("mlflow.data.context", "train")])])
+    inputs = [DatasetInput(entity, [InputTag("mlflow.data.context", "train")])]
+    _shared(client.log_inputs, run_id, inputs)
+
+
+def _shared(write: Callable[..., object], *arguments: object) -> None:
+    """Write a row that jobs share. Of two that insert it at once, MLflow refuses one."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        write(*arguments)
+    except MlflowException as error:
+        if error.error_code != "BAD_REQUEST":
+            raise
+        write(*arguments)
 
 
 def _log_files(client: "MlflowClient", run_id: str, result: Result, predictions: bool) -> None:

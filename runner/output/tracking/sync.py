@@ -9,11 +9,12 @@ from typing import Any
 from runner.config.schema import TrackingConfig
 from runner.messages import InputError
 from runner.output.files import shortened
-from runner.output.folder import RESULT, load, locked
+from runner.output.folder import RESULT, TICKET, load, locked
 from runner.output.text import counted, harmless
+from runner.output.tracking.content import run_name
 from runner.output.tracking.destination import DEFAULT_STORE, Destination, find_destination
 from runner.output.tracking.runs import deliver, mark_leader
-from runner.output.tracking.ticket import TICKET, Ticket, read_ticket, write_ticket
+from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
 from runner.output.tracking.tracker import check, explain
 
 
@@ -77,7 +78,10 @@ def _sync_job(
 ) -> bool:
     result = load(folder)
     with locked(folder):
-        ticket = _redirected(read_ticket(folder) or Ticket(find_destination()), uri, experiment)
+        ticket = read_ticket(folder) or Ticket(
+            find_destination(), run_name(result.summary["study"])
+        )
+        ticket = _redirected(ticket, uri, experiment)
         write_ticket(folder, ticket)
         destination = ticket.destination
         if fault := faults.get(destination):

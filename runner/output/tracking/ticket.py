@@ -7,16 +7,15 @@ from pathlib import Path
 from uuid import uuid4
 
 from runner.output.files import write_json
+from runner.output.folder import TICKET
 from runner.output.tracking.destination import Destination
 from runner.output.tracking.model import Inputs
-
-TICKET = ".tracking.json"
 
 
 @dataclass(frozen=True)
 class Ticket:
     destination: Destination
-    name: str | None = None
+    name: str
     sweep_id: str | None = None
     predictions: bool = False
     model_inputs: Inputs | None = None  # None: no model is logged

@@ -16,6 +16,7 @@ from runner.messages import InputError, JobError, Notice
 from runner.output.result import Result, with_notices
 from runner.output.summary import plain
 from runner.output.tracking.client import connected, find_experiment
+from runner.output.tracking.content import run_name
 from runner.output.tracking.destination import (
     Destination,
     find_destination,
@@ -49,6 +50,7 @@ class Tracker:
         tracking = experiment.tracking
         if tracking.name == "mlflow":
             destination = find_destination(tracking.uri, tracking.experiment)
+            name = name or run_name(as_study(experiment), experiment.typed)
             self._ticket = Ticket(destination, name, sweep_id, tracking.predictions)
 
     @contextmanager

@@ -1,0 +1,69 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import runner
+from runner import InputError
+from runner.output.ranking import Outcome, compare_folders, rank_jobs
+from runner.output.terminal import format_ranking
+from tests.support import quick
+
+
+def outcome(*arguments):
+    return Outcome.of(" ".join(arguments), quick("k_grid=[5,9]", *arguments))
+
+
+def saved(folder, *arguments):
+    common = ("tracking=none", "report=false", "k_grid=[5,9]")
+    runner.run(*common, f"output_dir={folder}", *arguments)
+
+
+def test_only_jobs_that_share_their_splits_have_a_leader():
+    outcomes = [outcome("preprocess=none"), outcome("preprocess=standard"), outcome("seed=1")]
+    ranking = rank_jobs([*outcomes, Outcome("k_grid=900", error="K is too large.")])
+    behind, leader, alone, failed = ranking["jobs"]
+    assert [(group["leader"], group["jobs"]) for group in ranking["groups"]] == [
+        (1, [1, 0]),
+        (None, [2]),
+    ]
+    assert [job["rank"] for job in ranking["jobs"]] == [2, 1, None, None]
+    gap = behind["difference"]
+    assert gap["value"] == pytest.approx(behind["cv"]["mean"] - leader["cv"]["mean"])
+    assert gap["low"] < gap["value"] < gap["high"]
+    assert (alone["leader"], failed["status"]) == (False, "failed")
+    shown = format_ranking(json.loads(json.dumps(ranking, allow_nan=False)))
+    places = [shown.index(word) for word in ("=standard", "=none", "seed=1", "K is too large")]
+    assert places == sorted(places)
+
+
+def test_the_smaller_error_leads_whatever_the_test_scores():
+    worse, better = (outcome("dataset=diabetes", f"k_grid={k}") for k in (1, 15))
+    perfect = {"test": {"rmse": {"value": 0.0, "low": 0.0, "high": 0.0}}}
+    ranking = rank_jobs([replace(worse, summary=worse.summary | perfect), better])
+    assert [job["leader"] for job in ranking["jobs"]] == [False, True]
+
+
+def test_compare_takes_job_folders_and_a_sweeps():
+    saved("sweep/0", "preprocess=none")
+    saved("sweep/1")
+    assert compare_folders(["sweep"]) == compare_folders(["sweep/0", "sweep/1"])
+    assert compare_folders(["sweep"])["groups"][0]["leader"] == 1
+    with pytest.raises(InputError, match="at least two"):
+        compare_folders(["sweep/0", "sweep/../sweep/0"])
+
+
+@pytest.mark.parametrize(
+    ("change", "word"),
+    [
+        ("dataset=wine", "data"),
+        ("seed=1", "splits"),
+        ("cv=loo", "splits"),
+        ("scoring=mcc", "metrics"),
+    ],
+)
+def test_compare_refuses_what_cannot_be_paired(change, word):
+    saved("a")
+    saved("b", change)
+    with pytest.raises(InputError, match=f"a and b cannot be paired: they have different {word}"):
+        compare_folders(["a", "b"])

@@ -1,0 +1,106 @@
+import json
+import math
+import pickle
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import runner
+from runner.output import tables
+from tests.support import quick
+
+SMALL = ("tracking=none", "report=false", "output_dir=job", "k_grid=1..5:2")
+
+
+def labelled(labels, rows=60):
+    random = np.random.default_rng(0)
+    y = np.resize(np.array(labels, dtype=object), rows)
+    x = random.normal(size=(rows, 2)) + np.resize(np.arange(len(labels)), rows)[:, None]
+    return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": pd.Series(y).infer_objects()})
+
+
+def assert_same(one, other):
+    assert one.summary == other.summary
+    for table in ("scores", "candidates", "predictions"):
+        assert_frame_equal(getattr(one, table), getattr(other, table), check_exact=True)
+    np.testing.assert_equal(one.test_rows, other.test_rows)
+    np.testing.assert_equal(list(one.splits()), list(other.splits()))
+    np.testing.assert_equal(one.evidence, other.evidence)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["dataset=iris", "scoring=[accuracy,log_loss]", "nested=3"],
+        ["dataset=iris", "cv=loo", "scoring=f1_macro", "split.test=0"],
+        ["dataset=diabetes", "cv=holdout", "model.grid.weights=[uniform,distance]"],
+        ["dataset=series", "cv=time_series"],
+    ],
+)
+def test_a_loaded_result_equals_the_one_returned(arguments):
+    result = runner.run(*SMALL, *arguments)
+    assert_same(result, runner.load("job"))
+    assert_frame_equal(result.scores, pd.read_parquet("job/folds.parquet"))
+    json.loads(Path("job/result.json").read_text(), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize(
+    "labels", [["=a", "'=a", "NA"], ["007", "07", "-7"], [True, False], [-1, 1], ['x,"y"', "é 猫"]]
+)
+def test_labels_come_back_from_disk_as_they_were(labels):
+    result = runner.run(*SMALL, "dataset.target=y", data=labelled(labels))
+    assert_frame_equal(result.predictions, runner.load("job").predictions, check_exact=True)
+    assert set(result.predictions.actual) == set(labels)
+
+
+def test_predictions_give_the_reported_scores_and_name_the_source_rows():
+    frame = labelled(["a", "b", "c"], rows=90)
+    frame.loc[[0, 5], "y"] = None
+    result = quick("dataset.target=y", "k_grid=1..9", "nested=2", data=frame)
+    table, summary = result.predictions, result.summary
+    assert table.actual.tolist() == frame.y[table.row].tolist()
+    hits, tested = table.actual == table.predicted, table[table.part == "test"]
+    by_fold = hits.groupby(table.fold).mean()
+    assert by_fold.mean() == pytest.approx(summary["best"]["scores"]["accuracy"]["mean"])
+    assert hits[tested.index].mean() == pytest.approx(summary["test"]["accuracy"]["value"])
+    assert tested.row.tolist() == result.test_rows.tolist()
+    expected = result.model.predict_proba(frame.loc[tested.row])
+    np.testing.assert_allclose(tested.filter(like="probability_"), expected)
+    for fold, (train, held_out) in enumerate(result.splits()):
+        assert held_out.tolist() == table.row[table.fold == fold].tolist()
+        assert {*train, *held_out, *tested.row} == set(range(90)) - {0, 5}
+
+
+def test_fold_columns_stop_at_a_hundred_folds():
+    few = quick("dataset=iris", "k_grid=[3,5]")
+    assert few.candidates["accuracy_fold_09"].tolist() == few.fold_scores["accuracy"][9].tolist()
+    many = quick("dataset=iris", "k_grid=[3,5]", "cv=loo")
+    assert many.candidates.filter(like="_fold_").empty
+    assert len(many.scores) == 2 * 120
+
+
+def test_closed_form_leave_p_out_counts_and_lists_every_split():
+    arguments = ("cv=lpo", "cv.p=3", "preprocess=none", "k_grid=3", "split.test=0")
+    result = quick(*arguments, "dataset.target=y", data=labelled(["a", "b"], rows=12))
+    held_out = {tuple(rows) for _, rows in result.splits()}
+    assert len(held_out) == result.summary["n_splits"] == math.comb(12, 3)
+
+
+def test_fold_scores_stream_to_disk():
+    values = np.random.default_rng(0).integers(0, 2, (200_000, 50)).astype(np.float32)
+    tracemalloc.start()
+    tables.write_scores(Path("folds.parquet"), {"accuracy": values})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.4 * values.size * 17  # the whole table takes 17 bytes a score
+    summary = {"metrics": [{"name": "accuracy"}], "candidates": range(50)}
+    assert (tables.read_scores(Path("folds.parquet"), summary)["accuracy"] == values).all()
+
+
+def test_a_result_survives_pickling():
+    result = quick("dataset=iris", "k_grid=[3,5]")
+    assert_same(result, pickle.loads(pickle.dumps(result)))
