@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ NUMBER_GAPS = (  # gaps only among numbers and dates, in any letter case: NA is 
     *(".", "..", "...", "-", "--", "---", "\u2013", "\u2014", "unknown"),
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 )
+EXPORTED_GAPS = {"na", "n/a", "nan", "null", "#n/a"}  # which programs write for any gap
 
 _PLAIN = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)"
 _ORNAMENTS = "^[$€£¥₹][ \u00a0]?|[ \u00a0\u202f]?[$€£¥₹%]$"
@@ -33,6 +35,27 @@ def as_text(cells: pd.Series) -> pd.Series:
     """Stripped strings, with "" for a gap. Whole floats lose the ".0" that a gap gave them."""
     text = cells.astype("string[pyarrow]").fillna("").str.strip().str.rstrip("\0")
     return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct:
+    """A column as its different cells, so that work on text is done once for each."""
+
+    text: pd.Series  # indexed by the row where each is first met
+    codes: np.ndarray  # each row's position in `text`
+    rows: pd.Index
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Distinct":
+        codes, values = pd.factorize(column)
+        codes[codes < 0] = len(values)
+        first = np.zeros(codes.max(initial=-1) + 1, np.intp)
+        first[codes[::-1]] = np.arange(len(codes))[::-1]
+        return cls(as_text(column.iloc[first]), codes, column.index)
+
+    def by_row(self, values: pd.Series) -> pd.Series:
+        """From a value for each of `text` to a value for each row."""
+        return pd.Series(values.array.take(self.codes), self.rows, copy=False)
 
 
 def as_floats(texts: Iterable[str]) -> list[float]:

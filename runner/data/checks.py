@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from runner.config.schema import Experiment, Scaler
+from runner.data.cells import EXPORTED_GAPS
 from runner.data.dataset import Dataset
 from runner.data.dependence import likely_group, likely_time
 from runner.data.leaks import target_leaks
@@ -75,7 +76,7 @@ def _sentinels(dataset: Dataset, sample: Sample) -> Iterator[Notice]:
 def _doubtful_labels(dataset: Dataset) -> Iterator[Notice]:
     """Labels stay as typed, but some were probably not meant as classes of their own."""
     names = dataset.class_names
-    if markers := [name for name in names if name in {"NA", "N/A", "NaN", "nan", "NULL", "null"}]:
+    if markers := [name for name in names if name.lower() in EXPORTED_GAPS]:
         message = f"{markers[0]} is taken for a class. If it marks a gap, set dataset.na_values"
         yield Notice("doubtful_label", f"{message}=[{markers[0]}].")
     if dataset.classes is None or dataset.classes.dtype != object:

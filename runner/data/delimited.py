@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
@@ -91,7 +92,7 @@ def read_delimited(path: Path, options: DatasetConfig) -> Table:
         if len(head) > HEAD_ROWS:
             table = _read_regular(path, encoding, dialect, head, options)
         table = table or table_of_rows(path.name, [*head, *rows], options)
-    return replace(table, decimal="." if dialect.sep == "," else table.decimal)
+    return replace(table, decimal=table.decimal or ("." if dialect.sep == "," else None))
 
 
 def _dialect(lines: list[str], told: str | None) -> Dialect:
@@ -112,9 +113,13 @@ def _dialect(lines: list[str], told: str | None) -> Dialect:
     return Dialect(sep, quote or (None if sep == "\t" else '"'))
 
 
+def _single_spaced(line: str) -> str:
+    return " ".join(line.split())
+
+
 def _rows(name: str, lines: Iterable[str], sep: str, quote: str | None) -> Iterator[Row]:
     if sep == " ":
-        lines = (" ".join(line.split()) for line in lines)
+        lines = map(_single_spaced, lines)
     quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     reader = csv.reader(
         lines, delimiter=sep, quotechar=quote, quoting=quoting, skipinitialspace=True, strict=True
@@ -139,7 +144,8 @@ def _read_regular(
     grid = as_grid([row for row in head[layout.start :] if len(row) == layout.width], layout)
     for plain in dict.fromkeys([plain_columns(grid, layout.header, options), Plain()]):
         try:
-            frame = _arrow_frame(path, encoding, dialect, layout, plain)
+            with _open_for_arrow(path, encoding, dialect.sep) as stream:
+                frame = _arrow_frame(stream, dialect, layout.start, _types(grid, plain), plain)
         except pa.ArrowInvalid:
             continue
         text = frame.drop(columns=frame.columns[list(plain.positions)])
@@ -149,21 +155,45 @@ def _read_regular(
     return None
 
 
+def _open_for_arrow(path: Path, encoding: str, sep: str) -> Any:
+    """UTF-8 with one character between cells."""
+    if sep == " ":
+        with open_text(path, encoding) as lines:
+            return pa.BufferReader("\n".join(map(_single_spaced, lines)).encode())
+    stream = _open_bytes(path) if path.suffix.lower() in OPENERS else pa.OSFile(str(path))
+    return pa.transcoding_input_stream(
+        pa.input_stream(stream), encoding.removesuffix("-sig"), "utf-8"
+    )
+
+
+def _types(head: np.ndarray, plain: Plain) -> dict[str, pa.DataType]:
+    """Floats where that is safe, and a dictionary for text that repeats."""
+    repeating, floats = pa.dictionary(pa.int32(), pa.string()), set(plain.positions)
+    return {
+        str(at): pa.float64()
+        if at in floats
+        else repeating
+        if len(set(column)) < len(column)
+        else pa.large_string()
+        for at, column in enumerate(head.T)
+    }
+
+
 def _arrow_frame(
-    path: Path, encoding: str, dialect: Dialect, layout: Layout, plain: Plain
+    stream: Any, dialect: Dialect, start: int, types: dict[str, pa.DataType], plain: Plain
 ) -> pd.DataFrame:
     from pyarrow import csv as arrow
 
-    types = dict.fromkeys(map(str, range(layout.width)), pa.large_string())
-    types |= dict.fromkeys(map(str, plain.positions), pa.float64())
     gaps = [form for gap in NUMBER_GAPS for form in (gap, gap.upper(), f" {gap}")]
-    read = arrow.ReadOptions(
-        column_names=list(types), skip_rows=layout.start, encoding=encoding.removesuffix("-sig")
+    block = max(2**20, 2**11 * len(types))  # many rows, however wide they are
+    columns = arrow.read_csv(
+        stream,
+        arrow.ReadOptions(column_names=list(types), skip_rows=start, block_size=block),
+        arrow.ParseOptions(delimiter=dialect.sep, quote_char=dialect.quote or False),
+        arrow.ConvertOptions(
+            column_types=types, null_values=[*gaps, *plain.gaps], decimal_point=plain.decimal or "."
+        ),
     )
-    parse = arrow.ParseOptions(delimiter=dialect.sep, quote_char=dialect.quote or False)
-    convert = arrow.ConvertOptions(column_types=types, null_values=[*gaps, *plain.gaps])
-    with _open_bytes(path) as stream:
-        columns = arrow.read_csv(stream, read, parse, convert)
     text = {pa.large_string(): pd.StringDtype("pyarrow")}
     frame = columns.to_pandas(types_mapper=text.get, split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()

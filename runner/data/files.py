@@ -88,7 +88,8 @@ def _excel(path: Path, options: DatasetConfig) -> Table:
     except CalamineError as error:
         raise _unreadable(path, error) from None
     rows = [[_cell_text(cell) for cell in row] for row in values]
-    return replace(table_of_rows(path.name, rows, options), decimal=".")
+    table = table_of_rows(path.name, rows, options)
+    return replace(table, decimal=table.decimal or ".")
 
 
 def _sheet_names(path: Path, book: Any, wanted: str | int | None) -> list[str]:

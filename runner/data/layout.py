@@ -77,7 +77,7 @@ def _is_header(first: Row, body: Sequence[Row], options: DatasetConfig) -> bool:
     if len(top) == width - 1:
         return not cells.as_floats(top)
     text = pd.Series([cell for row in [[*top, *[""] * width][:width], *body] for cell in row])
-    text = cells.as_text(text.iloc[: width * max(30, 20_000 // width)])
+    text = cells.as_text(text.iloc[: width * max(30, 3000 // width)])
     gap = cells.number_gaps(text, options.na_values).to_numpy(bool).reshape(-1, width)
     value = (cells.is_number(text) | is_date(text) | cells.is_boolean(text)).to_numpy(bool)
     value = value.reshape(-1, width)
@@ -155,11 +155,7 @@ def finish(name: str, frame: pd.DataFrame, layout: Layout, plain: Plain) -> Tabl
         frame = frame.iloc[:-1]
     for column in table.names[:0:-1]:
         unnamed = layout.header is None or column.startswith("Unnamed: ")
-        if (
-            not unnamed
-            or frame[column].dtype.kind == "f"
-            or cells.as_text(frame[column]).ne("").any()
-        ):
+        if not (unnamed and _holds(frame[column], "").all()):
             break
         frame = frame.drop(columns=column)
     message = f"Rows below the table were left out: {'; '.join(reversed(notes))[:80]!r}."
@@ -172,14 +168,16 @@ def _without(frame: pd.DataFrame, row: Row) -> pd.DataFrame:
     equal = frame.index
     for name, cell in zip(frame.columns, row, strict=True):
         column = frame[name] if len(equal) == len(frame) else frame[name][equal]
-        same = (
-            column.isna() & (not cell)
-            if column.dtype.kind == "f"
-            else cells.as_text(column) == cell
-        )
+        same = _holds(column, cell)
         if (equal := equal[same.to_numpy(bool)]).empty:
             return frame
     return frame.drop(index=equal)
+
+
+def _holds(column: pd.Series, cell: str) -> pd.Series:
+    if column.dtype.kind == "f":
+        return column.isna() & (not cell)
+    return column.str.strip() == cell
 
 
 def _footnote(frame: pd.DataFrame) -> str | None:

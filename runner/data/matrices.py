@@ -39,11 +39,15 @@ def number_matrix(features: pd.DataFrame, rules: Rules) -> np.ndarray:
         return np.empty((len(features), 0))
     frame = pd.concat(blocks, axis="columns", ignore_index=True) if blocks[1:] else blocks[0]
     dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
-    if (first := frame.iloc[:2].to_numpy()).dtype == dtype and first.strides[1] == first.itemsize:
-        return np.ascontiguousarray(frame.to_numpy())
-    matrix = np.empty(frame.shape, dtype)
-    for start in range(0, len(frame), step := 2**16):  # in parts, to spare a second full copy
-        matrix[start : start + step] = frame.iloc[start : start + step].to_numpy(dtype)
+    if np.shares_memory(*(frame.iloc[:1].to_numpy() for _ in range(2))):
+        return np.ascontiguousarray(frame.to_numpy(), dtype)  # the frame is one array already
+    columns, matrix = (
+        [column.to_numpy() for _, column in frame.items()],
+        np.empty(frame.shape, dtype),
+    )
+    for start in range(0, len(frame), 4096):  # within the cache, and with no second full copy
+        rows = slice(start, start + 4096)
+        np.stack([column[rows] for column in columns], axis=1, out=matrix[rows])
     return matrix
 
 

@@ -1,5 +1,6 @@
 """New rows for a fitted model, read by the rules of the table that it was fitted on."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def describe_reading(reader: Reader, declared: Declared, features: Features) -> 
         "options": reader.options.model_dump(mode="json", include=_OPTIONS),
         "columns": [name for name in table.names if name not in table.index_names],
         "named": table.named,
-        "typed": table.typed,
+        "decimal": table.decimal,
         "aliases": [[old, new] for old, new in table.aliases.items() if isinstance(old, str | int)],
         "target": declared.target,
         "ids": [name for name in table.names if name in carried],
@@ -49,7 +50,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     )
     table = read_table(Path(path), options)
     found = _by_name(table, reading) if table.named else _by_position(table, reading)
-    reader = Reader(table, options)
+    reader = Reader(replace(table, decimal=table.decimal or reading["decimal"]), options)
     columns = {
         name: reader.read(found[name], rule["kind"], rule)[0] for name, rule in rules.items()
     }
@@ -58,7 +59,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     matrices.refuse_infinite(table, numbers, names, features.index)
     ids = [found[name] for name in reading["ids"] if name in found]
     ids += [name for name in table.names if is_id_name(name) and name not in found.values()]
-    return features.reset_index(drop=True), table.cells[ids].reset_index(drop=True)
+    return features.reset_index(drop=True), table.cells[ids].astype(object).reset_index(drop=True)
 
 
 def _by_name(table: Table, reading: dict[str, Any]) -> dict[str, str]:

@@ -16,27 +16,26 @@ from runner.data.table import is_id_name, named_table
 from runner.messages import InputError
 
 # Not 007, and not so many digits that a float would change them.
-_ORDINARY = r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_ORDINARY = r"[+-]?((0|[1-9]\d{0,14})([.]\d*)?|[.]\d+)([eE][+-]?\d+)?"
 
 
 @dataclass(frozen=True)
 class Plain:
     positions: tuple[int, ...] = ()
     gaps: tuple[str, ...] = ()  # the markers that they were seen to hold
-    decimal: str | None = None  # "." if they show that beyond doubt
+    decimal: str | None = None  # the mark, where the cells show it beyond doubt
 
 
 def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: DatasetConfig) -> Plain:
     """Judged by a table's first rows, as a matrix of strings. Labels are never among them."""
-    head = head[: max(20, 30_000 // head.shape[1])]
-    text = cells.as_text(pd.Series(head.ravel()))
-    if not len(head) or (options.decimal or cells.decimal_mark(text)) == ",":
-        return Plain()
+    head = head[: max(20, 10_000 // head.shape[1])]
+    text = cells.as_text(pd.Series(head.ravel(), dtype=object))
+    decimal = options.decimal or cells.decimal_mark(text)
     gap = cells.number_gaps(text).to_numpy(bool).reshape(head.shape)
-    number = cells.matches(text, _ORDINARY).to_numpy().reshape(head.shape)
+    number = cells.matches(text, _ORDINARY.replace("[.]", f"[{decimal or '.'}]"))
+    number = number.to_numpy().reshape(head.shape)
     plain = (number | gap).all(axis=0) & number.any(axis=0) & ~_labels(head, header, options)
     markers = set(text[(gap & plain).ravel()])
-    decimal = cells.decimal_mark(text[(number & plain).ravel()])
     return Plain(tuple(np.flatnonzero(plain).tolist()), tuple(sorted(markers)), decimal)
 
 
@@ -58,7 +57,10 @@ def _labels(head: np.ndarray, header: Sequence[str] | None, options: DatasetConf
 def typed_frame(grid: np.ndarray, plain: Plain) -> pd.DataFrame | None:
     """The matrix of strings with those columns as floats; None if a later cell is no number."""
     text = cells.as_text(pd.Series(grid[:, plain.positions].ravel(), dtype=object))
-    numbers = cells.plain_numbers(text.mask(cells.number_gaps(text)))
+    text = text.mask(cells.number_gaps(text))
+    if plain.decimal == ",":  # a point must not pass for the decimal mark
+        text = text.str.replace(".", "'").str.replace(",", ".")
+    numbers = cells.plain_numbers(text)
     if numbers is None:
         return None
     others = sorted(set(range(grid.shape[1])) - set(plain.positions))

@@ -95,7 +95,7 @@ def _plain_calls(names: list[str], reading: dict[str, Any]) -> list[Call]:
     na_values, rules = reading["options"]["na_values"], reading["features"]
     calls: list[Call] = [itemgetter(names)]
     spelled = {name: rules[name] for name in names if "decimal" in rules[name]}
-    if spelled or not reading["typed"]:
+    if any("gaps" in rules[name] for name in names):
         gaps = gap_pattern([*NUMBER_GAPS, *na_values])
         calls.append(methodcaller("replace", gaps, np.nan, regex=True))
     if spelled:

@@ -84,7 +84,8 @@ def choose_features(reader: Reader, declared: Declared) -> Features:
     frame, rules = table.cells.copy(deep=False), {}
     for name in names:
         if name in plain:
-            rules[name] = {"kind": "number"}
+            marked = not table.typed and frame[name].hasnans
+            rules[name] = {"kind": "number"} | ({"gaps": True} if marked else {})
             continue
         kind = kinds.get(name) or reader.kind(name)
         if name not in wanted and (unfit := _unfit_text(reader, name, kind)):
@@ -133,12 +134,12 @@ def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
         return None
     if column.dtype.kind in "biuf":
         return None
-    values = reader.labels(name).dropna()
-    distinct = values.drop_duplicates()
-    if is_id_name(name) and len(distinct) > min(_FEW, len(values) - 1):
+    labels = reader.labels(name)
+    distinct, filled = pd.Series(labels.cat.categories), labels.count()
+    if is_id_name(name) and len(distinct) > min(_FEW, filled - 1):
         return Column(name, "id", "named like an id")
-    words = distinct.iloc[spread(len(distinct))].str.count(r"\s+").mean() + 1 if len(values) else 0
-    mostly_different = len(distinct) > max(_FEW, len(values) / 2)
+    words = distinct.iloc[spread(len(distinct))].str.count(r"\s+").mean() + 1 if filled else 0
+    mostly_different = len(distinct) > max(_FEW, filled / 2)
     if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
         return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
     return Column(name, "id", MOSTLY_UNIQUE) if mostly_different else None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 
-from runner.data.cells import as_text
+from runner.data.cells import Distinct, as_text
 from runner.data.dates import to_time_of_day
 from runner.data.matrices import row_hashes
 from runner.data.values import Reader, spread
@@ -35,10 +35,9 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
             "dataset.time takes one column, or a date column and a time-of-day column."
         )
     if names[1:]:
-        clock = as_text(table.cells[names[1]]).astype("category")
-        since_midnight = to_time_of_day(pd.Series(clock.cat.categories)).to_numpy()
+        clock = Distinct.of(table.cells[names[1]])
         name, times = name if times[rows].isna().any() else names[1], times.dt.normalize()
-        times = times + since_midnight[clock.cat.codes]
+        times = times + clock.by_row(to_time_of_day(clock.text))
     times = times[rows]
     if (gaps := times.isna() | times.isin([np.inf, -np.inf] if numeric else [])).any():
         cell = as_text(table.cells[name])[gaps.idxmax()]
@@ -56,7 +55,7 @@ def read_groups(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
             name, groups.isna().idxmax(), f"{problem} Fill it in or delete it."
         )
     codes, labels = pd.factorize(groups, sort=True)
-    numbers = pd.to_numeric(pd.Series(labels), errors="coerce")
+    numbers = pd.to_numeric(pd.Series(labels.tolist()), errors="coerce")
     if numbers.isna().any():
         return codes
     return numbers.rank(method="first").to_numpy(np.int64)[codes] - 1

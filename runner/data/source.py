@@ -50,7 +50,7 @@ def _with_test_rows(table: Table, test: Table, options: DatasetConfig) -> Table:
         if (cells[name].dtype.kind in "biuf") != (more[name].dtype.kind in "biuf"):
             cells[name], more[name] = as_text(cells[name]), as_text(more[name])
     joined = pd.concat([cells, more])
-    categories = [name for name in table.names if cells[name].dtype == "category"]
+    categories = [name for name in table.names if cells[name].dtype == "category" and table.typed]
     joined = joined.astype(dict.fromkeys(categories, "category"))
     notices = table.notices + test.notices
     return replace(table, cells=joined, test_file=(test.name, start), notices=notices)

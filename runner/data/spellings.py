@@ -9,13 +9,12 @@ _STRAY = 0.25  # of the usual spelling's count; more than that was typed on purp
 _SHORT_WORDS = {"no", "y", "n", "m", "f", "ok"}  # other short labels may be codes: AA, Aa, aa
 
 
-def stray_spellings(labels: pd.Series) -> dict[str, str]:
+def stray_spellings(counts: pd.Series) -> dict[str, str]:
     """The usual spelling of each label that differs from it only by a slip of the hand."""
-    counts = labels.value_counts(sort=True)
     if len(counts) > 20_000:  # ids, which nobody types
         return {}
     alike = defaultdict(list)
-    for label, count in counts.items():
+    for label, count in counts.sort_values(ascending=False, kind="stable").items():
         alike[_visible(label).casefold()].append((label, count))
     return {
         label: usual

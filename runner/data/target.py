@@ -47,7 +47,7 @@ def _is_code(reader: Reader, name: str) -> bool:
     """Whether cells that could be numbers are labels: 007, or true and false."""
     if reader.table.cells[name].dtype.kind in "biuf":
         return False
-    labels = reader.labels(name).dropna().drop_duplicates()
+    labels = pd.Series(reader.labels(name).cat.categories)
     return bool(matches(labels, r"0\d+").any() or is_boolean(labels).any())
 
 
@@ -79,21 +79,22 @@ def _numbers_classes(distinct: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def _labels(reader: Reader, name: str, kind: str) -> pd.Series:
+    """In the type that pandas would read them in, unless that changes how one is written."""
     column = reader.table.cells[name]
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "biuf":
+    if column.dtype == "category" and column.cat.categories.dtype.kind in "biuf":
         return column.astype(object)
-    if column.dtype.kind in "biuf":
-        return reader.read(name, "category")[0]
-    labels = reader.unified(name, reader.labels(name))
-    if kind == "number":
-        labels = labels.mask(number_gaps(labels.fillna("")) & (labels.str.lower() != "none"))
-    present = labels.dropna().drop_duplicates()
-    if reader.table.typed and isinstance(column[present.index[0]], str):
+    labels = reader.read(name, "category")[0]
+    if labels.dtype != "category":
         return labels
-    if matches(present, r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?").all():
-        return labels.str.replace(",", ".").astype(float)
-    if is_boolean(present).all():
-        return (labels.str.lower() == "true").astype(object).where(labels.notna())
+    text = pd.Series(labels.cat.categories)
+    gaps = text[number_gaps(text) & (text.str.lower() != "none") & (kind == "number")]
+    labels, text = labels.cat.remove_categories(gaps), text.drop(gaps.index)
+    if reader.table.typed and isinstance(column[labels.first_valid_index()], str):
+        return labels
+    if matches(text, r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?").all():
+        return labels.map(lambda label: float(label.replace(",", ".")), "ignore").astype(float)
+    if is_boolean(text).all():
+        return labels.map(lambda label: label.lower() == "true", "ignore").astype(object)
     return labels
 
 
@@ -111,7 +112,7 @@ def encode_target(
     if task == "regression":
         return Target(values.to_numpy(np.float64))
     y, distinct = pd.factorize(values, sort=True)
-    classes = _as_classes(pd.Series(distinct).infer_objects())
+    classes = _as_classes(pd.Series(distinct.tolist()))
     if len(classes) > max(_FEW_CLASSES, 0.75 * len(y)):
         raise InputError(
             f"{source}: the target {name!r} has {len(classes):,} different labels in {len(y):,} "

@@ -25,6 +25,12 @@ def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
+def _is_declared_or_nested(column: pd.Series) -> bool:
+    if column.dtype != object:
+        return isinstance(column.dtype, pd.CategoricalDtype)
+    return bool(np.ndim(next((cell for cell in column if cell is not None), None)))
+
+
 def _are_numbers(distinct: pd.Series) -> bool:
     """Whether any other values among these are faults. Among whole numbers, many make a code."""
     distinct = distinct.str.removesuffix(cells.unit_of(distinct)).str.strip()
@@ -41,41 +47,38 @@ class Reader:
 
     def kind(self, name: str) -> str:
         """number, date, vector, category, or empty."""
-        column = self.table.cells[name]
-        if column.dtype.kind in "biufM":
-            return "date" if column.dtype.kind == "M" else "number"
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            return "category"
-        if column.dtype == object and np.ndim(next(iter(column.dropna()), None)):
-            return "vector"
-        return (
-            self._kinds_of_text[name] if name in self._kinds_of_text else self._kind_of_text(name)
-        )
+        if name in self._samples:
+            return self._kinds_of_text[name]
+        dtype = self.table.cells[name].dtype
+        if dtype.kind in "biufM":
+            return "date" if dtype.kind == "M" else "number"
+        return "vector" if dtype == np.dtype(object) else "category"
 
     def read(self, name: str, kind: str, known: Rule | None = None) -> tuple[pd.Series, Rule]:
         """The column as `kind`. `known` is its rule from the table that a model was fitted on."""
+        column = self.table.cells[name]
         if kind == "number":
             return self._numbers(name, known or {})
         if kind == "date":
             return self._dates(name, known or {})
         if kind == "vector":
             return self._vectors(name), {"kind": kind}
-        column = self.table.cells[name]
-        if kind == "category" and column.dtype.kind in "biuf":
+        if kind == "text":
+            return cells.as_text(column), {"kind": kind}
+        if column.dtype.kind in "biuf":
             return self._without_sentinels(column), {"kind": kind}
-        labels = self.labels(name)
-        if kind == "category" and not known:
-            labels = self.unified(name, labels)
-        return labels.astype("str").where(labels.notna()), {"kind": kind}
+        return self.labels(name, unify=not known), {"kind": kind}
 
-    def labels(self, name: str) -> pd.Series:
-        """Cells as typed, but for the spaces around them; missing where they mark a gap."""
-        text = cells.as_text(self.table.cells[name])
-        return text.mask(text.isin([*cells.BLANKS, *self.options.na_values, *self.own_gaps]))
-
-    def unified(self, name: str, labels: pd.Series) -> pd.Series:
-        self.respelled[name] = strays = stray_spellings(labels)
-        return labels.mask(labels.isin(strays), labels.map(strays)) if strays else labels
+    def labels(self, name: str, unify: bool = False) -> pd.Series:
+        """Cells as typed, as a categorical. With `unify`, stray spellings join the usual one."""
+        distinct = cells.Distinct.of(self.table.cells[name])
+        gaps = [*cells.BLANKS, *self.options.na_values, *self.own_gaps]
+        text = distinct.text.mask(distinct.text.isin(gaps))
+        if unify:
+            counts = pd.Series(np.bincount(distinct.codes), text.index).groupby(text).sum()
+            self.respelled[name] = strays = stray_spellings(counts)
+            text = text.replace(strays) if strays else text
+        return distinct.by_row(text.astype("category"))
 
     @cached_property
     def own_gaps(self) -> list[str]:
@@ -84,34 +87,34 @@ class Reader:
         for name, sample in self._samples.items():
             if self.kind(name) == "number":
                 found.update(sample[cells.number_gaps(sample)])
-        return sorted(gap for gap in found if gap.lower() in {"na", "n/a", "nan", "null", "#n/a"})
+        return sorted(gap for gap in found if gap.lower() in cells.EXPORTED_GAPS)
 
     @cached_property
     def _samples(self) -> dict[str, pd.Series]:
-        """Some distinct values of each column that holds text."""
-        frame = self.table.cells
-        names = [
-            name for name, dtype in frame.dtypes.items() if pd.api.types.is_string_dtype(dtype)
-        ]
-        rows = frame[names].iloc[spread(len(frame))]
-        scalar = [name for name in names if not np.ndim(next(iter(rows[name].dropna()), None))]
-        return {name: cells.as_text(rows[name]).drop_duplicates() for name in scalar}
+        """Some distinct values of each column whose dtype does not say what it holds."""
+        frame, rows = self.table.cells, spread(len(self.table.cells))
+        names = [name for name, dtype in frame.dtypes.items() if dtype.kind in "OU"]
+        return {
+            name: cells.as_text(frame[name].iloc[rows]).drop_duplicates()
+            for name in names
+            if not (self.table.typed and _is_declared_or_nested(frame[name]))
+        }
 
     @cached_property
     def _kinds_of_text(self) -> dict[str, str]:
-        return {name: self._kind_of_text(name) for name in self._samples}
+        return {name: self._kind_of_text(name, text) for name, text in self._samples.items()}
 
-    def _kind_of_text(self, name: str) -> str:
-        text = self._samples.get(name, pd.Series())
-        if len(text) and cells.plain_numbers(text) is not None:
-            return "number"
-        if text.empty or cells.number_gaps(text, self.options.na_values).all():
-            text = cells.as_text(self.table.cells[name]).drop_duplicates()
+    def _kind_of_text(self, name: str, text: pd.Series) -> str:
+        if cells.number_gaps(text, self.options.na_values).all():
+            text = cells.Distinct.of(self.table.cells[name]).text
         if text.isin([*cells.BLANKS, *self.options.na_values]).all():
             return "empty"
         text = text[~cells.number_gaps(text, self.options.na_values)]
         if text.empty:
             return "category"
+        if (numbers := cells.plain_numbers(text)) is not None:
+            padded = len(set(numbers)) < len(text) and cells.matches(text, r"\d+").all()
+            return "category" if padded else "number"  # 007 beside 7 is a code
         if self._in_date_format(text) or dates.is_date(text).mean() > _NUMERIC_SHARE:
             return "date"
         return "number" if cells.is_boolean(text).all() or _are_numbers(text) else "category"
@@ -130,7 +133,9 @@ class Reader:
     def _numbers(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
         column, rule = self.table.cells[name], {"kind": "number"}
         if column.dtype.kind not in "biuf":
-            column, rule = self._parse_numbers(name, known)
+            distinct = cells.Distinct.of(column)
+            values, rule = self._parse_numbers(name, distinct.text, known)
+            column = distinct.by_row(values)
         elif not isinstance(column.dtype, np.dtype):
             column = column.astype(np.float64)
         return self._without_sentinels(column), rule
@@ -139,14 +144,12 @@ class Reader:
         sentinels = cells.as_floats(self.options.na_values)
         return column.mask(column.isin(sentinels)) if sentinels else column
 
-    def _parse_numbers(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
-        column = self.table.cells[name]
-        text = cells.as_text(column)
+    def _parse_numbers(self, name: str, text: pd.Series, known: Rule) -> tuple[pd.Series, Rule]:
         plain = cells.plain_numbers(text.mask(text == ""))
         if plain is not None and not self._may_hide_thousands(name):
-            return pd.Series(plain, column.index), {"kind": "number"}
+            return pd.Series(plain, text.index), {"kind": "number"}
         gaps = cells.number_gaps(text, self.options.na_values)
-        unit = known.get("unit") or cells.unit_of(text[~gaps].iloc[:SAMPLE_ROWS].drop_duplicates())
+        unit = known.get("unit") or cells.unit_of(text[~gaps].iloc[:SAMPLE_ROWS])
         if (cells.is_boolean(text) | gaps).all():
             values, decimal = (text.str.lower() == "true").astype(float), "."
         else:
@@ -154,7 +157,7 @@ class Reader:
             decimal = self._decimal_of(name, bare, known)
             values = cells.to_numbers(bare, decimal)
         self._refuse(name, values.isna() & ~gaps, "a number", f"dataset.categorical=[{name}]")
-        return values.mask(gaps), {"kind": "number", "decimal": decimal, "unit": unit}
+        return values.mask(gaps), {"kind": "number", "decimal": decimal, "unit": unit, "gaps": True}
 
     def _may_hide_thousands(self, name: str) -> bool:
         """Whether 1.234 could be a whole number here."""
@@ -178,12 +181,14 @@ class Reader:
         column = self.table.cells[name]
         if column.dtype.kind == "M":
             return pd.to_datetime(column, utc=True).dt.tz_localize(None), {"kind": "date"}
-        text = cells.as_text(column)
+        distinct = cells.Distinct.of(column)
+        text = distinct.text
         gaps = cells.number_gaps(text, self.options.na_values)
-        spelling = self._spelling(name, text[~gaps].drop_duplicates(), known)
+        spelling = self._spelling(name, text[~gaps], known)
         values = dates.to_dates(text.mask(gaps, ""), spelling)
         self._refuse(name, values.isna() & ~gaps, "a date", "dataset.date_format")
-        return values, {"kind": "date", "spelling": spelling, "gaps": sorted(set(text[gaps]))}
+        rule = {"kind": "date", "spelling": spelling, "gaps": sorted(set(text[gaps]))}
+        return distinct.by_row(values), rule
 
     def _spelling(self, name: str, text: pd.Series, known: Rule) -> dates.Spelling:
         told = {"format": self.options.date_format} if self.options.date_format else None
