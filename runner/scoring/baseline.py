@@ -30,7 +30,7 @@ def tally_baseline(metric: Metric, held: HeldOut, guesses: np.ndarray, y: np.nda
     if metric.needs == "values":
         return metric.measure(held, np.repeat(guesses, held.sizes)[:, None])
     shares = np.bincount(y, minlength=held.n_classes) / len(y)
-    if metric.needs == "ranks":
+    if metric.needs == "ranks" and not metric.slow:
         shares[:] = 0  # any constant ranks alike, and zeros cost nothing
     votes = np.broadcast_to(shares, (len(held.y), held.n_classes))
     return metric.measure(held, ClassScores(votes, np.ones(len(held.y))))

@@ -98,10 +98,10 @@ def _areas(
     weights = positives if weighted else np.ones(positives.shape)
     weights = weights / weights.sum(axis=1, keepdims=True)
 
-    row, column, level = _entries(scores, classes)
+    row, column, values = _entries(scores, classes)
     own = y[row] == classes[column]
     curve = split[row] * len(classes) + column
-    steps, step = _steps(curve, level, own, positives.ravel(), negatives.ravel())
+    steps, step = _steps(curve, values, own, positives.ravel(), negatives.ravel())
     areas, *pulls = area(steps)
     if_positive, if_negative = np.array(pulls) * weights.ravel()[steps.curve] / folds
 
@@ -118,38 +118,49 @@ def _areas(
 
 
 def _entries(scores: ClassScores, classes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The scores above zero: their rows, their places in `classes`, and ranks from 1."""
+    """The scores other than zero votes: their rows, their places in `classes`, their values."""
     votes, total = scores.votes, scores.total
     if len(classes) < votes.shape[1]:
         votes = votes[:, classes]
     listed = np.ones(votes.shape, bool) if total is None else votes != 0
-    row, column = np.divmod(np.flatnonzero(listed), len(classes))
+    cells = np.flatnonzero(listed)
+    row = cells // len(classes)
+    column = cells - row * len(classes)
     values = votes[row, column]
-    if total is not None:
-        whole = values.astype(np.intp)
-        if total.min() == total.max() <= len(votes) and np.array_equal(whole, values):
-            return row, column, whole  # counts of equal votes are their own ranks
-        values = np.divide(values, total[row], dtype=float)
-    return row, column, np.unique(values, return_inverse=True)[1] + 1
+    if total is None or (values.dtype.kind in "iu" and total.min() == total.max()):
+        return row, column, values
+    return row, column, np.divide(values, total[row], dtype=float)
 
 
 def _steps(
     curve: np.ndarray,
-    level: np.ndarray,
+    values: np.ndarray,
     own: np.ndarray,
     positives: np.ndarray,
     negatives: np.ndarray,
 ) -> tuple[Steps, np.ndarray]:
     """The steps of all curves, and each entry's step."""
-    levels = int(level.max(initial=0)) + 1
-    zeros = np.arange(len(positives)) * levels
-    step = curve * levels + level
-    if len(zeros) * levels <= 2 * len(step):
-        keys = np.arange(len(zeros) * levels)  # empty steps cost less than a sort
+    curves, counted = len(positives), values.dtype.kind in "iu"
+    levels = int(values.max(initial=0)) + 1 if counted else 0
+    if counted and curves * levels <= 2 * len(values):
+        # A step for every count of votes, since empty steps cost less than a sort.
+        curve_of_step, step = np.repeat(np.arange(curves), levels), curve * levels + values
     else:
-        keys, step = np.unique(np.concatenate([zeros, step]), return_inverse=True)
-        step = step[len(zeros) :]
-    first = np.searchsorted(keys, zeros)
-    counts = np.bincount(2 * step + own, minlength=2 * len(keys)).reshape(-1, 2)
+        curve_of_step, step = _sorted_steps(curve, values, curves)
+    first = np.searchsorted(curve_of_step, np.arange(curves))
+    counts = np.bincount(2 * step + own, minlength=2 * len(curve_of_step)).reshape(-1, 2)
     counts[first] = np.column_stack([negatives, positives]) - np.add.reduceat(counts, first)
-    return Steps(keys // levels, first, counts[:, 1], counts[:, 0]), step
+    return Steps(curve_of_step, first, *np.ascontiguousarray(counts.T[::-1])), step
+
+
+def _sorted_steps(curve: np.ndarray, values: np.ndarray, curves: int) -> tuple[np.ndarray, ...]:
+    curve = np.concatenate([np.arange(curves), curve])
+    values = np.concatenate([np.full(curves, -np.inf), values])  # the steps of the zeros
+    order = np.argsort(values)
+    narrow = curve[order].astype(np.min_scalar_type(curves))  # sorts by radix
+    order = order[np.argsort(narrow, kind="stable")]
+    curve, values = curve[order], values[order]
+    new = np.append(True, (values[1:] != values[:-1]) | (curve[1:] != curve[:-1]))
+    step = np.empty_like(order)
+    step[order] = np.cumsum(new) - 1
+    return curve[new], step[curves:]

@@ -99,7 +99,7 @@ class Tally:
 
     @staticmethod
     def join(tallies: Sequence["Tally"]) -> "Tally":
-        """Candidates side by side. A fold counts only if it defines the metric for them all."""
+        """Candidates side by side."""
         if len(tallies) == 1:
             return tallies[0]
         return Tally(

@@ -78,10 +78,6 @@ def needs_class_scores(metrics: Sequence[Metric]) -> bool:
     return any(metric.needs != "values" for metric in metrics)
 
 
-def needs_probabilities(metrics: Sequence[Metric]) -> bool:
-    return any(metric.needs == "probabilities" for metric in metrics)
-
-
 def _metric(typed: str, dataset: Dataset) -> Metric:
     name = typed.strip().lower().removeprefix("neg_")
     name = _ALIASES.get(name, name)
@@ -198,7 +194,7 @@ def _by_scikit_learn(scorer: str, dataset: Dataset, n_classes: int) -> Metric:
         greater_is_better=name == scorer,
         low=low,
         high=high,
-        needs="probabilities" if on_scores else "values",
+        needs="ranks" if "top_k" in name else "probabilities" if on_scores else "values",
         slow=True,
     )
 

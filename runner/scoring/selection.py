@@ -15,7 +15,7 @@ DRAWS = 500
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Of the candidates within the top one's tolerance, the simplest; then the first."""
+    """Of the candidates within the top one's tolerance, the simplest; then the best."""
 
     sign: int
     tolerance: np.ndarray  # (candidates,)
@@ -25,7 +25,9 @@ class Rule:
         """Along the last axis."""
         merit = self.sign * scores
         bar = merit.max(axis=-1) - self.tolerance[merit.argmax(axis=-1)]
-        return np.where(merit >= bar[..., None], self.simplicity, -np.inf).argmax(axis=-1)
+        simplicity = np.where(merit >= bar[..., None], self.simplicity, -np.inf)
+        simplest = simplicity == simplicity.max(axis=-1, keepdims=True)
+        return np.where(simplest, merit, -np.inf).argmax(axis=-1)
 
 
 def make_rule(select: str, sign: int, tally: Tally, grid: Grid) -> Rule:
