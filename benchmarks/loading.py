@@ -79,7 +79,10 @@ def formats(folder, rows):
             partial(frame.to_csv, sep=";", decimal=",", index=False),
             partial(pd.read_csv, sep=";", decimal=","),
         ),
-        "spaces.txt": (partial(np.savetxt, X=numbers, fmt="%9.4f"), partial(pd.read_csv, sep=r"\s+")),
+        "spaces.txt": (
+            partial(np.savetxt, X=numbers, fmt="%9.4f"),
+            partial(pd.read_csv, sep=r"\s+"),
+        ),
         "table.parquet": (frame.to_parquet, pd.read_parquet),
         "table.npy": (partial(np.save, arr=numbers), lambda path: pd.DataFrame(np.load(path))),
         "table.xlsx": (partial(small.to_excel, index=False), pd.read_excel),

@@ -78,6 +78,8 @@ def plain_edits(decimal: str, unit: str) -> dict[str, str]:
         rf"[$€£¥₹%\s']|{thousands}(?=\d{{3}}(?!\d))|{re.escape(unit)}$": "",
         re.escape(decimal): ".",
         "\u2212": "-",
+        "(?i)true": "1",
+        "(?i)false": "0",
     }
 
 

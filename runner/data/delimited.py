@@ -27,7 +27,7 @@ from runner.messages import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ENCODING_BYTES = 2**22
-_DIALECT_CHARACTERS = 10_000
+_DIALECT_CHARACTERS = 6000
 _SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\deE]+ +){3}")
 
 
@@ -185,7 +185,7 @@ def _arrow_frame(
     from pyarrow import csv as arrow
 
     gaps = [form for gap in NUMBER_GAPS for form in (gap, gap.upper(), f" {gap}")]
-    block = max(2**20, 2**11 * len(types))  # many rows, however wide they are
+    block = max(2**22, 2**11 * len(types))  # many rows, however wide they are
     columns = arrow.read_csv(
         stream,
         arrow.ReadOptions(column_names=list(types), skip_rows=start, block_size=block),

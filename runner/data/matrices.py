@@ -1,6 +1,7 @@
 """Typed columns as the arrays that the checks and the kNN engine work on."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -54,20 +55,22 @@ def number_matrix(features: pd.DataFrame, rules: Rules) -> np.ndarray:
 def refuse_infinite(
     table: Table, numbers: np.ndarray, names: Sequence[str], rows: pd.Index
 ) -> None:
-    if not numbers.size or np.isfinite([numbers.min(), numbers.max()]).all():
-        return
-    if len(found := np.argwhere(np.isinf(numbers))):
-        row, column = found[0]
+    if (infinite := np.isinf(numbers)).any():
+        row, column = divmod(infinite.argmax(), numbers.shape[1])
         problem = "the value is infinite. Give a number, or leave the cell empty to mark a gap."
         raise table.fault(names[column], rows[row], problem)
 
 
 def encode(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     """Codes and what they stand for: the values in sorted order, then "" if there are gaps."""
-    codes, values = pd.factorize(column, sort=True)
-    levels = tuple(as_text(pd.Series(values)))
-    gaps = codes < 0
-    return np.where(gaps, len(levels), codes), (*levels, "") if gaps.any() else levels
+    if column.dtype == "category":  # of sorted labels, as the reader makes them
+        codes, values = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        codes, values = pd.factorize(column, sort=True)
+    levels = [*as_text(pd.Series(values)), ""]
+    used = np.bincount(codes := codes.astype(np.int32) % len(levels), minlength=len(levels)) > 0
+    codes = codes if used[:-1].all() else (used.cumsum() - 1)[codes]
+    return codes, tuple(compress(levels, used))
 
 
 def row_hashes(*matrices: np.ndarray) -> np.ndarray:

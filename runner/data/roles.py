@@ -134,6 +134,8 @@ def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
         return None
     if column.dtype.kind in "biuf":
         return None
+    if column.dtype == "category" and len(column.cat.categories) <= _FEW and not is_id_name(name):
+        return None
     labels = reader.labels(name)
     distinct, filled = pd.Series(labels.cat.categories), labels.count()
     if is_id_name(name) and len(distinct) > min(_FEW, filled - 1):
