@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.preprocessing import FunctionTransformer
 
 from runner.config.schema import Experiment
 from runner.data.dataset import Dataset
 from runner.data.preprocess import make_preprocessor
+from runner.engines.blocks import Block, make_blocks, split_blocks
 from runner.engines.fitting import answer, fit, in_rank_order, is_knn, watched
 from runner.engines.grid import Grid
 from runner.engines.predictions import ClassScores, Predictions
@@ -48,12 +48,12 @@ class _Answers(NamedTuple):
 class _Shared:
     """What a worker needs. It holds no test row."""
 
-    features: Any
+    blocks: list[Block]
+    dense: bool
     labels: np.ndarray
     classes: np.ndarray | None
     splits: Splits
     by_rank: np.ndarray | None
-    preprocessor: Any
     grid: Grid
     latest: dict[int, _Fold] = field(default_factory=dict)
 
@@ -78,38 +78,27 @@ class _Shared:
     def _preprocess(self, split: int) -> _Fold:
         rows = self.splits.train(split)
         rows = rows if self.by_rank is None else in_rank_order(rows, self.by_rank)
-        preprocessor, labels = deepcopy(self.preprocessor), self.labels[rows]
-        train = preprocessor.fit_transform(self.features.take(rows, axis=0), labels)
-        held_out = preprocessor.transform(self.features.take(self.splits.held_out(split), axis=0))
-        return _Fold(train, labels, held_out)
+        train, held_out = split_blocks(self.blocks, rows, self.splits.held_out(split), self.dense)
+        return _Fold(train, self.labels[rows], held_out)
 
 
 def predict_by_refitting(
     experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
 ) -> Predictions:
-    features, preprocessor = _features_and_steps(dataset, plan.train, grid)
+    preprocessor = make_preprocessor(dataset, grid.preprocess, grid.counts)
     shared = _Shared(
-        features=features,
+        blocks=make_blocks(preprocessor, dataset.features.take(plan.train)),
+        dense=not dataset.has_text,
         labels=dataset.labels[plan.train],
         classes=dataset.classes,
         splits=plan.splits,
         by_rank=plan.by_rank if is_knn(grid.estimator) else None,
-        preprocessor=preprocessor,
         grid=grid,
     )
     cores = _CLUSTER_CORES if experiment.parallel.name == "dask" else workers.cores
     tasks = _tasks(len(plan.splits), len(grid), cores)
     answers = workers.map(_run, shared, tasks, name="fitting", keys=tasks)
     return _assemble(zip(tasks, answers, strict=True), dataset, plan.splits, grid)
-
-
-def _features_and_steps(dataset: Dataset, rows: np.ndarray, grid: Grid) -> tuple[Any, Any]:
-    """Numbers without gaps need only the scaler. Reading and imputing cost five times as much."""
-    steps = make_preprocessor(dataset, grid.preprocess, grid.counts)
-    if "impute" not in steps.named_steps or np.isnan(dataset.numbers).any():
-        return dataset.features.take(rows), steps
-    scaler = steps.named_steps.get("scale", FunctionTransformer())
-    return dataset.numbers[rows].astype(float, copy=False), scaler
 
 
 def _tasks(splits: int, candidates: int, cores: int) -> list[_Task]:
