@@ -108,11 +108,13 @@ def locked(path: Path) -> Iterator[None]:
     """Keep other processes out of a job's folder. The system lifts the lock of one that dies."""
     from filelock import FileLock, Timeout
 
-    try:
-        held = FileLock(path / ".lock").acquire(blocking=False)
-    except Timeout:
-        message = f"Another job is at work in {path}. Wait for it, or choose another output_dir."
-        raise InputError(message) from None
+    with explaining_faults(path):
+        try:
+            held = FileLock(path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another job is at work in {path}. Wait for it, or choose another output_dir."
+            ) from None
     with held:
         yield
 

@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 WIDTH = 100
@@ -33,7 +33,7 @@ def unbroken_field(label: str, text: str) -> list[str]:
     return [f"{label:{_MARGIN}}{harmless(text)}"]
 
 
-def table(columns: dict[str, Sequence[object]], left: Iterable[str] = ()) -> list[str]:
+def table(columns: Mapping[str, Sequence[object]], left: Iterable[str] = ()) -> list[str]:
     """Columns that have any content, aligned right unless they are named in `left`."""
     aligned, left = [], set(left)
     for title, values in columns.items():

@@ -127,7 +127,7 @@ def read_only(path, monkeypatch):
 
 def test_a_read_only_folder_is_reported_before_fitting(tmp_path, monkeypatch):
     monkeypatch.setattr(experiment, "predict", lambda *_: pytest.fail("fitted"))
-    with read_only(tmp_path, monkeypatch), pytest.raises(JobError, match="job: .* read-only"):
+    with read_only(tmp_path, monkeypatch), pytest.raises(JobError, match=r"job: .* read-only"):
         runner.run(*JOB)
 
 

@@ -21,8 +21,6 @@ _VERDICTS = {
 }
 
 
-
-
 def format_result(result: "Result") -> str:
     summary = result.summary
     model = f"{summary['model']['name']}, {counted(len(summary['candidates']), 'candidate')}"

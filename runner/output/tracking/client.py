@@ -29,6 +29,7 @@ _SETTINGS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
 }
 _LOGGERS = ("mlflow", "alembic", "sqlalchemy.engine", "huey")  # importing MLflow takes these over
+_DATABASE_LOGGER = "mlflow.store.db.utils"
 
 
 def settings() -> dict[str, str]:
@@ -52,10 +53,8 @@ def store_uri(destination: Destination) -> str:
 
 
 def find_experiment(client: "MlflowClient", destination: Destination) -> "Experiment | None":
-    if destination.experiment_id:
-        found = client.get_experiment(destination.experiment_id)
-    else:
-        found = client.get_experiment_by_name(destination.experiment)
+    by_id, name = destination.experiment_id, destination.experiment
+    found = client.get_experiment(by_id) if by_id else client.get_experiment_by_name(name)
     refuse_deleted(destination, found.lifecycle_stage if found else "absent")
     return found
 
@@ -80,6 +79,7 @@ def _own_settings() -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in _LOGGERS]
     states = [(logger.level, list(logger.handlers), logger.propagate) for logger in loggers]
     os.environ.update(added)
+    logging.getLogger(_DATABASE_LOGGER).addFilter(_without_traceback)
     gc.disable()  # collections double the time that MLflow takes to load
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -91,10 +91,16 @@ def _own_settings() -> Iterator[None]:
         for logger, (level, handlers, propagate) in zip(loggers, states, strict=True):
             logger.setLevel(level)
             logger.handlers, logger.propagate = handlers, propagate
+        logging.getLogger(_DATABASE_LOGGER).removeFilter(_without_traceback)
         for name in added:
             del os.environ[name]
         if collecting:
             gc.enable()
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """The error is raised as well, and becomes one message."""
+    return not record.exc_info
 
 
 def _create_store(file: Path) -> None:

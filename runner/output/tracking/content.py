@@ -23,7 +23,7 @@ def valid_key(text: str) -> str:
 
 def params(study: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """The study under dotted keys; a group's option stands under the group's own name."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in study.items():
         name = prefix[:-1] if key == "name" and prefix.count(".") == 1 else prefix + key
         if isinstance(value, dict):
@@ -34,13 +34,13 @@ def params(study: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
-def run_name(study: dict[str, Any], typed: Collection[str] = ()) -> str:
-    """For a job outside a sweep: the model, and the first settings that were typed for it."""
+def run_name(data: str, study: dict[str, Any], typed: Collection[str] = ()) -> str:
+    """For a job outside a sweep: its data, its model and the first settings that were typed."""
     settings = params(study)
     chosen = {key.removesuffix(".name") for key in typed} - {"model"}
     keys = [key for key in settings if key in chosen and not key.startswith(_NOT_IN_NAMES)]
     words = [f"{key}={settings[key]}" for key in keys]
-    return " ".join([settings.get("model", "model"), *words[:4]])
+    return " ".join([data, settings.get("model", ""), *words[:4]]).strip()
 
 
 def tags(summary: dict[str, Any]) -> dict[str, str]:
@@ -82,7 +82,7 @@ def _curves(result: Result) -> Iterator[Point]:
     folds, candidates = summary["splits"]["scored"], summary["candidates"]
     few = folds <= MAX_FOLD_COLUMNS and summary["splits"]["leave_p"] is None
     few &= folds * len(candidates) * len(summary["metrics"]) <= MAX_FOLD_POINTS
-    for index, (series, step) in enumerate(_places(summary)):
+    for index, (series, step) in enumerate(places(summary)):
         for name, scores in candidates[index]["scores"].items():
             key = valid_key(name)
             yield f"cv/{key}_mean{series}", scores["mean"], step
@@ -95,7 +95,7 @@ def _has_k(summary: dict[str, Any]) -> bool:
     return all(isinstance(entry["params"].get(K), int) for entry in summary["candidates"])
 
 
-def _places(summary: dict[str, Any]) -> list[tuple[str, int]]:
+def places(summary: dict[str, Any]) -> list[tuple[str, int]]:
     """Each candidate's key suffix and step: its further axes and its K, or else its number."""
     grid = [entry["params"] for entry in summary["candidates"]]
     if not _has_k(summary):

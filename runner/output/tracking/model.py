@@ -39,7 +39,9 @@ def log_model(client: "MlflowClient", run_id: str, result: Result, inputs: Input
     from mlflow.sklearn import save_model
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
-    columns = [ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs]
+    columns: list[Any] = [
+        ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs
+    ]
     label = (result.summary["dataset"]["classes"] or [0.0])[0]
     signature = ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]))
     with TemporaryDirectory() as scratch:

@@ -113,7 +113,8 @@ def _signals_deferred() -> Iterator[None]:
     names = ("SIGINT", "SIGTERM", "SIGHUP")
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     in_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, defer) for number in numbers if in_main}
+    caught = [number for number in numbers if in_main and signal.getsignal(number) is not None]
+    handlers = {number: signal.signal(number, defer) for number in caught}
     try:
         yield
     finally:
@@ -125,7 +126,8 @@ def _signals_deferred() -> Iterator[None]:
 
 def _log_result(client: "MlflowClient", run: "Run", ticket: Ticket, result: Result) -> None:
     summary, run_id = result.summary, run.info.run_id
-    tags = content.tags(summary) | ({"leader": "true"} if ticket.leader else {})
+    tags = content.tags(summary) | view.color_tags(result.directory)
+    tags |= {"leader": "true"} if ticket.leader else {}
     params = content.params(summary["study"]) | {"dataset": summary["dataset"]["name"]}
     _log(client, run, params, tags, content.points(result))
     _log_dataset(client, run_id, summary["dataset"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.schema import TrackingConfig
-from runner.messages import InputError
+from runner.messages import InputError, JobError
 from runner.output.files import shortened
 from runner.output.folder import RESULT, TICKET, load, locked
 from runner.output.text import counted, harmless
@@ -32,7 +32,7 @@ def sync(
     for folder in folders:
         try:
             sent += _sync_job(folder, uri, experiment, faults)
-        except (InputError, ConnectionError) as error:
+        except (InputError, JobError, ConnectionError) as error:
             missing += 1
             print(harmless(f"Not sent: {shortened(folder)}. {error}"), file=sys.stderr)
     there = len(folders) - sent - missing
@@ -78,11 +78,10 @@ def _sync_job(
 ) -> bool:
     result = load(folder)
     with locked(folder):
-        ticket = read_ticket(folder) or Ticket(
-            find_destination(), run_name(result.summary["study"])
-        )
+        name = run_name(result.summary["dataset"]["name"], result.summary["study"])
+        if (ticket := read_ticket(folder)) is None:
+            write_ticket(folder, ticket := Ticket(find_destination(), name))
         ticket = _redirected(ticket, uri, experiment)
-        write_ticket(folder, ticket)
         destination = ticket.destination
         if fault := faults.get(destination):
             raise ConnectionError(fault)
@@ -96,6 +95,7 @@ def _sync_job(
         except Exception as error:
             faults[destination] = explain(destination, error)
             raise ConnectionError(faults[destination]) from None
+        write_ticket(folder, ticket)
     if lacking:
         print(harmless(f"Sent {shortened(folder)}: {result.summary['mlflow']['url']}"))
     return lacking

@@ -46,11 +46,12 @@ class Tracker:
         self._experiment = experiment
         self._ticket: Ticket | None = None
         self._fault: tuple[float, str] | None = _faults.get(sweep_id or "")
+        self._name = name
         self._watched = False
         tracking = experiment.tracking
         if tracking.name == "mlflow":
             destination = find_destination(tracking.uri, tracking.experiment)
-            name = name or run_name(as_study(experiment), experiment.typed)
+            name = name or self._default_name((experiment.dataset.path or Path()).name)
             self._ticket = Ticket(destination, name, sweep_id, tracking.predictions)
 
     @contextmanager
@@ -58,7 +59,8 @@ class Tracker:
         """Check the destination before the work starts, and record a failure of the work."""
         if self._ticket is not None:
             inputs = model_inputs(job.dataset) if job.experiment.tracking.model else None
-            ticket = replace(self._ticket, model_inputs=inputs)
+            name = self._name or self._default_name(job.dataset.name)
+            ticket = replace(self._ticket, name=name, model_inputs=inputs)
             self._ticket = _kept_in(job.experiment.output_dir, ticket)
             self._watched = True
             self._check(self._ticket)
@@ -87,6 +89,9 @@ class Tracker:
             job_id = hashlib.sha256(place.encode()).hexdigest()[:32]  # the same when it fails again
             self._ticket = replace(self._ticket, job_id=job_id)
             self._send_failure(error)
+
+    def _default_name(self, data: str) -> str:
+        return run_name(data, as_study(self._experiment), self._experiment.typed)
 
     def _check(self, ticket: Ticket) -> None:
         if self._known_fault():

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from tempfile import TemporaryFile
+from typing import IO
 
 from runner.config.secrets import redact
 from runner.messages import InputError, JobError
@@ -28,16 +29,16 @@ def serve(uri: str | None = None, experiment: str | None = None, port: int | Non
             "Run a job first, or name the store with tracking.uri."
         )
     if destination.is_server:
-        print(f"The runs are at {_link(destination, destination.site, experiment)}")
+        print(_links(destination, destination.site, experiment))
         return
     port = _free_port(port)
     with TemporaryFile("w+") as log:
         server = _start(destination, port, log)
         try:
             print("Starting MLflow's UI ...", file=sys.stderr, flush=True)
-            link = _link(destination, f"http://{_HOST}:{port}", experiment)
+            links = _links(destination, f"http://{_HOST}:{port}", experiment)
             if _comes_up(server, port):
-                print(f"The runs are at {link}\nCtrl-C stops the UI.", flush=True)
+                print(f"{links}\nCtrl-C stops the UI.", flush=True)
             server.wait()
         finally:
             _stop(server)
@@ -45,7 +46,7 @@ def serve(uri: str | None = None, experiment: str | None = None, port: int | Non
         raise JobError(f"MLflow's UI stopped:\n{redact(log.read()[-2000:])}")
 
 
-def _link(destination: Destination, site: str, named: str | None) -> str:
+def _links(destination: Destination, site: str, named: str | None) -> str:
     """To the experiment that runs go to; if there is none such, to the one made last."""
     try:
         with connected(destination) as client:
@@ -57,7 +58,8 @@ def _link(destination: Destination, site: str, named: str | None) -> str:
     if not (chosen if named else found):
         raise InputError(f"MLflow has no experiment {destination.experiment!r}. Run a job first.")
     experiment = (chosen or found)[0]
-    return view.runs_link(site, experiment.experiment_id, view.VIEW_TAG in experiment.tags)
+    link = view.runs_link(site, experiment.experiment_id, view.VIEW_TAG in experiment.tags)
+    return f"Runs      {link}\nCurves    {link}&compareRunsMode=CHART"
 
 
 def _free_port(asked: int | None) -> int:
@@ -67,7 +69,7 @@ def _free_port(asked: int | None) -> int:
     raise InputError(f"Port {asked} is not free. Choose another with --port.")
 
 
-def _start(destination: Destination, port: int, log: object) -> subprocess.Popen:
+def _start(destination: Destination, port: int, log: IO[str]) -> subprocess.Popen:
     # One worker and no job runner take a fifth of the memory and a third of the time to start.
     # The store goes by the environment, where other users cannot read its password.
     own = {"MLFLOW_BACKEND_STORE_URI": store_uri(destination)}
