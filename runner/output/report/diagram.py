@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from runner.output.report.prose import is_forward
+from runner.output.report.words import is_forward
 from runner.output.result import Result
 from runner.splits.plan import BARRED, Splits
 
@@ -26,9 +26,9 @@ def strips_of(result: Result) -> list[Strip]:
     """Some of the validation splits, then the final fit with its test rows."""
     summary, splits = result.summary, result.layout.splits
     rows, count = summary["rows"], summary["splits"]["scored"]
-    # Sorted by the first round's folds, shuffled rows make blocks and not a bar code.
-    first = np.where(splits.folds[0] < 0, -1, splits.folds[0])
-    order = np.arange(len(first)) if is_forward(summary) else np.argsort(first, kind="stable")
+    order = np.arange(rows["train"])
+    if not is_forward(summary) and (count == 1 or splits.rounds[1] == 0):
+        order = np.argsort(splits.folds[0], kind="stable")  # blocks, and not a bar code
     unused = rows["total"] - rows["train"] - rows["test"]
 
     def strip(name: str, trained: int, held: int, parts: np.ndarray, last: str) -> Strip:
@@ -52,7 +52,7 @@ def _shown(splits: Splits, count: int) -> list[int]:
     if count <= MAX_STRIPS:
         return list(range(count))
     if splits.spans is None and splits.rounds[count - 1] > 0:
-        count = max(MAX_STRIPS - 2, np.count_nonzero(splits.rounds == 0))  # the first repeat
+        count = max(MAX_STRIPS - 2, int(np.sum(splits.rounds == 0)))  # the first repeat
     return np.linspace(0, count - 1, MAX_STRIPS - 2).round().astype(int).tolist()
 
 

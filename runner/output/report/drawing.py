@@ -19,6 +19,7 @@ from runner.output.report.errors import Mistakes, Residuals
 BLUE, ORANGE, GREY, FAINT = "#2166ac", "#d9640d", "#6b7480", "#c9ced6"
 PALETTE = (BLUE, "#1b9e77", "#b5489a", "#d4a017", "#56b4e9", "#7a4a21", "#6a51c9", "#1c2430")
 PART_COLOURS = {"train": "#c3d8ee", "held": BLUE, "test": ORANGE, "unused": "#eef0f3"}
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$x$" is a name
 MAX_DOTS = 100  # folds that are shown one by one
 _CELLS = (110, 70)  # to which a cloud of points is rounded
 
@@ -34,16 +35,17 @@ class Key:
 
 
 def score_curves(ax: Axes, found: Curves, metric: str) -> list[Key]:
-    first, several = found.curves[0], len(found.curves) > 1
+    first = found.curves[0]
     assert first.winner is not None and first.low is not None and first.high is not None
     x = _lay_out(ax, found.curves)[0]
     if is_numeric(first.x):
         ax.fill_between(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=0)
     else:
         ax.vlines(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=8)
-    keys = _lines(ax, found.curves) if several else _lines(ax, [first], ["validation"])
+    keys = _lines(ax, found.curves)
     keys.append(Key("95% interval", BLUE, "band", 0.15))
-    if first.training is not None:
+    # Some models recall every training row: a flat line that would only squash the others.
+    if first.training is not None and np.ptp(first.training):
         ax.plot(x, first.training, color=GREY, linestyle="--", linewidth=1.2)
         keys.append(Key("training", GREY, "dashes"))
     _winner(ax, x[first.winner], first.mean[first.winner])
@@ -85,26 +87,30 @@ def ticks(integer: bool = False) -> MaxNLocator:
 
 
 def _name_ticks(ax: Axes, places: np.ndarray, values: list[Any]) -> None:
-    wanted = np.linspace(places[0], places[-1], min(len(places), 7))
-    chosen = np.unique(np.abs(places - wanted[:, None]).argmin(axis=1))
-    if len(places) <= 7:
-        chosen = np.arange(len(places))
-    ax.set_xticks(places[chosen], [words.label(values[i], 56 // len(chosen)) for i in chosen])
+    chosen = np.arange(len(places))
+    if len(places) > 7:
+        evenly = np.linspace(places[0], places[-1], 6)
+        chosen = np.unique(np.abs(places - evenly[:, None]).argmin(axis=1))
+    names = [words.label(values[index], 56 // len(chosen)) for index in chosen]
+    ax.set_xticks(places[chosen], names, **AS_TYPED)
 
 
-def _lines(ax: Axes, curves: Sequence[Curve], names: Sequence[str] = ()) -> list[Key]:
-    """The first few in colour and the others as one faint line with gaps."""
-    places, keys = _lay_out(ax, curves), []
+def _lines(ax: Axes, curves: Sequence[Curve], dots: int = 12) -> list[Key]:
+    """The first few in colour and the others as one faint line with gaps.
+
+    A curve of up to `dots` points shows them.
+    """
+    places, keys = _lay_out(ax, curves), list[Key]()
     for curve, x, colour in zip(curves, places, PALETTE, strict=False):
         style = "-" if is_numeric(curve.x) else "none"
-        marker = "o" if len(x) <= 12 or style == "none" else ""
+        marker = "o" if len(x) <= dots or style == "none" else ""
         order = 3 - len(keys) / 10
         ax.plot(x, curve.mean, color=colour, linestyle=style, marker=marker, ms=3.5, zorder=order)
-        keys.append(Key(names[0] if names else curve.name, colour))
+        keys.append(Key(curve.name or "validation", colour))
     if rest := list(zip(places, curves, strict=True))[len(PALETTE) :]:
         x = np.concatenate([np.append(x, np.nan) for x, _ in rest])
         y = np.concatenate([np.append(curve.mean, np.nan) for _, curve in rest])
-        ax.plot(x, y, color=FAINT, linewidth=0.8, zorder=2)
+        ax.plot(x, y, color=FAINT, linewidth=0.8, zorder=1.9)
         keys.append(Key(f"{len(rest):,} more", FAINT))
     return keys
 
@@ -114,19 +120,20 @@ def _winner(ax: Axes, x: Any, y: Any, colour: str = ORANGE) -> None:
 
 
 def _titles(ax: Axes, x: str, y: str) -> None:
-    ax.set_xlabel(words.label(x, 48), parse_math=False, usetex=False)
-    ax.set_ylabel(words.label(y, 42), parse_math=False, usetex=False)
+    ax.set_xlabel(words.label(x, 48), **AS_TYPED)
+    ax.set_ylabel(words.label(y, 42), **AS_TYPED)
 
 
 def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> list[Key]:
     """The winner's score in each fold, or their histogram where there are many."""
     if len(scores) <= MAX_DOTS:
         ax.plot(scores, "o", color=BLUE, markersize=6 if len(scores) <= 30 else 4)
-        ax.plot([-0.5, len(scores) - 0.5], [overall] * 2, color=ORANGE, linewidth=1.2)
+        ax.plot([0, len(scores) - 1], [overall] * 2, color=ORANGE, linewidth=1.2)
         ax.xaxis.set_major_locator(ticks(integer=True))
         _titles(ax, "fold", metric)
         return [Key("one fold", BLUE, "dot"), Key("over all folds", ORANGE)]
-    counts, edges = np.histogram(scores[np.isfinite(scores)], bins=30)
+    ends = ticks().nonsingular(np.nanmin(scores), np.nanmax(scores))
+    counts, edges = np.histogram(scores, np.linspace(*ends, 31))
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
     ax.plot([overall] * 2, [0, counts.max()], color=ORANGE, linewidth=1.5)
     _titles(ax, metric, "folds")
@@ -136,16 +143,16 @@ def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> li
 def roc(ax: Axes, mistakes: Mistakes) -> list[Key]:
     """The hardest classes come first, and so get the colours."""
     curves = [
-        Curve(f"{mistakes.names[code]}, AUC {one.area:.3f}", one.false.tolist(), one.true)
+        Curve(f"AUC {one.area:.3f} for {mistakes.names[code]}", one.false.tolist(), one.true)
         for code, one in sorted(mistakes.rocs.items(), key=lambda item: item[1].area)
     ]
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     _titles(ax, "false positive rate", "true positive rate")
-    return [*_lines(ax, curves), Key("chance", GREY, "dashes")]
+    return [*_lines(ax, curves, dots=0), Key("chance", GREY, "dashes")]
 
 
 def recalls(ax: Axes, mistakes: Mistakes) -> list[Key]:
-    counts, edges = np.histogram(mistakes.by_class["recall"].dropna(), bins=20, range=(0, 1))
+    counts, edges = np.histogram(mistakes.by_class["recall"].dropna(), bins=10, range=(0, 1))
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
     _titles(ax, "recall", "classes")
     return []
@@ -186,9 +193,10 @@ def confusion(ax: Axes, mistakes: Mistakes) -> list[Key]:
     names = [words.label(mistakes.names[code], 20) for code in mistakes.shown]
     shares, size = mistakes.shares, min(10, 180 / len(names))
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    as_text: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": size}
-    ax.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3), **as_text)
-    ax.set_yticks(range(len(names)), names, **as_text)
+    ax.set_xticks(
+        range(len(names)), names, rotation=90 * (len(names) > 3), fontsize=size, **AS_TYPED
+    )
+    ax.set_yticks(range(len(names)), names, fontsize=size, **AS_TYPED)
     for row, column in np.argwhere(mistakes.matrix):
         colour = "white" if shares[row, column] > 0.55 else "black"
         count = str(mistakes.matrix[row, column])

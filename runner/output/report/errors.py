@@ -94,8 +94,7 @@ class Mistakes:
 
 
 def _roc(is_class: np.ndarray, scores: np.ndarray) -> Roc:
-    # An estimator gives minus infinity to a class that it never met.
-    false, true, _ = roc_curve(is_class.view(np.int8), np.nan_to_num(scores.clip(-1e300, 1e300)))
+    false, true, _ = roc_curve(is_class.view(np.int8), scores)
     kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _ROC_POINTS)))
     return Roc(false[kept], true[kept], float(auc(false, true)))
 
@@ -121,7 +120,7 @@ def errors_of(result: Result) -> Mistakes | Residuals:
         positive=None if positive is None else classes.index(positive),
         actual=pd.Index(classes).get_indexer(table["actual"]),
         predicted=pd.Index(classes).get_indexer(table["predicted"]),
-        confidence=table.filter(regex="^(probability|decision)_").to_numpy(float),
+        confidence=table.filter(regex="^(probability|decision)_").dropna(axis=1).to_numpy(float),
     )
 
 

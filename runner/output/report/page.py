@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from runner.config.study import study_text
 from runner.output import text
-from runner.output.report import diagram, drawing, errors, plots, prose, words
+from runner.output.report import diagram, drawing, errors, plots, verdict, words
 from runner.output.report.curves import Curves, curves_of
+from runner.output.report.methods import methods
 from runner.output.report.words import Score, Summary
 from runner.output.result import Result
 
@@ -31,6 +32,7 @@ def job_page(result: Result) -> str:
         source=errors.source_of(result),
         leaders=_leaders(summary),
         columns=_columns(summary),
+        methods=methods(summary),
         study=study_text(summary["study"]),
     )
 
@@ -49,7 +51,7 @@ def sweep_page(ranking: dict[str, Any], results: Iterable[Result | None]) -> str
     ]
     groups = [group | {"jobs": [jobs[i] for i in group["jobs"]]} for group in ranking["groups"]]
     ranked = [group for group in groups if group["leader"] is not None]
-    alone = defaultdict(list)
+    alone: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for group in groups:
         if group["leader"] is None:
             alone[group["dataset"], group["metric"]] += group["jobs"]
@@ -128,7 +130,7 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        words=words, prose=prose, text=text, places=_places, PARTS=diagram.PARTS
+        words=words, verdict=verdict, text=text, places=_places, PARTS=diagram.PARTS
     )
     environment.filters.update(
         label=words.label, harmless=text.harmless, number=text.number, score=words.score

@@ -13,10 +13,10 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import ScalarFormatter
 
 from runner.output.report import drawing, words
 from runner.output.report.curves import curves_of
@@ -33,7 +33,14 @@ _MARKS: dict[str, dict[str, Any]] = {
     "dot": {"linestyle": "none", "marker": "o"},
     "band": {"linewidth": 8, "solid_capstyle": "butt"},
 }
-_AS_TEXT = {"svg.fonttype": "none", "svg.hashsalt": "cv-runner"}
+# Where a Figure saved as PNG or PDF looks for the glyphs that matplotlib's own font lacks.
+_OTHER_SCRIPTS = (
+    *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+_AS_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "cv-runner"}
+# A style for every element, and ids that each plot would repeat.
+_UNFIT_FOR_A_PAGE = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"')
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and the page's Axes are shared
 
 
@@ -60,7 +67,9 @@ def figures(result: Result) -> dict[str, Figure]:
     }
     if isinstance(errors, Mistakes):
         wanted["confusion"] = partial(drawing.confusion, mistakes=errors)
-    return {name: _figure(draw) for name, draw in wanted.items()}
+    installed = [name for name in _OTHER_SCRIPTS if name in get_font_names()]
+    with _ONE_AT_A_TIME, mpl.rc_context({"font.family": mpl.rcParams["font.family"] + installed}):
+        return {name: _figure(draw) for name, draw in wanted.items()}
 
 
 def drawings(result: Result, errors: Mistakes | Residuals) -> dict[str, Drawing]:
@@ -99,7 +108,7 @@ def _figure(draw: Drawing) -> Figure:
         blanks = [" "] * len(keys)  # a legend drops labels that start with an underscore
         legend = figure.legend(marks, blanks, loc="outside lower center", ncols=2, frameon=False)
         for entry, key in zip(legend.get_texts(), keys, strict=True):
-            entry.set(text=key.text, parse_math=False, usetex=False)
+            entry.set(text=key.text, **drawing.AS_TYPED)
     return figure
 
 
@@ -123,8 +132,7 @@ def _chart(draw: Drawing) -> Chart:
     figure, ax = _page_axes()
     _wipe(ax)
     keys = draw(ax)
-    svg = _svg(figure)
-    return Chart(re.sub(r"<defs>\s*<style.*?</defs>| id=\"[\w.]+_\d+\"", "", svg, flags=re.S), keys)
+    return Chart(_UNFIT_FOR_A_PAGE.sub("", _svg(figure)), keys)
 
 
 @cache
@@ -148,15 +156,8 @@ def _wipe(ax: Axes) -> None:
     ax.set_autoscale_on(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(drawing.ticks())
-        axis.set_major_formatter(FuncFormatter(_short))
-        axis.set_minor_locator(NullLocator())
-
-
-def _short(value: float, _: int | None = None) -> str:
-    for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if 1e15 > abs(value) >= max(size, 1e4):
-            return f"{value / size:g}{suffix}"
-    return f"{value:g}"
+        axis.set_major_formatter(ScalarFormatter())
+    ax.ticklabel_format(scilimits=(-3, 5))
 
 
 def _svg(figure: Figure) -> str:

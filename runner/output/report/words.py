@@ -51,15 +51,16 @@ class Score:
     def interval(self, spec: str) -> str:
         return text.interval(vars(self), spec)
 
-    def in_full(self, spec: str) -> str:
+    def in_full(self, spec: str, note: str = "") -> str:
         interval = self.interval(spec)
-        return f"{self.value:{spec}}" + (f" (95% interval {interval})" if interval else "")
+        return f"{self.value:{spec}}" + (f" (95% interval {interval}{note})" if interval else "")
 
 
 def score(entry: dict[str, Any] | None) -> Score | None:
     """From any of result.json's forms of an estimate."""
-    value = entry and entry.get("value", entry.get("mean"))
-    return None if entry is None or value is None else Score(value, entry["low"], entry["high"])
+    if entry is None or (value := entry.get("value", entry.get("mean"))) is None:
+        return None
+    return Score(value, entry["low"], entry["high"])
 
 
 def estimates(summary: Summary, metric: str | None = None) -> dict[str, Score]:
@@ -84,8 +85,8 @@ def capital(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
 
 
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def listed(clauses: list[str]) -> str:
+    return ", and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
 
 
 def setting(params: dict[str, Any]) -> str:
@@ -119,6 +120,11 @@ def baseline_name(summary: Summary) -> str:
     if summary["task"] == "regression":
         return "always predicting the mean"
     return "guessing from class frequencies alone"
+
+
+def is_forward(summary: Summary) -> bool:
+    timed = any(column["role"] == "time" for column in summary["dataset"]["columns"])
+    return timed or summary["splits"]["strategy"] == "time_series"
 
 
 def axes(summary: Summary) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""What the report says in sentences: the verdict, and a methods paragraph for a paper."""
+"""A paragraph for a paper's methods section. It says only what this job did."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ from runner.output import text
 from runner.output.report import words
 from runner.output.report.words import Summary, capital, label, listed
 from runner.output.text import counted
-from runner.scoring.intervals import ALPHA
 
 _SCALING = {
     "standard": "standardised to zero mean and unit variance",
@@ -17,103 +16,6 @@ _SCALING = {
     "robust": "centred on the median and scaled by the interquartile range",
     "none": "left unscaled",
 }
-
-
-def headline(summary: Summary) -> str:
-    """The least flattered estimate that the job has."""
-    kind, score = next(iter(words.estimates(summary).items()))
-    where = {
-        "test": f"on {counted(summary['rows']['test'], 'unseen test row')}",
-        "nested": "in nested cross-validation",
-        "corrected": "in validation, corrected for selection",
-        "cv": "in validation",
-    }
-    # Nested and corrected scores are those of the search, not of one setting.
-    setting = words.setting(summary["best"]["params"]) if kind in ("test", "cv") else ""
-    model = words.model_name(summary) + (f" with {setting}" if 0 < len(setting) < 60 else "")
-    value = f"{score.value:{words.precision(summary)}}"
-    return f"{capital(model)} scores {value} {words.metric_name(summary)} {where[kind]}."
-
-
-def verdict(summary: Summary) -> str:
-    parts = (_uncertainty, _against_baseline, _choice)
-    return " ".join(sentence for part in parts for sentence in part(summary))
-
-
-def _uncertainty(summary: Summary) -> Iterator[str]:
-    scores = words.estimates(summary)
-    if interval := next(iter(scores.values())).interval(words.precision(summary)):
-        yield f"The 95% interval runs from {interval}."
-    if not summary["rows"]["test"]:
-        yield "No rows were set aside for a test."
-    elif "test" not in scores:
-        yield "The test rows do not define this metric."
-    elif _apart(scores["test"], scores["cv"]):
-        yield (
-            f"Validation gave {scores['cv'].value:{words.precision(summary)}}, which is too far "
-            "from that for chance: the test rows seem to differ from the training rows."
-        )
-
-
-def _apart(one: words.Score, other: words.Score) -> bool:
-    return one.ends[1] < other.ends[0] or other.ends[1] < one.ends[0]
-
-
-def _against_baseline(summary: Summary) -> Iterator[str]:
-    scores = words.estimates(summary)
-    if (baseline := scores.get("baseline")) is None:
-        return
-    # The baseline was scored on the validation rows, so the test score is not its match.
-    model = scores.get("nested") or scores.get("corrected") or scores["cv"]
-    if model.covers(baseline.value) or baseline.covers(model.value):
-        relation = "cannot be told from"
-    elif (model.value > baseline.value) == summary["metrics"][0]["greater_is_better"]:
-        relation = "does better than"
-    else:
-        relation = "does worse than"
-    value = f"{baseline.value:{words.precision(summary)}}"
-    yield f"In validation the model {relation} {words.baseline_name(summary)} ({value})."
-
-
-def _choice(summary: Summary) -> Iterator[str]:
-    count, level = len(summary["candidates"]), len(summary["level_with_best"])
-    if count == 1:
-        return
-    won = f"was the best of {count:,} candidates"
-    if summary["select"] == "one_se":
-        won = f"was the simplest of {count:,} candidates within one standard error of the best"
-    rest = f"{level:,} of the others cannot be told from it" if level else "it stands apart"
-    if level == count - 1:
-        rest = "no other can be told from it"
-    yield f"The setting {words.setting(summary['best']['params'])} {won}, and {rest}."
-
-
-def sweep_headline(ranked: list[dict[str, Any]], finished: int) -> str:
-    if len(ranked) == 1:
-        leader = ranked[0]["jobs"][0]
-        value = f"{leader['cv']['mean']:{text.precision(leader['cv'])}}"
-        metric = words.metric_name(leader["summary"])
-        return f"{label(leader['name'], 120)} leads, with {value} {metric} in validation."
-    if ranked:
-        return f"The jobs fall into {len(ranked)} groups, each with its own leader."
-    if finished > 1:
-        return "No job leads: they differ in their data, splits or metric."
-    return "Only one job finished." if finished else "No job finished."
-
-
-def group_verdict(group: dict[str, Any]) -> str:
-    leader, *others = group["jobs"]
-    name, count = label(leader["name"], 120), len(others)
-    behind = sum(job["difference"]["p"] < ALPHA for job in others)
-    rivals = "the other job" if count == 1 else f"all {count:,} other jobs"
-    if behind == count:
-        return f"On the same splits, {name} is ahead of {rivals} by more than chance explains."
-    if not behind:
-        return f"On the same splits, the lead of {name} over {rivals} could be chance."
-    return (
-        f"On the same splits, {name} is ahead of {counted(behind, 'job')} by more than chance "
-        f"explains, and cannot be told from the other {count - behind:,}."
-    )
 
 
 def methods(summary: Summary) -> str:
@@ -154,18 +56,13 @@ def _test_split(summary: Summary) -> Iterator[str]:
         yield "No test set was held out."
     elif study["dataset"].get("test_path"):
         yield f"A separate file of {counted(rows['test'], 'row')} served as the test set."
-    elif is_forward(summary):
+    elif words.is_forward(summary):
         yield f"The last {size} were held out as a test set."
     else:
         classes = summary["dataset"]["classes"]
         room = classes and min(rows["test"], rows["train"] - len(classes)) >= len(classes)
         how = ", stratified by class," if room and study["split"].get("stratify") else ""
         yield f"A random sample of {size}{how} was held out as a test set."
-
-
-def is_forward(summary: Summary) -> bool:
-    timed = any(column["role"] == "time" for column in summary["dataset"]["columns"])
-    return timed or summary["splits"]["strategy"] == "time_series"
 
 
 def _preprocessing(summary: Summary) -> Iterator[str]:
@@ -200,17 +97,27 @@ def _search(summary: Summary) -> Iterator[str]:
         + (f" with {'; '.join(grid)}," if grid else "")
         + f" by {_validation(summary)}."
     )
+    if summary["model"]["name"] == "knn":
+        yield from _neighbours(summary, fixed.keys() | words.axes(summary).keys())
     if "calibrated" in _notice_codes(summary):
         yield "Probabilities were calibrated within the training rows of each fit."
+
+
+def _neighbours(summary: Summary, named: set[str]) -> Iterator[str]:
+    """What a reader cannot see from the grid."""
+    ties = "by row order" if summary["study"].get("ties") == "first" else "at random"
+    facts = [] if named & {"metric", "p"} else ["distances were Euclidean"]
+    facts += [] if "weights" in named else ["neighbours had equal weights"]
+    yield f"{capital(listed([*facts, f'ties in distance were broken {ties}']))}."
 
 
 def _values(values: list[Any]) -> str:
     names = [label(value) for value in values]
     if len(values) <= 8:
         return ", ".join(names)
-    if all(isinstance(value, int) for value in values):
-        if len({b - a for a, b in pairwise(values)}) == 1:
-            return f"{names[0]}, {names[1]}, …, {names[-1]}"
+    whole = all(isinstance(value, int) for value in values)
+    if whole and len({b - a for a, b in pairwise(values)}) == 1:
+        return f"{names[0]}, {names[1]}, …, {names[-1]}"
     return f"{len(values):,} values from {names[0]} to {names[-1]}"
 
 
@@ -225,9 +132,7 @@ def _scores(summary: Summary) -> Iterator[str]:
     name = f"{'pooled ' if metric['pooled'] else ''}{words.metric_name(summary)}"
     if summary["splits"]["scored"] > 1 and not metric["pooled"]:
         name = f"mean {name}"
-    validated = f"{scores['cv'].in_full(spec)[:-1]}; {metric['method']})"
-    if not scores["cv"].interval(spec):
-        validated = scores["cv"].in_full(spec)
+    validated = scores["cv"].in_full(spec, f"; {metric['method']}")
     if len(summary["candidates"]) == 1:
         yield f"The {name} was {validated}."
     else:

@@ -1,0 +1,149 @@
+import errno
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import runner
+from runner.cli import execute
+from runner.messages import InputError, JobError
+from runner.output import predict
+from runner.output.predict import predict_file
+
+LABELS = ["007", "=SUM(A1)", "None"]
+
+
+def train(folder, frame, *arguments, **saving):
+    frame.to_csv(folder / "train.csv", index=False, **saving)
+    settings = (f"dataset.path={folder / 'train.csv'}", f"output_dir={folder / 'job'}")
+    return runner.run("tracking=none", "report=false", "cv.n_splits=3", *settings, *arguments)
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=150)
+    columns = {
+        "patient_id": [f"{row:04}" for row in range(150)],
+        "dose": np.where(np.arange(150) % 11, y + random.normal(size=150), np.nan),
+        "weight": y * 0.5 + random.normal(size=150),
+        "region": random.choice(["NA", "EU", "01"], 150),
+        "outcome": np.array(LABELS)[y],
+    }
+    return pd.DataFrame(columns)
+
+
+@pytest.fixture(scope="module")
+def result(frame, tmp_path_factory):
+    return train(tmp_path_factory.mktemp("trained"), frame, "dataset.target=outcome")
+
+
+@pytest.fixture
+def new(frame, tmp_path):
+    """The rows again, without the target and with the columns in another order."""
+    frame.drop(columns="outcome").iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
+    return tmp_path / "new.csv"
+
+
+def test_the_saved_model_reproduces_the_test_score(result, frame, new):
+    predict_file(result.directory, new, "out.parquet")
+    out = pd.read_parquet("out.parquet")
+    assert list(out.columns) == ["patient_id", "predicted"]
+    assert out["patient_id"].tolist() == frame["patient_id"].tolist()
+    hits = (out["predicted"] == frame["outcome"]).to_numpy()[result.test_rows]
+    assert hits.mean() == pytest.approx(result.summary["test"]["accuracy"]["value"])
+
+
+def test_a_regression_from_a_file_with_decimal_commas_reproduces_its_score(frame, tmp_path):
+    arguments = ("dataset.target=weight", "model=linear")
+    result = train(tmp_path, frame, *arguments, sep=";", decimal=",")
+    predict_file(result.directory, "train.csv", "out.csv")
+    errors = (pd.read_csv("out.csv")["predicted"] - frame["weight"]).to_numpy()[result.test_rows]
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(result.summary["test"]["rmse"]["value"])
+    with pytest.raises(InputError, match="regression"):
+        predict_file(result.directory, "train.csv", "out.csv", probabilities=True)
+
+
+def test_probabilities_are_the_models_in_blocks_of_any_size(result, new, monkeypatch):
+    monkeypatch.setattr(predict, "_BLOCK", 40)
+    predict_file(result.directory, new, "out.parquet", probabilities=True)
+    columns = [f"probability_{label}" for label in LABELS]
+    tested = result.predictions.query("part == 'test'")
+    np.testing.assert_allclose(
+        pd.read_parquet("out.parquet")[columns].iloc[tested["row"]], tested[columns]
+    )
+
+
+def test_csv_cells_cannot_become_formulas(result, frame):
+    frame.assign(patient_id="@cmd" + frame["patient_id"]).to_csv("new.csv", index=False)
+    predict_file(result.directory, "new.csv", "out.csv")
+    assert set(read("out.csv")["predicted"]) == {"007", "'=SUM(A1)", "None"}
+    assert read("out.csv")["patient_id"][0] == "'@cmd0000"
+
+
+def test_one_row_with_a_gap_and_a_new_category_gets_a_prediction(result, tmp_path):
+    (tmp_path / "one.csv").write_text("region,weight,dose\nAsia,-9,\n")
+    predict_file(result.directory, "one.csv", "out.csv")
+    assert len(read("out.csv")) == 1
+
+
+def test_a_missing_column_is_named(result, frame, tmp_path):
+    frame.drop(columns="dose").to_csv("new.csv", index=False)
+    with pytest.raises(InputError, match=r"lacks.*dose"):
+        predict_file(result.directory, "new.csv", "out.csv")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_file_without_rows_is_refused(result, frame):
+    frame[:0].to_csv("new.csv", index=False)
+    with pytest.raises(InputError, match=r"new\.csv"):
+        predict_file(result.directory, "new.csv", "out.csv")
+
+
+def test_neither_the_input_nor_the_job_is_overwritten(result, new, tmp_path):
+    (tmp_path / "link.csv").symlink_to(new)
+    own = [result.directory / "predictions.csv", result.directory.parent / "train.csv"]
+    for out in (new, tmp_path / "link.csv", *own):
+        before = out.read_bytes()
+        with pytest.raises(InputError, match="would be lost"):
+            predict_file(result.directory, "new.csv", out)
+        assert out.read_bytes() == before
+
+
+@pytest.mark.parametrize(("out", "cause"), [("a.xlsx", ".csv or"), ("no/a.csv", "no folder")])
+def test_an_output_that_cannot_be_written_is_refused(result, new, out, cause):
+    with pytest.raises(InputError, match=cause):
+        predict_file(result.directory, new, out)
+
+
+def test_a_failed_write_leaves_the_earlier_output(result, new, tmp_path, monkeypatch):
+    def fill_the_disk(table, path, index):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "full")
+
+    (tmp_path / "out.parquet").write_bytes(b"earlier")
+    monkeypatch.setattr(pd.DataFrame, "to_parquet", fill_the_disk)
+    with pytest.raises(JobError, match="disk is full"):
+        predict_file(result.directory, new, "out.parquet")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["new.csv", "out.parquet"]
+    assert (tmp_path / "out.parquet").read_bytes() == b"earlier"
+
+
+def test_a_model_without_probabilities_and_a_job_without_a_model(frame, new, tmp_path):
+    folder = train(tmp_path, frame, "dataset.target=outcome", "model=svm").directory
+    with pytest.raises(InputError, match="SVC gives no probabilities"):
+        predict_file(folder, new, "out.csv", probabilities=True)
+    (folder / "model.joblib").unlink()
+    with pytest.raises(InputError, match=r"model\.joblib is missing"):
+        predict_file(folder, new, "out.csv")
+
+
+def test_the_command_line(result, new):
+    assert (
+        execute(["predict", str(result.directory), str(new), "--out=o.csv", "--probabilities"]) == 0
+    )
+    assert read("o.csv").shape == (150, 5)

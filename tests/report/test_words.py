@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from runner.output.report.methods import methods
+from runner.output.report.verdict import explanation, headline
+from tests.report.support import job
+from tests.support import quick
+
+
+def test_the_headline_gives_the_test_score():
+    summary = job().summary
+    k, value = summary["best"]["params"]["n_neighbors"], summary["test"]["accuracy"]["value"]
+    assert headline(summary) == (
+        f"K-nearest neighbours with K = {k} scores {value:.4f} accuracy on 114 unseen test rows."
+    )
+    assert "does better than guessing" in explanation(summary)
+
+
+def test_without_a_test_the_headline_is_not_the_winners_lucky_score():
+    random = np.random.default_rng(1)
+    summary = quick("split.test=0", data=(random.normal(size=(80, 5)), np.arange(80) % 2)).summary
+    assert f"{summary['corrected']['accuracy']['value']:.4f}" in headline(summary)
+    assert "cannot be told from guessing" in explanation(summary)
+
+
+def test_a_larger_error_than_the_baselines_is_called_worse():
+    random = np.random.default_rng(0)
+    summary = quick(
+        "k_grid=1", data=(random.normal(size=(999, 3)), random.normal(size=999))
+    ).summary
+    assert "does worse than always predicting the mean" in explanation(summary)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said", "unsaid"),
+    [
+        (
+            (),
+            ["114 rows (20%), stratified", "K = 1, 3, …, 49", "“malignant”", "Euclidean"],
+            ["one-hot", "median", "Nested"],
+        ),
+        (
+            ("dataset=iris", "split.stratify=false", "preprocess=none", "ties=first", "seed=7"),
+            ["30 rows (20%) was held out", "left unscaled", "by row order", "seed 7"],
+            ["standardised", "stratified by class"],
+        ),
+        (
+            ("dataset=series", "model=linear", "cv.gap=24"),
+            ["The last 200 rows", "ridge regression", "lowest mean RMSE", "gap 24"],
+            ["random sample", "Euclidean"],
+        ),
+        (
+            ("dataset=iris", "split.test=0", "k_grid=5", "cv=loo", "scoring=f1"),
+            ["No test set", "pooled macro F1", "leave-one-out"],
+            ["selected", "bias correction", "evaluated once"],
+        ),
+        (
+            ("dataset=iris", "nested=3", "select=one_se", "model.estimator.p=1"),
+            ["3 outer folds", "within one standard error", "p = 1"],
+            ["Euclidean"],
+        ),
+    ],
+)
+def test_the_methods_say_what_the_job_did_and_no_more(arguments, said, unsaid):
+    paragraph = methods(job(*arguments).summary)
+    assert [words for words in said if words not in paragraph] == []
+    assert [words for words in unsaid if words in paragraph] == []
+
+
+def test_the_methods_name_groups_gaps_categories_and_a_test_file(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "subject": np.arange(160) // 4,
+            "dose": np.where(np.arange(160) % 9, random.normal(size=160), np.nan),
+            "arm": random.choice(["a", "b"], 160),
+            "y": random.normal(size=160),
+        }
+    )
+    frame[:120].to_csv(tmp_path / "a.csv", index=False)
+    frame[120:].to_csv(tmp_path / "b.csv", index=False)
+    keys = ("path=a.csv", "test_path=b.csv", "target=y", "group=subject")
+    paragraph = methods(quick(*(f"dataset.{key}" for key in keys)).summary)
+    for words in ("“subject”", "replaced by the median", "one-hot", "separate file of 40 rows"):
+        assert words in paragraph
