@@ -6,11 +6,11 @@ from sklearn.pipeline import Pipeline
 from runner.config.schema import Experiment
 from runner.data.dataset import Dataset
 from runner.data.preprocess import make_preprocessor
+from runner.engines.cores import core_budget
 from runner.engines.fitting import answer, fit, is_knn, watched
 from runner.engines.grid import Grid
 from runner.engines.predictions import Predictions
 from runner.engines.refit import stored_scores
-from runner.engines.workers import core_budget
 from runner.splits.plan import Plan
 
 

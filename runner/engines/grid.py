@@ -64,7 +64,7 @@ def make_grid(experiment: Experiment, dataset: Dataset, plan: Plan, class_scores
     recipe = recipe_for(experiment, dataset)
     estimator = _estimator(recipe, experiment.seed)
     name = type(estimator).__name__
-    axes = _with_checked_k(experiment, recipe, plan)
+    axes = _with_checked_k(experiment, recipe, estimator, plan)
     params = _candidates(estimator, axes)
     _check_suits(estimator, dataset, class_scores)
     calibrated = class_scores and _needs_calibration(experiment, estimator)
@@ -143,15 +143,18 @@ def _estimator(recipe: Recipe, seed: int) -> Any:
     return seeded(estimator, seed)
 
 
-def _with_checked_k(experiment: Experiment, recipe: Recipe, plan: Plan) -> dict[str, list[Any]]:
+def _with_checked_k(
+    experiment: Experiment, recipe: Recipe, estimator: Any, plan: Plan
+) -> dict[str, list[Any]]:
     limit = int(plan.splits.train_sizes.min()) - (plan.leave_p or 1) + 1
     model, axes = experiment.model, dict(recipe.grid)
     if model.is_knn and not (experiment.k_grid or "n_neighbors" in model.grid | model.estimator):
         axes["n_neighbors"] = [k for k in AUTO_K if k <= limit]
-    for key in (key for key in axes if key.split("__")[-1] == "n_neighbors"):
-        largest = max((k for k in axes[key] if isinstance(k, int)), default=0)
+    settings = {key: [value] for key, value in estimator.get_params().items()} | axes
+    for key in (key for key in settings if key.split("__")[-1] == "n_neighbors"):
+        largest = max((k for k in settings[key] if isinstance(k, int)), default=0)
         if largest > limit:
-            name = "k_grid" if model.is_knn else f"model.grid.{key}"
+            name = "k_grid" if model.is_knn else key
             cure = f"k_grid=1..{limit}" if model.is_knn else str(limit)
             raise InputError(
                 f"{name} goes up to {largest}, but the smallest training fold has {limit} rows. "

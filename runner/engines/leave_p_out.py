@@ -16,6 +16,7 @@ from runner.data.dataset import Dataset
 from runner.data.preprocess import MAX_CATEGORIES
 from runner.engines.grid import Grid, is_fast_knn, recipe_for, values_of
 from runner.engines.workers import Workers
+from runner.messages import Notice
 from runner.splits.make import training_size
 from runner.splits.plan import Plan
 
@@ -26,7 +27,19 @@ _BLOCK_CELLS = 2_000_000
 
 
 def closed_form_applies(experiment: Experiment, dataset: Dataset) -> bool:
-    """Whether all splits share one distance, the loss adds up over rows, and the cost is fair."""
+    return _has_closed_form(experiment, dataset) and _is_affordable(experiment, dataset)
+
+
+def cost_notices(experiment: Experiment, dataset: Dataset, plan: Plan) -> tuple[Notice, ...]:
+    """Why a job that has a closed form went without it."""
+    if plan.leave_p is not None or not _has_closed_form(experiment, dataset):
+        return ()
+    message = "The closed form would take too long here. A smaller cv.p or k_grid would allow it."
+    return (Notice("closed_form_too_costly", message),)
+
+
+def _has_closed_form(experiment: Experiment, dataset: Dataset) -> bool:
+    """Whether all splits share one distance, and the loss adds up over rows."""
     if experiment.cv.name != "lpo" or experiment.preprocess.name != "none" or experiment.nested:
         return False
     recipe = recipe_for(experiment, dataset)
@@ -37,7 +50,6 @@ def closed_form_applies(experiment: Experiment, dataset: Dataset) -> bool:
         and dataset.groups is None
         and dataset.times is None
         and _distance_is_fixed(dataset)
-        and _is_affordable(experiment, dataset, recipe.grid["n_neighbors"])
     )
 
 
@@ -46,7 +58,8 @@ def _distance_is_fixed(dataset: Dataset) -> bool:
     return not (dataset.has_text or pooled or np.isnan(dataset.numbers).any())
 
 
-def _is_affordable(experiment: Experiment, dataset: Dataset, ks: list[int]) -> bool:
+def _is_affordable(experiment: Experiment, dataset: Dataset) -> bool:
+    ks = recipe_for(experiment, dataset).grid["n_neighbors"]
     rows, p = training_size(experiment, dataset), experiment.cv.p
     classes = 0 if dataset.classes is None else len(dataset.classes)
     steps = 0.0
@@ -182,6 +195,12 @@ def _win_chance(
     order = np.argsort(-rivals, axis=1)[:, : max(1, (rivals > 0).sum(axis=1).max())]
     rivals, start = (np.take_along_axis(table, order, axis=1) for table in (rivals, start))
 
+    if rivals.shape[1] == 1:  # which then has all the other draws
+        rival, votes = rivals[:, 0], voting[mine] + sure[:, None]
+        beaten = (voting[rival, ::-1] + start <= votes) & (votes >= floor[:, None])
+        wins = (binomial[mine] * binomial[rival, ::-1] * beaten).sum(axis=1)
+        return wins / binomial[earlier, draws]
+
     wins = np.zeros(len(mine))
     for own_draws in drawn:
         votes, rest = voting[mine, own_draws] + sure, draws - own_draws
@@ -196,17 +215,16 @@ def _win_chance(
 
 def _binomial_table(rows: int, draws: int) -> np.ndarray:
     """At [n, m], the chance of m successes in n trials, at the rate of `draws` in `rows`."""
-    n, m, rate = np.arange(rows + 1)[:, None], np.arange(draws + 1), draws / max(rows, 1)
-    failures = np.maximum(n - m, 0)
-    logs = _log_choose(failures + m, m) + xlogy(m, rate) + xlog1py(failures, -rate)
-    return np.exp(logs) * (m <= n)
+    n, rate = np.arange(rows + 1), draws / max(rows, 1)
+    factorials = gammaln(n + 1)
+    successes = (xlogy(n, rate) - factorials)[: draws + 1]
+    failures = np.append(xlog1py(n, -rate) - factorials, np.full(draws, -np.inf))  # at n - m < 0
+    return np.exp(factorials[:, None] + successes + failures[n[:, None] - n[: draws + 1]])
 
 
 def _last_of_convolution(factors: list[np.ndarray]) -> np.ndarray:
     """Row by row, the highest kept coefficient of a product of polynomials."""
     product, *others = factors
-    if not others:
-        return product[:, -1]
     length = product.shape[1]
     for factor in others[:-1]:
         earlier, product = product, np.zeros_like(product)

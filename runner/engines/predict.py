@@ -5,7 +5,7 @@ from dataclasses import replace
 from runner.config.schema import Experiment
 from runner.data.dataset import Dataset
 from runner.engines.grid import Grid
-from runner.engines.leave_p_out import closed_form_applies, expected_loss
+from runner.engines.leave_p_out import closed_form_applies, cost_notices, expected_loss
 from runner.engines.predictions import Predictions
 from runner.engines.refit import predict_by_refitting
 from runner.engines.workers import Workers
@@ -24,7 +24,8 @@ def predict(
 
     predictions = predict_knn(experiment, dataset, plan, grid, workers)
     if plan.leave_p is None:
-        return predictions
+        notices = predictions.notices + cost_notices(experiment, dataset, plan)
+        return replace(predictions, notices=notices)
     return replace(
         predictions,
         expected_loss=expected_loss(experiment, dataset, plan, grid, workers),

@@ -7,21 +7,21 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky.process_executor import BrokenProcessPool
 from joblib.parallel import ThreadingBackend
-from threadpoolctl import ThreadpoolController
 
 from runner.config.schema import Experiment
 from runner.engines.checkpoints import Checkpoints
+from runner.engines.cores import count_cores, library_threads
 from runner.messages import JobError
 
 Timed = tuple[Any, float]  # a task's result and its seconds
@@ -43,7 +43,7 @@ class _Work:
 
     def run(self, position: int, threads: int = 1) -> Timed:
         start = time.perf_counter()
-        with _pools("openmp").limit(limits=threads):  # OpenMP keeps a limit for each thread
+        with library_threads(threads, "openmp"):  # OpenMP keeps a limit for each thread
             result = self.function(self.shared, self.tasks[position])
         return result, time.perf_counter() - start
 
@@ -56,7 +56,7 @@ class Workers:
     """A job's cores, its cluster if it has one, and its checkpoints."""
 
     def __init__(self, experiment: Experiment, checkpoints: Path | None = None) -> None:
-        self.cores = _cores(experiment)
+        self.cores = count_cores(experiment)
         self._parallel = experiment.parallel
         self._checkpoints = checkpoints
         self._resources = ExitStack()
@@ -98,12 +98,12 @@ class Workers:
         if self._parallel.name == "dask":
             yield from self._on_cluster(work)
         elif self.cores == 1 or len(work) == 1:
-            with _pools("blas").limit(limits=self.cores):
+            with library_threads(self.cores, "blas"):
                 yield from (work.run(position, self.cores) for position in range(len(work)))
         else:
             backend = ThreadingBackend(nesting_level=0)
             backend.configure(n_jobs=self.cores)
-            with _pools("blas").limit(limits=1), ExitStack() as stack:
+            with library_threads(1, "blas"), ExitStack() as stack:
                 stack.callback(backend.terminate)
                 yield from (_in_threads if threads else _as_needed)(work, backend, self.cores)
 
@@ -118,19 +118,6 @@ class Workers:
             with parallel_config(self._cluster.backend()):
                 results = _dispatch(parcel, range(len(work)), n_jobs=-1)
             yield from _drain(results)
-
-
-def _cores(experiment: Experiment) -> int:
-    wanted = experiment.n_jobs
-    return wanted if wanted > 0 else max(1, _machine_cores() + 1 + wanted)
-
-
-_machine_cores = cache(cpu_count)
-
-
-def core_budget(experiment: Experiment) -> AbstractContextManager[Any]:
-    """Hold BLAS and OpenMP to the job's cores, for work that does not go through `Workers`."""
-    return _scan_pools(len(sys.modules)).limit(limits=_cores(experiment))
 
 
 def _in_threads(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
@@ -208,18 +195,8 @@ def _run_packed(key: str, parcel: np.ndarray, position: int) -> Timed:
     if work is None:
         _unpacked.clear()
         work = _unpacked[key] = cloudpickle.loads(parcel)
-    with _pools("blas").limit(limits=1):
+    with library_threads(1, "blas"):
         return work.run(position)
-
-
-def _pools(user_api: str) -> ThreadpoolController:
-    return _scan_pools(len(sys.modules)).select(user_api=user_api)
-
-
-@lru_cache(maxsize=1)
-def _scan_pools(modules: int) -> ThreadpoolController:
-    """The scan takes milliseconds, and only an import can change what it finds."""
-    return ThreadpoolController()
 
 
 class _Bar:

@@ -206,7 +206,7 @@ def _headline(cv: CvConfig, rows: Rows, main: Splits, closed_form: bool) -> str:
         case "lpo":
             name = f"leave-{cv.p}-out" if rows.groups is None else f"leave-{cv.p}-groups-out"
             sampled = not closed_form and count_splits(rows.unit_count, cv.p) > len(main)
-            part = f"a sample of {len(main):,} of" if sampled else "all"
+            part = f"a sample of {len(main):,} of" if sampled else "every one of"
             end = " in closed form" if closed_form else ""
             return f"{name}, {part} {count_in_words(rows.unit_count, cv.p)} splits{end}"
         case "time_series":

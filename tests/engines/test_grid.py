@@ -12,6 +12,7 @@ from runner.messages import InputError
 from tests.splits.support import table
 from tests.support import means, quick
 
+OWN_KNN = "model.estimator._target_=sklearn.neighbors.KNeighborsClassifier"
 SELECTION = """
 model:
   estimator:
@@ -102,6 +103,7 @@ def test_a_pipeline_selects_its_columns_inside_each_fold():
         ("model.estimator._target_=sklearn.svm.Missing", "cannot be imported"),
         ("model.estimator._target_=sklearn.decomposition.PCA", "cannot predict"),
         ("model.estimator._target_=sklearn.pipeline.Pipeline", "steps"),
+        (f"{OWN_KNN} model.estimator.n_neighbors=500", "n_neighbors goes up to 500"),
         ("model.estimator._target_=os.getcwd", "not a scikit-learn estimator"),
         (f"k_grid=1..400 model.grid.p={list(range(1, 31))}".replace(", ", ","), "12,000"),
     ],

@@ -84,7 +84,6 @@ def test_where_it_applies(argument, closed):
 
 
 def test_past_its_cost_limit_it_gives_way_to_a_sample():
-    job = [*JOB, "dataset.target=y", "cv.p=2900", "cv.max_splits=20"]
-    plan = prepare(load_experiment(job), table(3000, classes=10)).plan
-    assert plan.leave_p is None
-    assert "a sample of 20" in plan.description
+    job = [*JOB, "dataset.target=y", "cv.p=2900", "cv.max_splits=2"]
+    result = quick(*job, data=table(3000, classes=10))
+    assert {"sampled_splits", "closed_form_too_costly"} <= notice_codes(result)
