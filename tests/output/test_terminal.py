@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import runner
 from runner.config.compose import load_experiment
 from runner.experiment import prepare
 from runner.output import text
-from runner.output.terminal import format_plan, format_result
+from runner.output.terminal import format_locations, format_plan, format_result
 from tests.support import quick
 
 
@@ -42,6 +43,14 @@ def test_a_large_grid_fits_one_screen(grid):
     assert len(shown.splitlines()) <= 30
     assert max(map(len, shown.splitlines())) <= text.WIDTH
     assert "<- winner" in shown
+
+
+def test_the_locations_name_the_files_and_how_to_open_the_link(store):
+    result = runner.run("dataset=iris", "report=false", "output_dir=job")
+    files, link, hint = format_locations(result).splitlines()
+    assert files.split() == ["Files", "job"]
+    assert result.summary["mlflow"]["run_id"] in link
+    assert "`python -m runner ui`" in hint
 
 
 def test_pooled_scores_are_called_so():

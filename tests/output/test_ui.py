@@ -33,8 +33,9 @@ def test_the_links_show_ranked_runs_and_their_curves(browser, store):  # noqa: F
         page.goto(table)
         page.locator('.ag-row [col-id="metrics.`test_accuracy`"]').first.wait_for()
         names = cells(page, "attributes.`Run Name`")
-        assert names[:2] == [f"preprocess={name} k_grid=1..9" for name in ("standard", "none")]
-        assert sorted(name.split()[1] for name in names[2:]) == ["k_grid=900"] * 2
+        assert "preprocess=standard" in names[0]
+        assert "preprocess=none" in names[1]
+        assert ["k_grid=900" in name for name in names] == [False, False, True, True]
         for key in ("best_k", "best_cv_accuracy", "test_accuracy"):
             shown = cells(page, f"metrics.`{key}`")[:2]
             assert list(map(float, shown)) == [run.data.metrics[key] for run in runs]

@@ -33,7 +33,7 @@ def format_result(result: "Result") -> str:
 
 
 def format_locations(result: "Result") -> str:
-    lines = _notices(result.summary, late=True)
+    lines = notice_lines(result.summary, late=True)
     if result.directory is not None:
         lines += text.unbroken_field("Files", shortened(result.directory))
         if (report := result.directory / "report.html").exists():
