@@ -1,4 +1,4 @@
-"""The kernels as machine code, and compiled stand-ins for two library calls."""
+"""The kernels as machine code, and compiled stand-ins for three library calls."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,15 @@ import numpy as np
 from numba.extending import overload
 
 from runner.engines.knn import kernels
+from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
 
 jit: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+inlined: Callable[[Any], Any] = numba.njit(inline="always")
 
 
 overload(kernels.each, inline="always")(lambda count: lambda count: range(count))
+overload(kernels.lanes, inline="always")(lambda count: lambda count: 1)
+overload(kernels.lane, inline="always")(lambda step: lambda step: 0)
 
 
 measure = jit(kernels.measure)
@@ -44,6 +48,39 @@ def nearest(distances: np.ndarray, nearby: np.ndarray, keep: int) -> tuple[np.nd
                 kept[place], kept_rows[place] = distance, row
             size = min(size + one, end)
     return rows, first
+
+
+@inlined
+def append_below(
+    values: np.ndarray, limit: float, first: int, places: np.ndarray, count: int
+) -> int:
+    """Add `first + m` to `places` for each `values[m]` below the limit. Returns their count."""
+    whole = len(values) - len(values) % LANES
+    for start in range(0, whole, LANES):
+        mask = below_mask(values, start, limit)
+        while mask:
+            places[count] = first + start + lowest_bit(mask)
+            count, mask = count + 1, mask & (mask - np.uint64(1))
+    for m in range(whole, len(values)):
+        if values[m] < limit:
+            places[count] = first + m
+            count += 1
+    return count
+
+
+@jit
+def below(tile: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`kernels.below` in one pass over the tile."""
+    room = np.empty((2, tile.size), np.int32)  # never touched beyond the few hits
+    rows, columns, count = room[0], room[1], 0
+    for i in range(len(tile)):
+        before, count = count, append_below(tile[i], limits[i], 0, columns, count)
+        for hit in range(before, count):
+            rows[hit] = i
+    values = np.empty(count, tile.dtype)
+    for hit in range(count):
+        values[hit] = tile[rows[hit], columns[hit]]
+    return rows[:count].copy(), columns[:count].copy(), values
 
 
 @jit

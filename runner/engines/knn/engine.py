@@ -203,9 +203,9 @@ def _class_scores(
 def _road(searches: int, splits: int) -> str:
     if splits > 1 and searches == 1:
         return "one neighbour search for all splits"
-    if searches < splits:
-        return f"{searches:,} neighbour searches for {splits:,} splits"
-    return "one neighbour search per split"
+    if searches == splits:
+        return "one neighbour search per split"
+    return f"{searches:,} neighbour searches for {splits:,} splits"
 
 
 def _tie_notices(voting: _Voting, sample: Neighbours, ties: str) -> tuple[Notice, ...]:

@@ -4,6 +4,7 @@ A hit is 64 bits: the query's place in its block, the leading bits of the distan
 Cutting the distance short rounds it down, so it stays a lower bound.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fract
 class Nearby(NamedTuple):
     """What a search finds, and what it promises about everything else."""
 
+    queries: np.ndarray  # in the search's own order, which may keep near ones together
     rows: np.ndarray  # (queries, width) uint32, closest first, padded with the query itself
     bounds: np.ndarray  # (queries,): no row left out is closer than this
 
@@ -45,18 +47,12 @@ def closest(keys: np.ndarray, queries: np.ndarray, limits: np.ndarray, width: in
 
     distance_bits = first[:, width] & np.uint64(2 ** int(_QUERY_SHIFT) - 1)
     left_out = (distance_bits >> _ROW_BITS << _DROPPED_BITS).view(np.float64)
-    return Nearby(rows, np.where(counts > width, left_out, limits))
+    return Nearby(queries, rows, np.where(counts > width, left_out, limits))
 
 
 def blocks(count: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
 
 
-def join(parts: list[Nearby], order: np.ndarray | None = None) -> Nearby:
-    """Put blocks together, undoing the `order` in which their queries were taken."""
-    rows, bounds = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    if order is None:
-        return Nearby(rows, bounds)
-    undo = np.empty_like(order)
-    undo[order] = np.arange(len(order))
-    return Nearby(rows[undo], bounds[undo])
+def join(parts: Iterable[Nearby]) -> Nearby:
+    return Nearby(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))

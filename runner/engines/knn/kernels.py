@@ -34,6 +34,16 @@ def each(count: int) -> Any:
     return (slice(None),)
 
 
+def lanes(count: int) -> int:
+    """How many steps of `each(count)` are under way at once, each needing its own scratch."""
+    return count
+
+
+def lane(step: Any) -> Any:
+    """The scratch that belongs to a step."""
+    return step
+
+
 def measure(
     points: np.ndarray,  # (rows, columns)
     folds: np.ndarray,  # (rounds, rows)
@@ -41,32 +51,46 @@ def measure(
     nearby: np.ndarray,  # (queries, width)
     splits: np.ndarray,  # (queries, depth): the splits that hold each query out
     rounds: np.ndarray,  # (queries, depth)
-    weights: np.ndarray,  # (queries, depth, columns)
+    weights: np.ndarray,  # (queries, depth, columns), padded with zeros to a multiple of four
     p: float,
+    slab: int,  # columns to fetch from a row at a time: a multiple of four
 ) -> np.ndarray:
     """Each split's own distance, to the power p, from a query to the rows nearby."""
     count, width = nearby.shape
-    depth = splits.shape[1]
+    depth, columns = splits.shape[1], points.shape[1]
     result = np.empty((count, depth, width))
     # With the query as the last axis, one value per query broadcasts over its rows.
-    total, rows, terms = result.T, nearby.T, np.empty((count, width)).T
+    total, rows = result.T, nearby.T
+    terms = np.zeros((lanes(count), slab, width)).T
     for i in each(count):
+        own = lane(i)
         for r in range(depth):
             split, round_ = splits[i, r], rounds[i, r]
             for m in each(width):
                 fold = folds[round_, rows[m, i]]
                 total[m, r, i] = _START[1 * ((fold == split) | (fold == BARRED))]
-        for j in range(points.shape[1]):
-            here = np.float64(points[queries[i], j])
+        for start in range(0, columns, slab):
+            size = min(slab, columns - start)
             for m in each(width):
-                terms[m, i] = np.abs(points[rows[m, i], j] - here)
-            if p != 1:
+                row = rows[m, i]
+                for j in range(size):
+                    terms[m, j, own] = points[row, np.uint64(start + j)]
+            for j in range(size):
+                here = points[queries[i], start + j]
                 for m in each(width):
-                    terms[m, i] = terms[m, i] * terms[m, i] if p == 2 else terms[m, i] ** p
+                    gap = np.abs(terms[m, j, own] - here)
+                    terms[m, j, own] = gap * gap if p == 2 else gap
+                if p != 1 and p != 2:
+                    for m in each(width):
+                        terms[m, j, own] **= p
             for r in range(depth):
-                weight = weights[i, r, j]
-                for m in each(width):
-                    total[m, r, i] += weight * terms[m, i]
+                for j in range(0, size, 4):  # four at a time, to load and store `total` less often
+                    a, b = weights[i, r, start + j], weights[i, r, start + j + 1]
+                    c, d = weights[i, r, start + j + 2], weights[i, r, start + j + 3]
+                    for m in each(width):
+                        total[m, r, i] += (a * terms[m, j, own] + b * terms[m, j + 1, own]) + (
+                            c * terms[m, j + 2, own] + d * terms[m, j + 3, own]
+                        )
     return result
 
 
@@ -78,24 +102,27 @@ def nearest(distances: np.ndarray, nearby: np.ndarray, keep: int) -> tuple[np.nd
     return first_rows.reshape(-1, keep), first.reshape(-1, keep)
 
 
-def vote(
-    labels: np.ndarray,  # (pairs, K)
-    weights: np.ndarray,  # (pairs, K)
-    tally: np.ndarray,  # (lanes, classes) zeros, left as zeros
-    lanes: np.ndarray,  # (pairs,): a row of `tally` that no other pair uses at the same time
-) -> np.ndarray:
-    """The leading class after each neighbour has voted. A tie goes to the first class."""
+def below(tile: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, column and value of each cell that is below its row's limit."""
+    rows, columns = np.divmod(np.flatnonzero(tile < limits[:, None]), tile.shape[1])
+    return rows, columns, tile[rows, columns]
+
+
+def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    """(pairs, K): the leader after each neighbour has voted. A tie goes to the first class."""
     leaders = np.empty_like(labels)
+    tally = np.zeros((lanes(len(labels)), classes))
+    owners = np.arange(len(tally))
     for i in each(len(labels)):
-        lane, leader, top = lanes[i], np.int64(labels[i, 0]), weights[i, 0]
+        own, leader, top = owners[lane(i)], np.int64(labels[i, 0]), weights[i, 0]
         for k in range(labels.shape[1]):
             label = np.int64(labels[i, k])
-            votes = tally[lane, label] + weights[i, k]
-            tally[lane, label] = votes
+            votes = tally[own, label] + weights[i, k]
+            tally[own, label] = votes
             overtakes = (votes > top) | ((votes == top) & (label < leader))
             leader = leader + (label - leader) * overtakes
             top = np.maximum(top, votes)
             leaders[i, k] = leader
         for k in range(labels.shape[1]):
-            tally[lane, labels[i, k]] = 0
+            tally[own, labels[i, k]] = 0
     return leaders

@@ -18,8 +18,7 @@ class Layout:
         """The pairs of these splits, and where each split's begin."""
         starts = self.splits.offsets[chosen]
         sizes = self.splits.offsets[chosen + 1] - starts
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]), offsets
+        return ranges(starts, sizes), np.concatenate([[0], np.cumsum(sizes)])
 
     def rounds_of(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of `folds` that these splits belong to."""
@@ -37,6 +36,11 @@ def lay_out(plan: Plan) -> Layout:
     rank[plan.by_rank] = np.arange(len(rank))
     folds = np.ascontiguousarray(plan.splits.folds[:, plan.by_rank], np.int32)
     return Layout(plan.splits, rank, folds, rank[plan.splits.pair_rows])
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`arange(start, start + size)` for each start, end to end."""
+    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
 
 
 def equal_rows(table: np.ndarray) -> np.ndarray:

@@ -13,14 +13,14 @@ from runner.engines.knn.search import Search, make_search
 from runner.engines.knn.spaces import Distance, Space, Table
 from runner.engines.knn.sparse import sparse_neighbours
 from runner.engines.knn.threads import Threads
-from runner.engines.knn.twins import needed_rows
+from runner.engines.knn.twins import find_crowds, leading_pairs, needed_rows
 
 _MOST_NEARBY = 80_000_000  # rows found and held at once
 _TRIAL_ROWS = 128
 
 
 class Searched:
-    """Yielded among the answers, once for each search that serves whole splits."""
+    """Yielded among the answers, once for each set of weights that is searched under."""
 
 
 def find_neighbours(
@@ -44,22 +44,20 @@ def _solve_family(
     if issparse(space.points):
         yield Searched
         yield from sparse_neighbours(request, space, distance)
-    else:
-        yield from _solve(request, space, request.layout.pairs_of(family)[0], threads)
+        return
+    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(family)[0]
+    pairs, digest = leading_pairs(crowds, request.layout, pairs, request.digest)
+    yield from _solve((replace(request, digest=digest), space, crowds), pairs, threads)
 
 
-def _solve_split(
-    shared: tuple[Request, Space], pairs: np.ndarray, threads: Threads
+def _solve(
+    task: tuple[Request, Space, np.ndarray], pairs: np.ndarray, threads: Threads
 ) -> Iterator[Any]:
-    request, space = shared
-    split = request.layout.splits.pair_splits[pairs[0]]
-    return _solve(request, space.only(split), pairs, threads)
-
-
-def _solve(request: Request, space: Space, pairs: np.ndarray, threads: Threads) -> Iterator[Any]:
-    layout, shared = request.layout, len(space.splits) > 1
-    rounds = layout.rounds_of(space.splits)
-    trained = needed_rows(space.points, rounds, layout.trained(space.splits), request.k + 1)
+    request, space, crowds = task
+    layout = request.layout
+    space = space.only(np.flatnonzero(np.bincount(layout.splits.pair_splits[pairs])))
+    shared, rounds = len(space.splits) > 1, layout.rounds_of(space.splits)
+    trained = needed_rows(crowds, rounds, layout.trained(space.splits), request.k + 1)
     # Under the smallest weights, a distance is a lower bound on that of every split.
     factors = space.weights.min(axis=0) ** (1 / space.p)
 
@@ -73,7 +71,7 @@ def _solve(request: Request, space: Space, pairs: np.ndarray, threads: Threads) 
     search = prepare(pairs, width)
     width, pays = _trial(request, space, search, pairs, width) if shared else (width, True)
     alone = [] if pays else [pairs]
-    if pays and len(pairs) >= np.diff(layout.splits.offsets)[space.splits].sum():
+    if pays:
         yield Searched
 
     widenings = 0
@@ -92,7 +90,7 @@ def _solve(request: Request, space: Space, pairs: np.ndarray, threads: Threads) 
     del search
     pairs = np.concatenate([pairs[:0], *alone])
     by_split = [pairs[places] for places in gather(layout.splits.pair_splits[pairs])]
-    yield from _spread(_solve_split, (request, space), by_split, threads.within(pairs))
+    yield from _spread(_solve, task, by_split, threads.within(pairs))
 
 
 def _pass(

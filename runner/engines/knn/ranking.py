@@ -47,7 +47,9 @@ def attempt(
     pairs, rows = keys & (2**32 - 1), keys >> 32
     starts = np.flatnonzero(np.diff(rows, prepend=-1))
     depths = np.diff(starts, append=len(pairs))
-    nearby, bounds = search.find(rows[starts], width, threads)
+    queries, nearby, bounds = search.find(rows[starts], width, threads)
+    order = np.searchsorted(rows[starts], queries)
+    starts, depths = starts[order], depths[order]
 
     blocks = []
     for places in gather(depths):
@@ -57,7 +59,7 @@ def attempt(
             own = pairs[starts[part, None] + np.arange(depth)]
             blocks.append(_Block(own, nearby[part], bounds[part]))
     del nearby
-    return threads.map(_rank_block, (request, space), blocks, "rank", keys, width)
+    return threads.map(_rank_block, (request, space), blocks, "rank", keys, queries, width)
 
 
 def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.ndarray]:
@@ -66,8 +68,11 @@ def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.n
     splits = layout.splits.pair_splits[block.pairs]
     weights = space.weights[np.searchsorted(space.splits, splits)]
     queries, rounds = layout.pair_rows[block.pairs[:, 0]], layout.splits.rounds[splits]
+    if short := -weights.shape[2] % 4:
+        weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
+    slab = 32 if request.compiled else 4
     distances = run.measure(
-        space.points, layout.folds, queries, block.nearby, splits, rounds, weights, space.p
+        space.points, layout.folds, queries, block.nearby, splits, rounds, weights, space.p, slab
     )
     found = Neighbours(block.pairs.ravel(), *run.nearest(distances, block.nearby, request.k + 1))
 

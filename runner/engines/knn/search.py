@@ -27,13 +27,13 @@ class Search:
         if width >= len(self.trained):
             rows = np.repeat(queries.astype(np.uint32)[:, None], width, axis=1)
             rows[:, : len(self.trained)] = self.trained
-            return Nearby(rows, np.full(len(queries), np.inf))
-        rows, bounds = self.method.search(queries, width, threads)
+            return Nearby(queries, rows, np.full(len(queries), np.inf))
+        queries, rows, bounds = self.method.search(queries, width, threads)
         precision = self.method.precision
         reach = np.maximum(bounds - precision**4, 0) ** (1 / self.p)  # less any underflow
         reach *= 1 - (self.columns + 16) * precision  # for the rounding of the sum
         reach -= 4 * precision * self.sizes[queries]  # and of the coordinates
-        return Nearby(rows, (np.maximum(reach, 0) * self.unit) ** self.p)
+        return Nearby(queries, rows, (np.maximum(reach, 0) * self.unit) ** self.p)
 
 
 def make_search(
@@ -67,10 +67,10 @@ def _choose_method(
 ) -> "Tree | tiles.Tiles":
     columns = points.shape[1]
     tree = None
-    if compiled and min(len(trained), 8 * len(queries)) > 300 * columns:
+    if compiled and min(len(trained), 8 * len(queries)) > 1000 + 80 * columns**2:
         tree = _grow_tree(points, p, trained)
         # Nanoseconds for one query, as measured. A tree's depend on how the rows really spread.
-        by_tree = tree.rows_scanned(queries, width) * (1 + 0.3 * columns)
+        by_tree = tree.rows_scanned(queries, width) * (1.3 + 0.35 * columns)
         share = 0.55 if len(queries) > len(trained) / 2 else 1.05
         by_tiles = len(trained) * share * (0.55 + 0.02 * columns * (1 if p == 2 else 3))
         if by_tree < by_tiles + 60 * width or p not in (1, 2):
@@ -78,9 +78,9 @@ def _choose_method(
 
     # One column can dwarf the rest, and then the products lose the rest to rounding.
     for dtype in (np.float32, np.float64) if p == 2 else ():
-        if (method := tiles.products(points, dtype, trained)).resolves(queries, width):
+        if (method := tiles.products(points, dtype, trained, compiled)).resolves(queries, width):
             return method
-    method = tiles.differences(points, p, compiled, trained)
+    method = tiles.differences(points, p, trained, compiled)
     if compiled and (p == 2 or (p == 1 and not method.resolves(queries, width))):
         return tree or _grow_tree(points, p, trained)
     return method

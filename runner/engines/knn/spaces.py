@@ -33,9 +33,12 @@ class Space:
     weights: np.ndarray
     p: float
 
-    def only(self, split: int) -> "Space":
-        place = np.searchsorted(self.splits, [split])
-        return replace(self, splits=self.splits[place], weights=self.weights[place])
+    def only(self, splits: np.ndarray) -> "Space":
+        if len(splits) == len(self.splits):
+            return self
+        return replace(
+            self, splits=splits, weights=self.weights[np.searchsorted(self.splits, splits)]
+        )
 
 
 @dataclass(frozen=True, eq=False)

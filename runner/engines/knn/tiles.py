@@ -30,6 +30,7 @@ class Tiles:
     slack: np.ndarray  # (rows,): how far below, roughly
     precision: float  # the relative rounding error of the coordinates
     trained: np.ndarray  # the rows to search among
+    compiled: bool
 
     def resolves(self, queries: np.ndarray, width: int) -> bool:
         """Whether rounding is small beside the distances that matter, on a few queries."""
@@ -43,22 +44,24 @@ class Tiles:
         return bool(np.mean(reach > 50 * self.slack[probes]) > 0.7)
 
     def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
-        places = np.searchsorted(self.trained, queries)
-        inside = self.trained.take(places, mode="clip") == queries
+        inside = np.isin(queries, self.trained, kind="table")
         if inside.sum() < max(0.6 * len(self.trained), 3 * hits.BLOCK):
             return hits.join(self._from_outside(queries, width, threads))
-        rows, bounds = self._among_themselves(width, threads)
-        parts = [Nearby(rows[places[inside]], bounds[places[inside]])]
+        parts = self._among_themselves(width, threads)
+        if inside.sum() < len(self.trained):
+            found = hits.join(parts)
+            wanted = np.isin(found.queries, queries, kind="table")
+            parts = [Nearby(*(part[wanted] for part in found))]
         if not inside.all():
             parts += self._from_outside(queries[~inside], width, threads)
-        return hits.join(parts, np.argsort(~inside, kind="stable"))
+        return hits.join(parts)
 
     def _from_outside(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         shared = (self, self._sample(), self.table[self.trained], width)
         tasks = [queries[block] for block in hits.blocks(len(queries))]
         return list(threads.map(_search_block, shared, tasks, "search", queries, width))
 
-    def _among_themselves(self, width: int, threads: Threads) -> Nearby:
+    def _among_themselves(self, width: int, threads: Threads) -> list[Nearby]:
         """Half of the tiles serve, since each holds the distances in both directions."""
         rows, blocks = self.trained, hits.blocks(len(self.trained))
         shared = (self, self._sample(), width)
@@ -78,16 +81,14 @@ class Tiles:
             for block, keys in enumerate(stripe, first):
                 found[block].append(keys)
         ends = [(keys, rows[b], limits[b]) for keys, b in zip(found, blocks, strict=True)]
-        return hits.join(
-            list(threads.map(_closest_block, width, ends, "sort", rows, limits)), order
-        )
+        return list(threads.map(_closest_block, width, ends, "sort", rows, limits))
 
     def _sample(self) -> np.ndarray:
         size = len(self.trained) // _SAMPLE_ONE_IN
         return self.table[np.random.default_rng(0).choice(self.trained, size, replace=False)]
 
 
-def products(points: np.ndarray, dtype: type, trained: np.ndarray) -> Tiles:
+def products(points: np.ndarray, dtype: type, trained: np.ndarray, compiled: bool) -> Tiles:
     """Squared Euclidean distances as one matrix product: |a|² + |b|² - 2ab, less its error."""
     count, columns = points.shape
     precision = float(np.finfo(dtype).eps)
@@ -96,10 +97,10 @@ def products(points: np.ndarray, dtype: type, trained: np.ndarray) -> Tiles:
     norms = np.einsum("ij,ij->i", table[:, :columns], table[:, :columns])
     error = 2 * (columns + 4) * precision
     table[:, columns], table[:, columns + 1] = norms * (1 - error), 1
-    return Tiles(table, _product, _product_queries, 2 * error * norms, precision, trained)
+    return Tiles(table, _product, _product_queries, 2 * error * norms, precision, trained, compiled)
 
 
-def differences(points: np.ndarray, p: float, compiled: bool, trained: np.ndarray) -> Tiles:
+def differences(points: np.ndarray, p: float, trained: np.ndarray, compiled: bool) -> Tiles:
     """Any Minkowski distance, to the power p, from differences."""
     dtype: type = np.float64
     tile: Callable[[np.ndarray, np.ndarray], np.ndarray] = partial(_minkowski, p=p)
@@ -108,7 +109,7 @@ def differences(points: np.ndarray, p: float, compiled: bool, trained: np.ndarra
         points = np.pad(points, ((0, 0), (0, -points.shape[1] % 8)))
     precision = float(np.finfo(dtype).eps)
     slack = (precision * np.abs(points).sum(axis=1)) ** p
-    return Tiles(points.astype(dtype), tile, np.asarray, slack, precision, trained)
+    return Tiles(points.astype(dtype), tile, np.asarray, slack, precision, trained, compiled)
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -153,15 +154,11 @@ def _scan(
     tiles: Tiles, left: np.ndarray, table: np.ndarray, limits: np.ndarray, columns: list[slice]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The places in `left` and in `table`, and the distances, of all pairs below the limits."""
-    queries, limits = tiles.as_queries(left), limits[:, None]
+    queries, below = tiles.as_queries(left), kernels.load(tiles.compiled).below
     found = []
     for block in columns:
-        distances = tiles.tile(queries, table[block])
-        cells = np.flatnonzero(distances < limits)
-        places = cells // distances.shape[1]
-        found.append(
-            (places, cells - places * distances.shape[1] + block.start, distances.take(cells))
-        )
+        places, others, distances = below(tiles.tile(queries, table[block]), limits)
+        found.append((places, others + block.start, distances))
     places, others, distances = (np.concatenate(parts) for parts in zip(*found, strict=True))
     return places, others, distances
 

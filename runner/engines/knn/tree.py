@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.compiled import jit
+from runner.engines.knn.compiled import append_below, inlined, jit
 from runner.engines.knn.hits import Nearby
 from runner.engines.knn.threads import Threads
 
-_LEAF = 64  # rows, at most
+_LEAF = 64  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +37,13 @@ class Tree:
         # Queries that are close together need the same leaves and about the same limit.
         order = np.argsort(_home_leaves(self.points, queries, self.boxes), kind="stable")
         tasks = [queries[order[block]] for block in hits.blocks(len(queries))]
-        parts = threads.map(_search_block, (self, width), tasks, "tree", queries, width)
-        return hits.join(list(parts), order)
+        return hits.join(threads.map(_search_block, (self, width), tasks, "tree", queries, width))
 
 
 def grow(points: np.ndarray, p: float, trained: np.ndarray) -> Tree:
     """Halve the rows along their widest column, a whole level of nodes at a time."""
-    count = 1 << max(0, int(np.ceil(np.log2(len(trained) / _LEAF))))
-    size = -(-len(trained) // count)
+    size = _LEAF
+    count = 1 << max(0, int(np.ceil(np.log2(len(trained) / size))))
     rows = np.full(count * size, -1)
     rows[: len(trained)] = trained
     nodes = 1
@@ -93,7 +92,7 @@ def _widest_column(points: np.ndarray, level: np.ndarray) -> np.ndarray:
     return values
 
 
-@jit
+@inlined
 def _to_box(query: np.ndarray, boxes: np.ndarray, node: int, p: float) -> float:
     total = 0.0
     for j in range(len(query)):
@@ -117,19 +116,20 @@ def _home_leaves(points: np.ndarray, queries: np.ndarray, boxes: np.ndarray) -> 
     return homes
 
 
-@jit
+@inlined
 def _to_leaf(query: np.ndarray, leaves: np.ndarray, leaf: int, p: float, out: np.ndarray) -> None:
-    out[:] = 0
+    for m in range(_LEAF):
+        out[m] = 0
     for j in range(len(query)):
         here = query[j]
         if p == 2:
-            for m in range(len(out)):
+            for m in range(_LEAF):
                 out[m] += (leaves[leaf, j, m] - here) * (leaves[leaf, j, m] - here)
         elif p == 1:
-            for m in range(len(out)):
+            for m in range(_LEAF):
                 out[m] += abs(leaves[leaf, j, m] - here)
         else:
-            for m in range(len(out)):
+            for m in range(_LEAF):
                 out[m] += abs(leaves[leaf, j, m] - here) ** p
 
 
@@ -161,7 +161,7 @@ def _collect(
     queries: np.ndarray, leaves: np.ndarray, boxes: np.ndarray, p: float, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """All rows within a limit of each query, the limit leaving `width` rows unless they tie."""
-    size, room = leaves.shape[2], 2 * width
+    size, room = _LEAF, 2 * width
     total = len(queries) * room + size + 1
     places, distances, slots = np.empty(total, np.int64), np.empty(total), np.empty(total, np.int64)
     limits, scanned = np.empty(len(queries)), np.empty(size)
@@ -189,12 +189,9 @@ def _collect(
             visits += 1
             leaf = node - len(leaves)
             _to_leaf(query, leaves, leaf, p, scanned)
-            within = 0
-            for m in range(size):
-                within += scanned[m] < limit
-            for m in range(size if within else 0):
-                found[np.uint64(count)], found_slots[np.uint64(count)] = scanned[m], leaf * size + m
-                count += scanned[m] < limit
+            before, count = count, append_below(scanned, limit, leaf * size, found_slots, count)
+            for hit in range(before, count):
+                found[hit] = scanned[found_slots[hit] % size]
             if count > room:
                 count, limit = _tighten(found, found_slots, count, width)
         if count <= width and limit == guess and guess < np.inf:

@@ -25,11 +25,8 @@ def running_predictions(
         if weights is None:
             return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
         return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
-    # Compiled code takes the pairs one by one, so they can all use the same tally.
-    lanes = np.zeros(len(targets), np.int64) if compiled else np.arange(len(targets))
-    tally = np.zeros((1 if compiled else len(targets), classes))
     weights = np.ones(targets.shape) if weights is None else weights
-    return kernels.load(compiled).vote(targets, weights, tally, lanes)
+    return kernels.load(compiled).vote(targets, weights, classes)
 
 
 def running_scores(
