@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from benchmarks.timing import process, seconds, table
 from runner.config.compose import load_experiment
@@ -52,8 +53,7 @@ def large_csv(folder, rows, mixed):
 
 
 def write_csv(frame, path):
-    import pyarrow.csv  # many times quicker than DataFrame.to_csv
-
+    """Many times quicker than `DataFrame.to_csv`."""
     options = pyarrow.csv.WriteOptions(quoting_style="none")
     pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame), path, options)
 

@@ -20,7 +20,7 @@ _SENTINEL = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-[78]{3,}")
 
 
 def inspect(
-    dataset: Dataset, table: Table, declared: Declared, experiment: Experiment
+    dataset: Dataset, table: Table, declared: Declared, experiment: Experiment, forward: bool
 ) -> Iterator[Notice]:
     """Notices about the table. Raises where no score on it could be right."""
     sample = draw(dataset)
@@ -28,11 +28,10 @@ def inspect(
     yield from target_leaks(dataset, sample, kept=declared.features or ())
     yield from _sentinels(dataset, sample)
     yield from _doubtful_labels(dataset)
-    forward = bool(declared.time) or experiment.cv.name == "time_series"
     if not (declared.group or forward):
         yield from likely_group(dataset, sample, table)
     if not forward:
-        yield from likely_time(dataset)
+        yield from likely_time(dataset, table)
     if experiment.model.is_knn:
         yield from _dominant_column(sample, experiment.preprocess.name)
 
@@ -68,8 +67,8 @@ def _sentinels(dataset: Dataset, sample: Sample) -> Iterator[Notice]:
     for spelled, columns in found.items():
         yield Notice(
             "sentinel",
-            f"{spelled} recurs far from the other values of {listing(map(repr, columns), 3)}. If it "
-            f"marks a gap, set dataset.na_values=[{spelled}].",
+            f"{spelled} recurs far from the other values of {listing(map(repr, columns), 3)}. "
+            f"If it marks a gap, set dataset.na_values=[{spelled}].",
         )
 
 
@@ -79,7 +78,7 @@ def _doubtful_labels(dataset: Dataset) -> Iterator[Notice]:
     if markers := [name for name in names if name.lower() in EXPORTED_GAPS]:
         message = f"{markers[0]} is taken for a class. If it marks a gap, set dataset.na_values"
         yield Notice("doubtful_label", f"{message}=[{markers[0]}].")
-    if dataset.classes is None or dataset.classes.dtype != object:
+    if len({name.casefold() for name in names}) == len(names):
         return
     counts = pd.Series(np.bincount(dataset.y, minlength=len(names)), names)
     for _, alike in counts.groupby(counts.index.str.casefold()):

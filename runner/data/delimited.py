@@ -1,6 +1,7 @@
 """Text files: CSV, TSV and space-separated, plain or compressed."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -8,6 +9,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,7 +22,7 @@ from charset_normalizer import from_bytes
 
 from runner.config.schema import DatasetConfig
 from runner.data.cells import NUMBER_GAPS
-from runner.data.layout import HEAD_ROWS, Layout, Row, as_grid, find_layout, finish, table_of_rows
+from runner.data.layout import HEAD_ROWS, Row, as_grid, find_layout, finish, table_of_rows
 from runner.data.plain import Plain, plain_columns
 from runner.data.table import Table, listing
 from runner.messages import InputError
@@ -28,12 +30,13 @@ from runner.messages import InputError
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ENCODING_BYTES = 2**22
 _DIALECT_CHARACTERS = 6000
-_SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\deE]+ +){3}")
+_SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\d][.\d]*(,\d+)?([eE][-+]?\d+)?( +|$)){3}")
 
 
 class Dialect(NamedTuple):
     sep: str  # " " for any run of blanks
     quote: str | None
+    escape: str | None
 
 
 def _zip_member(path: Path) -> IO[bytes]:
@@ -61,8 +64,8 @@ def _open_bytes(path: Path) -> IO[bytes]:
 
 
 def open_text(path: Path, encoding: str | None) -> io.TextIOWrapper:
-    encoding = encoding or _encoding(path)
-    if re.fullmatch(r"(?i)ascii|utf[-_]?8", encoding):
+    encoding = codecs.lookup(encoding or _encoding(path)).name
+    if encoding in {"ascii", "utf-8"}:
         encoding = "utf-8-sig"  # the same, but for a byte-order mark
     return io.TextIOWrapper(_open_bytes(path), encoding)
 
@@ -85,8 +88,8 @@ def read_delimited(path: Path, options: DatasetConfig) -> Table:
         lines = list(islice(stream, HEAD_ROWS))
         dialect = _dialect(lines, options.sep)
         encoding = stream.encoding
-    with open_text(path, encoding) as stream:
-        rows = _rows(path.name, stream, *dialect)
+    with open_text(path, encoding) as stream, _long_cells():
+        rows = _rows(path.name, stream, dialect)
         head = list(islice(rows, HEAD_ROWS + 1))
         table = None
         if len(head) > HEAD_ROWS:
@@ -108,21 +111,34 @@ def _dialect(lines: list[str], told: str | None) -> Dialect:
     sep = told or (dialect and dialect.delimiter) or " "
     if not told and len(_SPACED_NUMBERS.findall(sample)) > sample.count("\n") / 2:
         sep = " "  # what would be one column is really a table
-    quote = dialect.quotechar if dialect else ""
+    quote, escape = (dialect.quotechar, dialect.escapechar) if dialect else ("", "")
     # Tab-separated text is often written without quoting, and then has stray quotes in it.
-    return Dialect(sep, quote or (None if sep == "\t" else '"'))
+    return Dialect(sep, quote or (None if sep == "\t" else '"'), escape or None)
 
 
 def _single_spaced(line: str) -> str:
     return " ".join(line.split())
 
 
-def _rows(name: str, lines: Iterable[str], sep: str, quote: str | None) -> Iterator[Row]:
-    if sep == " ":
-        lines = map(_single_spaced, lines)
-    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The csv module's limit is shared by the whole process, and too low for a document."""
+    before = csv.field_size_limit(2**30)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def _rows(name: str, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
     reader = csv.reader(
-        lines, delimiter=sep, quotechar=quote, quoting=quoting, skipinitialspace=True, strict=True
+        map(_single_spaced, lines) if dialect.sep == " " else lines,
+        delimiter=dialect.sep,
+        quotechar=dialect.quote,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        escapechar=dialect.escape,
+        skipinitialspace=True,
+        strict=True,
     )
     done = 0
     try:
@@ -189,7 +205,11 @@ def _arrow_frame(
     columns = arrow.read_csv(
         stream,
         arrow.ReadOptions(column_names=list(types), skip_rows=start, block_size=block),
-        arrow.ParseOptions(delimiter=dialect.sep, quote_char=dialect.quote or False),
+        arrow.ParseOptions(
+            delimiter=dialect.sep,
+            quote_char=dialect.quote or False,
+            escape_char=dialect.escape or False,
+        ),
         arrow.ConvertOptions(
             column_types=types, null_values=[*gaps, *plain.gaps], decimal_point=plain.decimal or "."
         ),

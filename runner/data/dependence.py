@@ -8,6 +8,7 @@ import pandas as pd
 
 from runner.data.cells import as_text
 from runner.data.dataset import Dataset
+from runner.data.matrices import of_kind
 from runner.data.roles import COUNTER
 from runner.data.sample import Sample
 from runner.data.table import Table, is_id_name
@@ -26,7 +27,8 @@ def likely_group(dataset: Dataset, sample: Sample, table: Table) -> Iterator[Not
     named = [
         n for n in dataset.features.columns.tolist() if _GROUP_NAME.fullmatch(n) or is_id_name(n)
     ]
-    repeating = (name for name in [*ids, *named] if _repeats(table.cells[name]))
+    rows = dataset.source_rows[:_FIRST_ROWS]
+    repeating = (name for name in [*ids, *named] if _repeats(table.cells[name][rows]))
     if name := next(repeating, None) or _holds_one_target(dataset, sample):
         yield Notice(
             "likely_group",
@@ -42,7 +44,7 @@ def likely_group(dataset: Dataset, sample: Sample, table: Table) -> Iterator[Not
 
 
 def _repeats(column: pd.Series) -> bool:
-    values = column.iloc[:_FIRST_ROWS].dropna()
+    values = column.dropna().astype(str)
     values = values[values != ""]
     return 5 <= values.nunique() <= 0.6 * len(values) and values.value_counts().median() > 1
 
@@ -66,14 +68,17 @@ def _holds_one_target(dataset: Dataset, sample: Sample) -> str | None:
     return sample.names[found[0]] if len(found) else None
 
 
-def likely_time(dataset: Dataset) -> Iterator[Notice]:
+def likely_time(dataset: Dataset, table: Table) -> Iterator[Notice]:
     advice = "If the model is to predict later rows, shuffled folds flatter it: set"
-    for column in dataset.columns:
-        named = column.role in {"date", "number"} and _TIME_NAME.fullmatch(column.name)
-        is_date = column.role == "date"
-        if (is_date and named) or ((is_date or named) and _in_order(dataset.features[column.name])):
-            message = f"{column.name!r} looks like a time. {advice} dataset.time={column.name}."
-            yield Notice("likely_time", message)
+    names = [one.name for one in dataset.columns if one.role in {"date", "number"}]
+    dated = of_kind(dataset.reading["features"], "date")
+    dated += [name for name in table.index_names if table.cells[name].dtype.kind == "M"]
+    for name in [*dated, *filter(_TIME_NAME.fullmatch, names)]:
+        column = dataset.features[name] if name in dataset.features else table.cells[name]
+        if (name in dated and _TIME_NAME.fullmatch(name)) or _in_order(column):
+            yield Notice(
+                "likely_time", f"{name!r} looks like a time. {advice} dataset.time={name}."
+            )
             return
     if dataset.classes is None and dataset.groups is None and _drifts(dataset.y[:_FIRST_ROWS]):
         message = f"The target drifts from row to row like a series. {advice} cv=time_series."

@@ -36,11 +36,13 @@ def find_layout(name: str, rows: Sequence[Row], options: DatasetConfig) -> Layou
     later = [row for _, row in used[len(used) // 4 :]]
     width = Counter(map(len, later)).most_common(1)[0][0]
     usual = median_high(map(_filled, later))
-    while len(used) > 1 and _is_title(used[0][1], rows[used[0][0] + 1], width, usual):
+    while len(used) > 1 and _is_title(used[0][1], rows[used[0][0] + 1], later, usual):
         del used[0]
     (start, first), body = used[0], [row for _, row in used[1:] if len(row) == width]
     if not (_is_header(first, body, options) if options.header is None else options.header):
         return Layout(start, width, None)
+    if first[0] == "#" and len(first) > width:  # as NumPy writes a header
+        first = first[1:]
     if len(first) == width - 1 and all(row[-1].strip() for row in body) and _row_names(body):
         first = ["", *first]  # as R writes a table
     width = max(width, _extent(first))
@@ -61,13 +63,13 @@ def _row_names(body: Sequence[Row]) -> bool:
     return len({row[0] for row in body}) == len(body)
 
 
-def _is_title(row: Row, below: Row, width: int, usual: int) -> bool:
+def _is_title(row: Row, below: Row, later: Sequence[Row], usual: int) -> bool:
     filled, first = _filled(row), next(cell for cell in row if cell.strip())
-    if filled >= usual or cells.as_floats([first]):
+    if filled >= usual or cells.as_floats([first]) or sum(first in other for other in later) > 1:
         return False
     if filled == 1 or first.startswith("#") or not _filled(below):
         return True
-    return filled < usual / 2 and (filled <= 2 or len(row) < width)
+    return filled < usual / 2 and (filled <= 2 or len(row) < len(later[-1]))
 
 
 def _is_header(first: Row, body: Sequence[Row], options: DatasetConfig) -> bool:
@@ -134,8 +136,8 @@ def _fit(name: str, at: int, row: Row, width: int) -> Row:
     if _filled(row) == width:  # columns lined up with extra tabs
         return [cell for cell in row if cell.strip()]
     raise InputError(
-        f"{name}, data row {at + 1}: the row has {len(row)} cells where the table has {width} "
-        f"columns (it starts {', '.join(row)[:40]!r}). Add the missing cells, quote any cell that "
+        f"{name}, data row {at + 1}: the table has {width} columns, but the row has {len(row)} "
+        f"(it starts {', '.join(row)[:40]!r}). Add the missing cells, quote any cell that "
         "holds the separator, or set dataset.sep."
     )
 

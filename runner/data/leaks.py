@@ -20,7 +20,7 @@ def target_leaks(dataset: Dataset, sample: Sample, kept: Collection[str]) -> Ite
     if len(dataset) < _FEWEST_ROWS or np.ptp(sample.y) == 0:
         return
     agreement = _agreement(dataset, sample)
-    for column in np.flatnonzero(agreement > 0.25):
+    for column in np.flatnonzero(agreement > 0.25).tolist():
         name = sample.names[column]
         if name not in kept and _is_copy(dataset, sample, column):
             raise InputError(

@@ -15,11 +15,12 @@ from runner.data.checks import inspect
 from runner.data.dataset import Column, Dataset
 from runner.data.limits import MAX_CATEGORIES, check_dense_size
 from runner.data.new_rows import describe_reading
-from runner.data.roles import MOSTLY_UNIQUE, Declared, Features, choose_features, declare
+from runner.data.roles import Declared, Features, choose_features, declare
 from runner.data.source import read_source
 from runner.data.table import Table, listing
 from runner.data.target import encode_target, read_target
-from runner.data.values import Reader, spread
+from runner.data.twins import row_contents, settle_twins, twin_codes
+from runner.data.values import Reader
 from runner.messages import InputError, Notice
 
 
@@ -31,9 +32,13 @@ def load_dataset(experiment: Experiment, data: Any = None) -> Dataset:
     check_dense_size(reader.table.name, *reader.table.cells.shape)
     declared = declare(reader.table, reader.options)
     dataset = _assemble(reader, declared)
-    dataset = _settle_twins(dataset, reader, experiment.cv.name == "time_series")
-    notices = inspect(dataset, reader.table, declared, experiment)
-    return replace(dataset, notices=(*dataset.notices, *notices))
+    forward = bool(declared.time) or experiment.cv.name == "time_series"
+    parts = row_contents(dataset, reader)
+    hashes = matrices.row_hashes(*parts)
+    dataset = replace(dataset, twins=twin_codes(hashes))
+    dataset = settle_twins(dataset, parts, reader.options.duplicates, forward)
+    notices = (*dataset.notices, *inspect(dataset, reader.table, declared, experiment, forward))
+    return replace(dataset, digest=_digest(dataset, hashes), notices=notices)
 
 
 def _assemble(reader: Reader, declared: Declared) -> Dataset:
@@ -107,7 +112,7 @@ def _arrays(
     table: Table, features: pd.DataFrame, rules: matrices.Rules
 ) -> tuple[np.ndarray, np.ndarray, tuple[tuple[str, ...], ...]]:
     encoded = [matrices.encode(features[name]) for name in matrices.of_kind(rules, "category")]
-    names = matrices.number_names(features, rules)
+    names = matrices.number_names(rules)
     one_hot = sum(min(len(levels), MAX_CATEGORIES) for _, levels in encoded)
     check_dense_size(table.name, len(features), len(names) + one_hot)
     categories = np.empty((len(features), len(encoded)), np.int32)
@@ -126,69 +131,16 @@ def _columns(
     for (name, rule), missing in zip(chosen.rules.items(), features.isna().sum(), strict=True):
         role, reason = rule["kind"], ""
         if role == "vector":
-            role, reason = "number", f"a vector of {len(features[name].iloc[0])}"
+            role, reason = "number", f"a vector of {rule['size']}"
         elif sizes.get(name, 0) > MAX_CATEGORIES:
             reason = f"{sizes[name]:,} values, of which the rare ones are pooled"
         columns[name] = Column(name, role, reason, int(missing))
     return tuple(columns[name] for name in table.names)
 
 
-def _settle_twins(dataset: Dataset, reader: Reader, forward: bool) -> Dataset:
-    """Apply `dataset.duplicates`, and name the content that is left."""
-    policy, parts = reader.options.duplicates, _row_contents(dataset, reader)
-    hashes = matrices.row_hashes(*parts)
-    twins = rows.twin_codes(hashes)
-    if twins is not None and policy == "drop":
-        first = np.flatnonzero(~pd.Series(twins).duplicated())
-        message = f"{len(twins) - len(first):,} copies of earlier rows are left out."
-        dataset = _take(dataset, first, Notice("duplicates", message))
-        return replace(dataset, digest=_digest(dataset, hashes[first]))
-    bonds = rows.Bonds(dataset.groups, dataset.grouped_by, twins)
-    free = not forward and dataset.times is None  # a cut in time cannot go round twins
-    if twins is not None and free and policy != "keep":
-        within = (
-            twins if dataset.given_test is None else pd.factorize(2 * twins + dataset.given_test)[0]
-        )
-        if policy == "group" or rows.beyond_chance(within, parts, dataset.has_text):
-            bonds = rows.bind(bonds, within, insist=policy == "group")
-            bonds = replace(bonds, twins=twins) if within.max() > twins.max() else bonds
-    dataset = replace(
-        dataset,
-        groups=bonds.groups,
-        grouped_by=bonds.grouped_by,
-        twins=bonds.twins,
-        notices=dataset.notices + bonds.notices,
-    )
-    return replace(dataset, digest=_digest(dataset, hashes))
-
-
-def _row_contents(dataset: Dataset, reader: Reader) -> list[np.ndarray]:
-    """All that makes two rows differ. Columns that go unused count, unless they number the rows."""
-    parts = [dataset.numbers, dataset.categories, dataset.y]
-    if dataset.times is not None:
-        parts.append(pd.factorize(dataset.times)[0])
-    for column in dataset.columns:
-        telling = column.role in {"text", "unused"} or column.reason == MOSTLY_UNIQUE
-        if telling and reader.kind(column.name) != "vector":
-            cells = reader.table.cells[column.name]
-            if column.role == "text" or not cells.iloc[spread(len(cells), 50_000)].is_unique:
-                parts.append(pd.factorize(cells[dataset.source_rows])[0])
-    return parts
-
-
-def _take(dataset: Dataset, kept: np.ndarray, notice: Notice) -> Dataset:
-    by_row = ("numbers", "categories", "y", "source_rows", "given_test", "groups", "times")
-    arrays = {key: getattr(dataset, key) for key in by_row}
-    taken = {key: array[kept] for key, array in arrays.items() if array is not None}
-    if dataset.groups is not None:
-        taken["groups"] = np.unique(taken["groups"], return_inverse=True)[1]
-    features = dataset.features.iloc[kept].reset_index(drop=True)
-    return replace(dataset, features=features, notices=(*dataset.notices, notice), **taken)
-
-
 def _digest(dataset: Dataset, hashes: np.ndarray) -> str:
     digest = hashlib.sha256(hashes.data)
-    names = (dataset.features.columns.tolist(), dataset.levels, dataset.class_names)
+    names = (len(dataset), dataset.features.columns.tolist(), dataset.levels, dataset.class_names)
     digest.update(repr(names).encode())
     for array in (dataset.groups, dataset.times, dataset.given_test):
         digest.update(b"" if array is None else array.tobytes())

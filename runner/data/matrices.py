@@ -15,6 +15,7 @@ Rules = dict[str, Rule]
 EPOCH = pd.Timestamp("1970-01-01")
 DAY = pd.Timedelta(days=1)
 
+_LARGEST = 1e150  # whose square still fits a float
 _BLOCK_CELLS = 2**15  # small enough for the processor's cache
 
 
@@ -22,9 +23,9 @@ def of_kind(rules: Rules, kind: str) -> list[str]:
     return [name for name, rule in rules.items() if rule["kind"] == kind]
 
 
-def number_names(features: pd.DataFrame, rules: Rules) -> list[str]:
+def number_names(rules: Rules) -> list[str]:
     """The source column behind each column of `number_matrix`."""
-    vectors = [name for name in of_kind(rules, "vector") for _ in features[name].iloc[0]]
+    vectors = [name for name in of_kind(rules, "vector") for _ in range(rules[name]["size"])]
     return [*of_kind(rules, "number"), *of_kind(rules, "date"), *vectors]
 
 
@@ -55,10 +56,12 @@ def number_matrix(features: pd.DataFrame, rules: Rules) -> np.ndarray:
 def refuse_infinite(
     table: Table, numbers: np.ndarray, names: Sequence[str], rows: pd.Index
 ) -> None:
-    if (infinite := np.isinf(numbers)).any():
-        row, column = divmod(infinite.argmax(), numbers.shape[1])
-        problem = "the value is infinite. Give a number, or leave the cell empty to mark a gap."
-        raise table.fault(names[column], rows[row], problem)
+    ends = (float(end.reduce(numbers, None, initial=0)) for end in (np.fmin, np.fmax))
+    if max(map(abs, ends)) <= _LARGEST:
+        return
+    row, column = np.argwhere(np.abs(numbers) > np.float64(_LARGEST))[0]
+    problem = "the value is infinite, or nearly. Give a number, or leave the cell empty as a gap."
+    raise table.fault(names[column], rows[row], problem)
 
 
 def encode(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -43,6 +43,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     options = DatasetConfig.model_construct(
         **reading["options"],
         target=next(iter(rules)) if reading["named"] else None,  # a name that shows the header
+        task="auto",
         group=None,
         time=(),
         categorical=(*labels, *reading["ids"]),
@@ -55,7 +56,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
         name: reader.read(found[name], rule["kind"], rule)[0] for name, rule in rules.items()
     }
     features = pd.DataFrame(columns)
-    numbers, names = matrices.number_matrix(features, rules), matrices.number_names(features, rules)
+    numbers, names = matrices.number_matrix(features, rules), matrices.number_names(rules)
     matrices.refuse_infinite(table, numbers, names, features.index)
     ids = [found[name] for name in reading["ids"] if name in found]
     ids += [name for name in table.names if is_id_name(name) and name not in found.values()]
@@ -83,5 +84,5 @@ def _by_position(table: Table, reading: dict[str, Any]) -> dict[str, str]:
             return dict(zip(names, table.names, strict=True))
     raise InputError(
         f"{table.name} has {len(table.names)} columns, which are matched by position. Give it the "
-        f"{len(columns)} columns of the training table, or {len(without_target)} without the target."
+        f"{len(columns)} columns of the training table, with or without the target."
     )

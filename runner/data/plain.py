@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
+from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data import cells
 from runner.data.table import is_id_name, named_table
 from runner.messages import InputError
@@ -34,24 +34,31 @@ def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: Datas
     gap = cells.number_gaps(text).to_numpy(bool).reshape(head.shape)
     number = cells.matches(text, _ORDINARY.replace("[.]", f"[{decimal or '.'}]"))
     number = number.to_numpy().reshape(head.shape)
-    plain = (number | gap).all(axis=0) & number.any(axis=0) & ~_labels(head, header, options)
+    plain = (number | gap).all(axis=0) & number.any(axis=0)
+    fractional = (
+        cells.matches(text, r".*[.,]\d*[1-9]\d*").to_numpy().reshape(head.shape).any(axis=0)
+    )
+    plain &= ~_labels(header, fractional, options)
     markers = set(text[(gap & plain).ravel()])
     return Plain(tuple(np.flatnonzero(plain).tolist()), tuple(sorted(markers)), decimal)
 
 
-def _labels(head: np.ndarray, header: Sequence[str] | None, options: DatasetConfig) -> np.ndarray:
-    table = named_table("", pd.DataFrame(head[:0], dtype=object), header)
-    named = set()
-    for column in (
-        options.target,
-        options.group,
-        *options.time,
-        *options.categorical,
-        *options.text,
-    ):
-        with suppress(InputError):  # which is raised again once the table has been read
-            named.add(None if column is None else table.find(column, ""))
-    return np.array([name in named or is_id_name(name) for name in table.names])
+def _labels(
+    header: Sequence[str] | None, fractional: np.ndarray, options: DatasetConfig
+) -> np.ndarray:
+    """Which columns must stay as typed. A target with fractions in it is an amount."""
+    table = named_table("", pd.DataFrame(np.empty((0, len(fractional)))), header)
+
+    def among(*columns: ColumnRef | None) -> np.ndarray:
+        names = []
+        for column in columns:
+            with suppress(InputError):  # which is raised again once the table has been read
+                names += [] if column is None else [table.find(column, "")]
+        return table.cells.columns.isin(names)
+
+    amount = fractional & (options.task != "classification")
+    declared = among(options.group, *options.time, *options.categorical, *options.text)
+    return declared | (among(options.target) & ~amount) | list(map(is_id_name, table.names))
 
 
 def typed_frame(grid: np.ndarray, plain: Plain) -> pd.DataFrame | None:

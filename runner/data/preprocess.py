@@ -4,6 +4,7 @@ A saved pipeline has to load where this package is not installed. So no function
 end up inside it: each conversion is a chain of pandas calls, written as data.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -46,8 +47,9 @@ def make_preprocessor(dataset: Dataset, preprocess: PreprocessConfig, counts: bo
     """
     rules = dataset.reading["features"]
     counts = counts if preprocess.text == "auto" else preprocess.text == "counts"
+    median = _median(dataset.numbers)
     branches = [
-        *(_scaled(calls, preprocess.name) for calls in _number_calls(dataset.reading)),
+        *(_scaled(calls, median, preprocess.name) for calls in _number_calls(dataset.reading)),
         *_category_branches(dataset),
         *(_words(name, counts) for name in of_kind(rules, "text")),
     ]
@@ -71,10 +73,17 @@ def _read(*calls: Call) -> tuple[str, FunctionTransformer]:
     return "read", FunctionTransformer(_chain(*calls))
 
 
-def _scaled(calls: Sequence[Call], scaler: Scaler) -> Steps:
+def _median(numbers: np.ndarray) -> str | Call:
+    """scikit-learn sorts for a median. On a long table NumPy's is the same, and far cheaper,
+    but it has no answer for a column that is empty in one fold."""
+    long = len(numbers) > 10 * numbers.shape[1]
+    return np.median if long and not np.isnan(numbers).any() else "median"
+
+
+def _scaled(calls: Sequence[Call], median: str | Call, scaler: Scaler) -> Steps:
     steps: Steps = [
         _read(*calls),
-        ("impute", SimpleImputer(strategy="median", keep_empty_features=True)),
+        ("impute", SimpleImputer(strategy=median, keep_empty_features=True)),
     ]
     # The imputer's output is a copy already.
     return steps if scaler == "none" else [*steps, ("scale", _SCALERS[scaler](copy=False))]
@@ -151,9 +160,15 @@ def _coder(levels: Sequence[str], gaps: Sequence[str]) -> Call:
     gap = lost[0] if lost else -1
     respelled = {other: code for level, code in codes.items() for other in other_spellings(level)}
     known = respelled | dict.fromkeys(gaps, gap) | codes
-    plain = partial(normalize, "NFKC")
-    lookup = defaultdict(partial(int, -1), {plain(text): code for text, code in known.items()})
-    each = (str, str.strip, plain, lookup)
+    tidy: list[Call] = [
+        str,
+        partial(normalize, "NFKC"),
+        partial(re.sub, r"[\s\0]+", " "),
+        str.strip,
+    ]
+    for call in tidy:
+        known = {call(text): code for text, code in known.items()}
+    each = [*tidy, defaultdict(partial(int, -1), known)]
     return _chain(
         methodcaller("astype", "category"),  # so that each call below sees a value only once
         *(methodcaller("map", call, na_action="ignore") for call in each),

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from runner.config.schema import ColumnRef, DatasetConfig
+from runner.data.cells import BLANKS, Distinct
 from runner.data.dataset import Column, Role
-from runner.data.matrices import Rules
+from runner.data.matrices import Rules, of_kind
 from runner.data.table import Table, is_id_name, listing
-from runner.data.values import SAMPLE_ROWS, Reader, spread
+from runner.data.values import SAMPLE_ROWS, Reader, is_vector, spread
 from runner.messages import InputError
 
 COUNTER, MOSTLY_UNIQUE = "a row counter", "most values occur once"
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx|row[\W_]?(names?|no|number)?)")
+_JUDGED_ROWS = 100_000
 _FEW = 20  # with fewer values, all being different or in order says nothing
 
 
@@ -76,30 +78,35 @@ def _refuse_conflicts(declared: Declared) -> None:
 
 def choose_features(reader: Reader, declared: Declared) -> Features:
     table = reader.table
-    left_out = _set_aside(table, declared)
     wanted = {*(declared.features or ()), *declared.categorical, *declared.text}
+    chosen = _typed(reader, declared, wanted)
+    numbers = [name for name in of_kind(chosen.rules, "number") if name not in wanted]
+    unfit = _unfit_numbers(table, chosen.frame, numbers)
+    if len(chosen.rules) == 1:  # a lone 1, 2, 3, ... was meant as the x of a curve
+        unfit = {name: why for name, why in unfit.items() if why.reason != COUNTER}
+    rules = {name: rule for name, rule in chosen.rules.items() if name not in unfit}
+    _refuse_no_features(table, rules, chosen.left_out | unfit)
+    return Features(chosen.frame[list(rules)], rules, chosen.left_out | unfit)
+
+
+def _typed(reader: Reader, declared: Declared, wanted: set[str]) -> Features:
+    """Each column that may be a feature, read as its kind."""
+    table, rules = reader.table, {}
+    frame, left_out = table.cells.copy(deep=False), _set_aside(table, declared)
     kinds = dict.fromkeys(declared.categorical, "category") | dict.fromkeys(declared.text, "text")
-    names = [name for name in table.names if name not in left_out]
-    plain = _plain_columns(reader, [name for name in names if name not in kinds])
-    frame, rules = table.cells.copy(deep=False), {}
-    for name in names:
-        if name in plain:
-            marked = not table.typed and frame[name].hasnans
-            rules[name] = {"kind": "number"} | ({"gaps": True} if marked else {})
+    for name, dtype in table.cells.dtypes.items():
+        if name in left_out:
+            continue
+        numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        if numeric and name not in kinds and not reader.options.na_values:
+            rules[name] = reader.plain_rule(name)  # untouched, so that an array stays in one piece
             continue
         kind = kinds.get(name) or reader.kind(name)
         if name not in wanted and (unfit := _unfit_text(reader, name, kind)):
             left_out[name] = unfit
         else:
             frame[name], rules[name] = reader.read(name, "number" if kind == "empty" else kind)
-    numeric = [name for name in rules if rules[name]["kind"] == "number" and name not in wanted]
-    unfit_numbers = _unfit_numbers(table, frame, numeric)
-    if len(rules) == 1 and not any(map(is_id_name, unfit_numbers)):
-        unfit_numbers = {name: why for name, why in unfit_numbers.items() if why.role != "id"}
-    left_out |= unfit_numbers  # a lone 1, 2, 3, ... was meant as the x of a curve
-    rules = {name: rule for name, rule in rules.items() if name not in left_out}
-    _refuse_no_features(table, rules, left_out)
-    return Features(frame[list(rules)], rules, left_out)
+    return Features(frame, rules, left_out)
 
 
 def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
@@ -117,31 +124,27 @@ def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
     return {name: Column(name, *why) for name, why in aside.items()}
 
 
-def _plain_columns(reader: Reader, names: Sequence[str]) -> set[str]:
-    """Those that are NumPy numbers already. Leaving them alone keeps an array in one piece."""
-    dtypes = reader.table.cells.dtypes.to_dict()
-    numeric = (name for name in names if isinstance(dtypes[name], np.dtype))
-    return {
-        name for name in numeric if dtypes[name].kind in "biuf" and not reader.options.na_values
-    }
-
-
 def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
+    """Why a column that is not yet known to be numbers is no feature, if it is none."""
+    column = reader.table.cells[name]
     if kind == "empty":
         return Column(name, "unused", "empty")
-    column = reader.table.cells[name]
-    if kind in {"date", "vector"} or (kind == "number" and not is_id_name(name)):
+    if column.dtype.kind in "mc" or (kind == "vector" and not is_vector(column.dropna().iloc[0])):
+        return Column(name, "unused", "neither numbers, labels nor dates")
+    if column.dtype.kind in "biuf" or not (kind == "category" or is_id_name(name)):
         return None
-    if column.dtype.kind in "biuf":
-        return None
-    if column.dtype == "category" and len(column.cat.categories) <= _FEW and not is_id_name(name):
-        return None
-    labels = reader.labels(name)
-    distinct, filled = pd.Series(labels.cat.categories), labels.count()
+    distinct = Distinct.of(column.iloc[:_JUDGED_ROWS])
+    used = ~distinct.text.isin(BLANKS).to_numpy()
+    return _unfit_labels(name, distinct.text[used], used[distinct.codes].sum())
+
+
+def _unfit_labels(name: str, distinct: pd.Series, filled: int) -> Column | None:
     if is_id_name(name) and len(distinct) > min(_FEW, filled - 1):
         return Column(name, "id", "named like an id")
-    words = distinct.iloc[spread(len(distinct))].str.count(r"\s+").mean() + 1 if filled else 0
-    mostly_different = len(distinct) > max(_FEW, filled / 2)
+    if len(distinct) <= _FEW:
+        return None
+    words = distinct.iloc[:SAMPLE_ROWS].str.count(r"\s+").mean() + 1
+    mostly_different = len(distinct) > filled / 2
     if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
         return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
     return Column(name, "id", MOSTLY_UNIQUE) if mostly_different else None

@@ -47,5 +47,5 @@ def other_spellings(label: str) -> list[str]:
     try:
         number = float(label)
     except ValueError:
-        return [label.removesuffix("."), *forms]
+        return [label.removesuffix("."), f"{label} 00:00:00", *forms]
     return [str(number), *([str(int(number))] if number.is_integer() else [])]

@@ -28,7 +28,11 @@ def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
 def _is_declared_or_nested(column: pd.Series) -> bool:
     if column.dtype != object:
         return isinstance(column.dtype, pd.CategoricalDtype)
-    return bool(np.ndim(next((cell for cell in column if cell is not None), None)))
+    return pd.api.types.is_list_like(next((cell for cell in column if cell is not None), 0))
+
+
+def is_vector(cell: Any) -> bool:
+    return np.ndim(cell) == 1 and np.asarray(cell).dtype.kind in "biuf"
 
 
 def _are_numbers(distinct: pd.Series) -> bool:
@@ -62,12 +66,18 @@ class Reader:
         if kind == "date":
             return self._dates(name, known or {})
         if kind == "vector":
-            return self._vectors(name), {"kind": kind}
+            return self._vectors(name, known or {})
         if kind == "text":
             return cells.as_text(column), {"kind": kind}
         if column.dtype.kind in "biuf":
+            column = column.astype(np.float64) if column.dtype.kind == "f" else column
             return self._without_sentinels(column), {"kind": kind}
         return self.labels(name, unify=not known), {"kind": kind}
+
+    def plain_rule(self, name: str) -> Rule:
+        """For a column that is numbers already. In a file, its gaps may have been marked."""
+        marked = not self.table.typed and self.table.cells[name].hasnans
+        return {"kind": "number", "gaps": True} if marked else {"kind": "number"}
 
     def labels(self, name: str, unify: bool = False) -> pd.Series:
         """Cells as typed, as a categorical. With `unify`, stray spellings join the usual one."""
@@ -110,7 +120,7 @@ class Reader:
         if text.isin([*cells.BLANKS, *self.options.na_values]).all():
             return "empty"
         text = text[~cells.number_gaps(text, self.options.na_values)]
-        if text.empty:
+        if not cells.matches(text, r"(?is).*\d.*|true|false").any():
             return "category"
         if (numbers := cells.plain_numbers(text)) is not None:
             padded = len(set(numbers)) < len(text) and cells.matches(text, r"\d+").all()
@@ -131,7 +141,7 @@ class Reader:
         return shown or self.table.decimal
 
     def _numbers(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
-        column, rule = self.table.cells[name], {"kind": "number"}
+        column, rule = self.table.cells[name], self.plain_rule(name)
         if column.dtype.kind not in "biuf":
             distinct = cells.Distinct.of(column)
             values, rule = self._parse_numbers(name, distinct.text, known)
@@ -208,17 +218,14 @@ class Reader:
             )
         return dates.date_spelling(text, dayfirst) if len(text) else {}
 
-    def _vectors(self, name: str) -> pd.Series:
+    def _vectors(self, name: str, known: Rule) -> tuple[pd.Series, Rule]:
         column = self.table.cells[name]
-        sizes = column.map(lambda cell: len(cell) if np.ndim(cell) == 1 else 0)
-        size = sizes.mode()[0]
-        if (odd := (sizes != size) | (sizes == 0)).any():
-            problem = f"the vector has {sizes[odd.idxmax()]} numbers where the others have {size}."
+        sizes = column.map(lambda cell: len(cell) if is_vector(cell) else 0)
+        size = known.get("size") or max(1, int(sizes.mode()[0]))
+        if (odd := sizes != size).any():
+            problem = f"the vector has {sizes[odd.idxmax()]} numbers instead of {size}."
             raise self.table.fault(name, odd.idxmax(), f"{problem} Mend it or drop the column.")
-        if np.asarray(column.iloc[0]).dtype.kind not in "biuf":
-            problem = f"the list holds no numbers. Leave the column out: dataset.drop=[{name}]."
-            raise self.table.fault(name, column.index[0], problem)
-        return column
+        return column, {"kind": "vector", "size": size}
 
     def _refuse(self, name: str, faulty: pd.Series, expected: str, setting: str) -> None:
         if faulty.any():

@@ -67,6 +67,7 @@ WAYS = {
     "empty rows": lambda f: insert(insert(saved(f), 5, ",,,,,,"), 9, "  ") + "\n\n",
     "footnote": lambda f: saved(f) + "\nSource: the shop\n",
     "total": lambda f: saved(f) + "Total,,,123456.7,250,,\n",
+    "comments": lambda f: "# made on Monday, by hand\n# in euros\n" + saved(f),
     "repeated header": lambda f: insert(saved(f), 30, ",".join(f.columns)),
     "trailing separator": lambda f: saved(f).replace("\n", ",\n"),
     "trailing separator in the header": lambda f: saved(f).replace("\n", ",\n", 1),
@@ -162,6 +163,12 @@ def test_stray_quotes_in_tab_separated_text_join_no_rows():
     assert len(dataset) == 400
 
 
+def test_a_cell_may_hold_a_whole_document():
+    frame = noise(4).assign(note=['say "yes",\nor ' * 20_000, "no", "yes", "no"], y=list("abab"))
+    dataset = load_text(saved(frame), "dataset.text=[note]")
+    assert dataset.features["note"].tolist() == frame["note"].str.strip().tolist()
+
+
 def test_a_late_surprise_in_a_number_column():
     frame = noise(1000).astype({"x0": object})
     frame.loc[900, "x0"] = "1,5"
@@ -202,8 +209,8 @@ def test_a_test_file_that_differs(change, message):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("0.1,0.2,a", "t.csv, data row 50: the row has 3 cells"),
-        ("0.1,0.2,0.3,0.4,a", "t.csv, data row 50: the row has 5 cells"),
+        ("0.1,0.2,a", "t.csv, data row 50: .* 4 columns, but the row has 3"),
+        ("0.1,0.2,0.3,0.4,a", "t.csv, data row 50: .* 4 columns, but the row has 5"),
         ("0.1,inf,0.3,a", "t.csv, column 'x1', data row 50: the value is infinite"),
         ("0.1,0.2,O.3,a", "t.csv, column 'x2', data row 50: 'O.3' is not a number"),
         ('0.1,0.2,0.3,"a', "t.csv, line 51: a quote"),

@@ -73,6 +73,21 @@ def test_it_takes_the_file_as_pandas_reads_it(how):
         np.testing.assert_allclose(alone[0], expected[row])
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.array([0.1, 0.7] * 100, np.float32),
+        pd.array([1, None] * 100, "Int64"),
+        pd.to_datetime(["2024-01-01", "2024-01-02"] * 100),
+        ["New  York", "Bern"] + ["New York", "Bern"] * 99,
+    ],
+)
+def test_no_dtype_makes_a_known_category_unknown(column):
+    frame = noise().assign(c=column)
+    matrix = fitted(load_frame(frame, "dataset.categorical=[c]")).transform(frame)
+    assert matrix[:, 3:].sum(axis=0).tolist() == [100, 100]
+
+
 def test_it_takes_a_bare_array_and_works_in_float64():
     x = np.random.default_rng(0).normal(1000, 1, (50, 3)).astype(np.float32)
     actual = fitted(load(data=(x, np.arange(50) % 2))).transform(x)
