@@ -1,8 +1,6 @@
 # @package _global_
 # Every strategy on the same rows. Their scores stand side by side with no leader, because the
 # luckiest resampling is not a better model. time_series takes the stored order for time.
-k_grid: 1..25:2
-
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -63,19 +63,18 @@ def _run_job(experiment: Experiment, arguments: list[str]) -> int:
 
 def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     with _resumable(arguments, sweep.directory):
-        from runner.sweep.run import format_closing, format_progress, run_sweep
+        from runner.sweep.run import run_sweep
+        from runner.sweep.terminal import format_closing, format_progress
 
         def report(ending: "Ending") -> None:
-            (complain if ending.outcome.error else say)(format_progress(sweep, ending))
+            (complain if ending.outcome.error else say)(format_progress(ending))
 
         _imports_done()
-        ranking, tracked = run_sweep(sweep, report)
-    say(f"\n{format_closing(sweep, ranking)}")
-    if not tracked:
-        complain(f"Some results did not reach MLflow. Send them later with `{program()} sync`.")
-    if any(job["error"] for job in ranking["jobs"]):
+        result = run_sweep(sweep, report)
+    say(f"\n{format_closing(result)}")
+    if any(ending.outcome.error for ending in result.endings):
         return 1
-    return 0 if tracked else NOT_TRACKED
+    return 0 if result.tracked else NOT_TRACKED
 
 
 def _plan_job(experiment: Experiment) -> int:

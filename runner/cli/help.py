@@ -2,11 +2,11 @@
 
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runner.config.keys import GROUPS, OPEN_KEYS, SECTIONS
-from runner.config.presets import Library, defaults
+from runner.config.keys import GROUPS, SECTIONS, Settings
+from runner.config.presets import Library
 from runner.config.values import shown
 
 
@@ -16,30 +16,25 @@ def program() -> str:
 
 
 def help_text() -> str:
-    template = Path(__file__).with_suffix(".txt").read_text()
-    options = "\n".join(_row(group, _options(group)) for group in GROUPS)
-    keys = "\n".join(
-        filter(None, (_row(part and f"{part}.", _keys(part)) for part in ("", *SECTIONS)))
+    settings = Library().preset({}).settings
+    options = [_row(group, _options(group, settings)) for group in GROUPS]
+    keys = [_row(part and f"{part}.", _keys(part, settings)) for part in ("", *SECTIONS)]
+    template = Path(__file__).with_suffix(".txt").read_text().rstrip()
+    return template.format(
+        program=program(), options="\n".join(options), keys="\n".join(filter(None, keys))
     )
-    return template.format(program=program(), options=options, keys=keys).rstrip()
 
 
-def _options(group: str) -> list[str]:
-    chosen = [
-        entry[group]
-        for entry in defaults()["defaults"]
-        if isinstance(entry, dict) and group in entry
-    ]
-    return sorted(Library().options(group), key=lambda option: option not in chosen)
+def _options(group: str, settings: Settings) -> list[str]:
+    default = settings.get(f"{group}.name")
+    return sorted(Library().options(group), key=lambda option: option != default)
 
 
-def _keys(section: str) -> list[str]:
-    places = {key: key.rpartition(".") for key in defaults() if key not in ("defaults", *OPEN_KEYS)}
-    return [
-        f"{leaf}={shown(defaults()[key])}"
-        for key, (part, _, leaf) in places.items()
-        if part == section
-    ]
+def _keys(section: str, settings: Settings) -> Iterator[str]:
+    for key, value in settings.items():
+        part, _, leaf = key.rpartition(".")
+        if part == section and leaf != "name":
+            yield f"{leaf}={shown(value)}"
 
 
 def _row(title: str, words: Iterable[str]) -> str:

@@ -55,6 +55,7 @@ def _from_function(key: str, call: str) -> list[Any]:
         return [override.value()]
     if call.startswith("glob"):
         return override.value().filter(Library().options(key))  # type: ignore[union-attr]
-    return axis_values(
-        key, [word(v) for v in islice(override.sweep_string_iterator(), MAX_JOBS + 1)]
-    )
+    values = list(islice(override.sweep_string_iterator(), MAX_JOBS + 1))
+    if len(values) > MAX_JOBS:
+        raise InputError(f"{key}={call} has too many values: the limit is {MAX_JOBS:,}.")
+    return axis_values(key, [word(value) for value in values])

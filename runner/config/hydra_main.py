@@ -10,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from runner.config.keys import GROUPS, Settings
-from runner.config.presets import Library, quoted
+from runner.config.presets import Library, as_override, quoted
 from runner.config.request import Request
 from runner.config.values import read_value
 
@@ -20,8 +20,8 @@ _QUIET = ("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_su
 def print_information(request: Request) -> int:
     """Answer --cfg, --info or --hydra-help."""
     settings = request.study | request.given | request.first_point()
-    values = [f"++{key}={_override(to)}" for key, to in settings.items() if key not in GROUPS]
-    overrides = [*request.library.choices(settings), *values, *request.hydra]
+    values = [f"++{key}={as_override(to)}" for key, to in settings.items() if key not in GROUPS]
+    overrides = [*request.library.choices(settings).values(), *values, *request.hydra]
     return _main(request.library, [*request.flags, *overrides])
 
 
@@ -51,11 +51,10 @@ def launch(
         }
         return task(HydraConfig.get().job.num, point)
 
-    overrides = [*request.library.choices(fixed), *_QUIET, *own, *request.hydra]
+    overrides = [*request.library.choices(fixed).values(), *_QUIET, *own, *request.hydra]
     overrides += [f"hydra.sweep.dir={quoted(scratch)}", "hydra.sweep.subdir=."]
-    overrides += (
-        ["++hydra.sweeper.params=null"] if request.preset({}).hydra["sweeper"].get("params") else []
-    )
+    if request.preset(request.first_point()).hydra["sweeper"].get("params"):  # among the axes now
+        overrides.append("hydra.sweeper.params=null")
     overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
     _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
 
@@ -74,11 +73,3 @@ def _main(
     finally:
         sys.argv = theirs
     return 0
-
-
-def _override(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{','.join(map(_override, value))}]"
-    if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{_override(item)}' for key, item in value.items())}}}"
-    return "null" if value is None else quoted(value) if isinstance(value, str) else str(value)

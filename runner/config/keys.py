@@ -23,6 +23,8 @@ KEYS = (
 # These take any parameter of the estimator.
 OPEN_KEYS = ("model.estimator", "model.grid", "model.recipes", "model.simpler")
 
+SEVERAL = "To try several, add -m, or list them under hydra.sweeper.params in a study file."
+
 
 def known_key(typed: str) -> str:
     """The key that `typed` spells, whatever its letter case."""
@@ -32,18 +34,20 @@ def known_key(typed: str) -> str:
         return ".".join([key, *parts[2:]])
     if key in KEYS and len(parts) <= 2:
         return key.removesuffix(".name")
-    raise InputError(f"There is no key {typed.strip()!r}. {_key_hint(key)}")
+    raise InputError(f"There is no key {'.'.join(parts)!r}. {_key_hint(key, typed)}")
 
 
-def _key_hint(key: str) -> str:
+def _key_hint(key: str, typed: str) -> str:
     section, _, leaf = key.rpartition(".")
     if leaf in ("k", "n_neighbors"):
         return "Did you mean k_grid?"
     elsewhere = [known for known in KEYS if known.rpartition(".")[2] == leaf]
-    if close := elsewhere or get_close_matches(key, KEYS, n=1, cutoff=0.8):
+    alike = [known for known in KEYS if known != section]
+    if close := elsewhere or get_close_matches(key, alike, n=1, cutoff=0.8):
         return f"Did you mean {' or '.join(close)}?"
     if section == "model":
-        return f"The estimator's parameters go in model.estimator.{leaf} or model.grid.{leaf}."
+        name = typed.strip().rpartition(".")[2]
+        return f"The estimator's parameters go in model.estimator.{name} or model.grid.{name}."
     if section in SECTIONS:
         return choices_hint(leaf, list(SECTIONS[section].model_fields))
     return choices_hint(key, [known for known in KEYS if "." not in known])

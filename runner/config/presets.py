@@ -18,7 +18,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from runner.config.keys import GROUPS, Settings, choices_hint, flatten
+from runner.config.keys import GROUPS, SECTIONS, SEVERAL, Settings, choices_hint, flatten
 from runner.messages import InputError
 
 # A wheel carries conf/ inside the package; in a checkout it stands beside it.
@@ -56,14 +56,15 @@ class Library:
 
     def preset(self, settings: Settings, overrides: tuple[str, ...] = ()) -> Preset:
         """Compose the options that `settings` picks, with `overrides` for Hydra itself."""
-        # A user's files may be edited between two calls in a notebook; the built-in ones are not.
-        compose = _compose_once if self == Library() else _compose
-        return compose(self, (*self.choices(settings), *overrides))
+        choices = self.choices(settings)
+        if self == Library():
+            return _built_in(choices, overrides)
+        return _compose(self, (*choices.values(), *overrides))  # a user's files may have changed
 
-    def choices(self, settings: Settings) -> list[str]:
-        """The options that `settings` picks, as Hydra overrides."""
+    def choices(self, settings: Settings) -> dict[str, str]:
+        """By group, the override for each option that `settings` picks."""
         picked = [group for group in GROUPS if settings.get(group) is not None]
-        return [f"{group}={self._option(group, settings[group])}" for group in picked]
+        return {group: f"{group}={self._option(group, settings[group])}" for group in picked}
 
     def _option(self, group: str, typed: str) -> str:
         options = self.options(group)
@@ -81,7 +82,7 @@ def _option_hint(group: str, typed: str, options: list[str]) -> str:
         cure = f"split={typed}" if typed in options else "split.test and split.validation"
         return f"YAML and Hydra read shares written like that as one number. Use {cure}."
     if "," in typed:
-        return "To try several, add -m."
+        return SEVERAL
     if group == "dataset" and Path(typed).suffix:
         return f"For a file, use dataset.path={typed}."
     return choices_hint(typed, options)
@@ -98,6 +99,15 @@ def quoted(text: object) -> str:
     return QuotedString(str(text).replace("${", "\\${"), Quote.single).with_quotes()
 
 
+def as_override(value: Any) -> str:
+    """Any plain value in Hydra's grammar."""
+    if isinstance(value, list):
+        return f"[{','.join(map(as_override, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{as_override(item)}' for key, item in value.items())}}}"
+    return "null" if value is None else quoted(value) if isinstance(value, str) else str(value)
+
+
 def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
     overrides += library.search_path
     try:
@@ -112,7 +122,27 @@ def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
     return Preset(flatten(settings), cast(Settings, OmegaConf.to_container(own, enum_to_str=True)))
 
 
-_compose_once = cache(_compose)
+_composed: dict[tuple[object, ...], Preset] = {}  # by an option that went into each
+
+
+def _built_in(choices: dict[str, str], overrides: tuple[str, ...]) -> Preset:
+    """A built-in option sets only its own group's keys, so one composition with it serves all.
+
+    A composition takes 0.1 s. This way a sweep pays for each option, not for each combination.
+    """
+    shared = (choices.get("experiment"), overrides)
+    places = {group: (group, choices.get(group), shared) for group in SECTIONS}
+    if not all(place in _composed for place in places.values()):
+        preset = _compose(Library(), (*choices.values(), *overrides))
+        _composed.update(dict.fromkeys(places.values(), preset))
+    parts = {group: _composed[place] for group, place in places.items()}
+    settings = {
+        key: value
+        for group, part in parts.items()
+        for key, value in part.settings.items()
+        if key.startswith(f"{group}.") or "." not in key
+    }
+    return Preset(settings, parts["dataset"].hydra)
 
 
 @contextmanager

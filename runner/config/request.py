@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from runner.config.axes import MAX_JOBS, axis_values, is_search
-from runner.config.keys import OPEN_KEYS, Settings, flatten, known_key
-from runner.config.presets import CONF, Library, Preset
+from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
+from runner.config.presets import CONF, Library, Preset, as_override
 from runner.config.study import read_study
-from runner.config.syntax import literal, word
+from runner.config.syntax import Bare, literal, word
 from runner.config.values import read_value, shown
 from runner.messages import InputError
 
 Pairs = list[tuple[str, Any]]  # keys and values as they were typed
 
+COMMANDS = ("plan", "ui", "compare", "predict", "sync")
 _SWEPT = "hydra.sweeper.params."
 
 
@@ -81,7 +82,7 @@ def _enter(
     """Add one source's values and axes. They replace what earlier sources said of their keys."""
     for typed, value in sorted(pairs, key=lambda pair: pair[0].startswith(_SWEPT)):
         declared = typed.startswith(_SWEPT) and request.multirun
-        if typed.startswith("hydra") and not declared:
+        if _is_hydras(typed) and not declared:
             continue
         key = typed.removeprefix(_SWEPT)
         request.axes.pop(key, None)
@@ -121,8 +122,12 @@ def _library(options: argparse.Namespace) -> Library:
     for folder in (options.config_path, *options.config_dir):
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder} to take options from.")
-    extra = tuple(folder.resolve() for folder in options.config_dir)
-    return Library(options.config_path.resolve(), options.config_name, extra)
+    folders = list(
+        dict.fromkeys(path.resolve() for path in (options.config_path, *options.config_dir))
+    )
+    name = options.config_name.removesuffix(".yaml")
+    folders.sort(key=lambda folder: not (folder / f"{name}.yaml").exists())  # the primary's first
+    return Library(folders[0], name, tuple(folders[1:]))
 
 
 def _sort_words(words: list[str]) -> tuple[Path | None, Pairs]:
@@ -134,8 +139,12 @@ def _sort_words(words: list[str]) -> tuple[Path | None, Pairs]:
         elif Path(text).suffix.lower() in (".yaml", ".yml"):
             files.append(Path(text).expanduser())
         else:
-            hint = f"For a table, use dataset.path={text}." if "." in text else "See --help."
-            raise InputError(f"{text!r} is no command, key=value pair or .yaml study file. {hint}")
+            hint = (
+                f"For a table, use dataset.path={text}."
+                if "." in text
+                else choices_hint(text, COMMANDS)
+            )
+            raise InputError(f"{text!r} is no key=value pair, .yaml study file or command. {hint}")
     if len(files) > 1:
         raise InputError(f"Give one study file, not both {files[0]} and {files[1]}.")
     return files[0] if files else None, pairs
@@ -145,8 +154,8 @@ def _spelled(pairs: Pairs) -> Pairs:
     """Each key as the schema spells it, and `model.grid={C:[1,2]}` as a key per parameter."""
     spelled: Pairs = []
     for typed, value in pairs:
-        if (own := typed.lstrip("+")).lower().startswith(("hydra.", "hydra/")):
-            spelled += _spelled_for_hydra(typed, own, value)
+        if _is_hydras(typed):
+            spelled += _spelled_for_hydra(typed, value)
         elif (key := known_key(typed)) not in OPEN_KEYS:
             spelled.append((key, value))
         elif isinstance(parameters := literal(value or {}), dict):
@@ -156,20 +165,28 @@ def _spelled(pairs: Pairs) -> Pairs:
     return spelled
 
 
-def _spelled_for_hydra(typed: str, key: str, value: Any) -> Pairs:
+def _is_hydras(key: str) -> bool:
+    return key.lstrip("+").lower().startswith(("hydra.", "hydra/"))
+
+
+def _spelled_for_hydra(typed: str, value: Any) -> Pairs:
     if isinstance(value, dict):
         return _spelled([(f"{typed}.{name}", item) for name, item in value.items()])
-    if key.startswith(_SWEPT):
-        return [(_SWEPT + known_key(key.removeprefix(_SWEPT)), value)]
+    key = typed.lstrip("+")
+    if key.lower().startswith(_SWEPT):
+        return [(_SWEPT + known_key(key[len(_SWEPT) :]), value)]
     if key in ("hydra.run.dir", "hydra.sweep.dir"):
         return [("output_dir", value)]
-    return [(typed, value)]
+    return [("hydra.mode" if key.lower() == "hydra.mode" else typed, value)]
 
 
 def _hydra_overrides(pairs: Pairs) -> tuple[str, ...]:
-    own = {key: value for key, value in pairs if key.lstrip("+").startswith("hydra")}
-    handled = (_SWEPT, "hydra.mode")
-    return tuple(f"{key}={shown(to)}" for key, to in own.items() if not key.startswith(handled))
+    """Hydra's own settings, in its own grammar, but for the sweep, which is planned here."""
+    return tuple(
+        f"{key}={value if isinstance(value, Bare) else as_override(value)}"
+        for key, value in dict(pairs).items()
+        if _is_hydras(key) and not key.startswith((_SWEPT, "hydra.mode"))
+    )
 
 
 def _declared_by_preset(library: Library, typed: Settings, hydra: tuple[str, ...]) -> Pairs:

@@ -10,7 +10,7 @@ from runner.messages import Notice
 ColumnRef = str | int
 Scaler = Literal["standard", "minmax", "robust", "none"]
 Task = Literal["classification", "regression"]
-Positive = Annotated[int, Field(ge=1)]
+Positive = Annotated[int, Field(ge=1, strict=True)]
 
 
 class Section(BaseModel):
@@ -22,7 +22,7 @@ class DatasetConfig(Section):
     path: Path | None
     test_path: Path | None
     target: ColumnRef | None
-    task: Literal["auto"] | Task
+    task: Literal["auto", Task]
     positive: str | None
     features: tuple[ColumnRef, ...] | None
     drop: tuple[ColumnRef, ...]
@@ -110,8 +110,8 @@ class Experiment(Section):
     preprocess: PreprocessConfig
     scoring: tuple[str, ...]  # empty: the task's default
     select: Literal["best", "one_se"]
-    nested: Annotated[int, Field(ge=0)]
-    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    nested: Annotated[int, Field(ge=0, strict=True)]
+    seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)]
     n_jobs: int
     engine: Literal["auto", "refit"]
     parallel: ParallelConfig

@@ -1,17 +1,21 @@
 """Study files: one YAML file of settings, which is also how a job's settings are saved."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from runner.config.keys import OPEN_KEYS, Settings, flatten, nest
+from runner.config.keys import Settings, flatten, nest
 from runner.config.presets import Library
 from runner.config.relevance import idle_keys
 from runner.config.schema import Experiment
 from runner.config.syntax import literal, word
 from runner.messages import InputError
+
+# Editors indent with tabs and web pages with no-break spaces. YAML takes neither.
+_LAYOUT = re.compile(r"(?m)^[ \t\xa0]*((-|[\w./]+:)[ \t\xa0]+)?|\t+\r?$")
 
 
 class _Loader(yaml.SafeLoader):
@@ -36,7 +40,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
-    plain = "," not in text and literal(word(text)) == text
+    plain = text.isprintable() and "," not in text and literal(word(text)) == text
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if plain else '"')
 
 
@@ -51,7 +55,8 @@ _Dumper.add_representer(list, _represent_list)
 def read_study(file: Path) -> Iterator[tuple[str, Any]]:
     """The file's dotted keys and their values, as typed."""
     try:
-        study = yaml.load(_decoded(file).expandtabs(2), _Loader) or {}
+        text = _LAYOUT.sub(lambda gap: gap[0].expandtabs(4).replace("\xa0", " "), _decoded(file))
+        study = yaml.load(text, _Loader) or {}
     except OSError as error:
         raise InputError(f"Cannot read the study file {file}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -86,25 +91,40 @@ def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:
 
 def as_study(experiment: Experiment) -> dict[str, Any]:
     """The settings that repeat a job, in a new folder: plain values, and only those that apply."""
-    skipped: Any = {"typed": True, "notices": True, "output_dir": True}
-    skipped["model"] = {"recipes", "simpler"}
-    settings = flatten(experiment.model_dump(mode="json", exclude=skipped))
+    settings = flatten(experiment.model_dump(exclude={"typed", "notices", "output_dir"}))
     settings["k_grid"] = _k_text(experiment.k_grid)
-    idle = idle_keys(settings).keys() | _foreign_names(settings)
+    left_out = idle_keys(settings).keys() | _needless_names(settings)
     return nest(
-        {key: value for key, value in settings.items() if key not in idle and _set(key, value)}
+        {
+            key: _plain(value)
+            for key, value in settings.items()
+            if key not in left_out and _says_something(key, value)
+        }
     )
 
 
-def _set(key: str, value: Any) -> bool:
-    return value not in (None, []) or key.startswith(OPEN_KEYS)
+def _says_something(key: str, value: Any) -> bool:
+    if key.startswith(("model.recipes", "model.simpler")):  # they come with the model's name
+        return False
+    return value not in (None, ()) or key.startswith(("model.", "split."))
 
 
-def _foreign_names(settings: Settings) -> set[str]:
-    """Names of options from a user's --config-dir, whose values stand in the study anyway."""
+def _plain(value: Any) -> Any:
+    return (
+        str(value)
+        if isinstance(value, Path)
+        else list(value)
+        if isinstance(value, tuple)
+        else value
+    )
+
+
+def _needless_names(settings: Settings) -> set[str]:
+    """Options that the other keys replace, or that came from a user's --config-dir."""
     groups = ["dataset", "split", *["model"] * ("model.estimator._target_" in settings)]
-    options = Library().options
-    return {f"{group}.name" for group in groups if settings[f"{group}.name"] not in options(group)}
+    names = {f"{group}.name": Library().options(group) for group in groups}
+    foreign = {key for key, options in names.items() if settings[key] not in options}
+    return foreign | ({"dataset.name"} if settings["dataset.path"] else set())
 
 
 def _k_text(grid: tuple[int, ...] | None) -> str | list[int]:

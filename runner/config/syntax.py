@@ -4,14 +4,22 @@ Hydra's grammar refuses `données.csv` and `>50K`, and YAML turns `yes`, `007` a
 other things. So words stay text until their key is known.
 """
 
+import math
 import re
 from typing import Any
 
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 _TOKEN = re.compile(r"""(?:^|(?<=[,:\[{(]))\s*(?:"[^"]*"|'[^']*')|.""", re.S)
 _INTEGER = re.compile(r"[-+]?\d+(_\d{3})*")
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf", re.I)
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
+_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
+_CONSTANTS = {
+    "true": True,
+    "false": False,
+    "null": None,
+    "~": None,
+    "inf": math.inf,
+    ".inf": math.inf,
+}
 
 
 class Bare(str):

@@ -5,7 +5,7 @@ import re
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from runner.config.keys import OPEN_KEYS, Settings, choices_hint, known_key, nest
+from runner.config.keys import OPEN_KEYS, SEVERAL, Settings, choices_hint, known_key, nest
 from runner.config.schema import Experiment
 from runner.config.values import shown
 from runner.messages import InputError, Notice
@@ -26,17 +26,15 @@ def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, .
 
 def _explain(error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"][:2] if isinstance(part, str))
-    key = known_key(key.partition(".")[0] if "[" in key else key)
+    known_key(key)  # refuses a mistyped key in a user's own option
     value = shown(error["input"])
     if error["type"] == "missing":
         return f"{key} has no value. A config of your own needs `defaults: [config, _self_]`."
-    if "," in value and error["type"] != "literal_error":
-        return f"{key}={value} takes one value. To try several, add -m."
+    if re.search(r".,.|^range\(", value):
+        return f"{key}={value} takes one value. {SEVERAL}"
     if error["type"] == "literal_error":
         choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
-        choices += ["classification", "regression"] if key == "dataset.task" else []
-        hint = choices_hint(value, list(dict.fromkeys(choices)))
-        return f"There is no {key}={value}. {'To try several, add -m.' if ',' in value else hint}"
+        return f"There is no {key}={value}. {choices_hint(value, choices)}"
     rule = error["msg"].partition(",")[0].replace("Input should", "must")
     rule = rule.replace("a valid integer", "a whole number")
     return f"{key}={value} {rule.replace('a valid boolean', 'true or false')}."
@@ -60,7 +58,7 @@ def _check_counts(experiment: Experiment) -> None:
         raise InputError("n_jobs=0 leaves no core to work on. Use 1 or more, or -1 for all cores.")
     if experiment.nested == 1:
         raise InputError("nested=1 is too few outer folds. Use 2 or more, or 0 for none.")
-    if experiment.cv.n_splits == 1 and experiment.cv.name.endswith("kfold"):
+    if experiment.cv.n_splits == 1 and experiment.cv.name in ("auto", "kfold", "stratified_kfold"):
         raise InputError("cv.n_splits=1 is too few folds. Use 2 or more, or cv=holdout.")
     if experiment.cv.window == 0:
         raise InputError("cv.window=0 leaves no rows to train on. Use null for all of the past.")

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from runner.config.keys import GROUPS, Settings
+from runner.config.axes import axis_values, is_search
+from runner.config.keys import GROUPS, SEVERAL, Settings
 from runner.config.secrets import without_credentials
 from runner.config.syntax import Bare, as_list, is_null, literal
 from runner.messages import InputError
@@ -15,12 +16,13 @@ MAX_K_VALUES = 10_000
 _K_FORMS = "Use auto, 5, [1,3,5], 1..50, or 1..49:2 for every second K."
 _K_RANGE = re.compile(r"(\d+)\s*\.\.\s*(\d+)(?:\s*:\s*(\d+))?")
 _PATHS = ("dataset.path", "dataset.test_path", "output_dir")
+_LABELS = ("dataset.positive", "dataset.na_values")
 _EMPTY_IF_NULL = ("drop", "categorical", "text", "time", "na_values")
 
 
 def read_value(key: str, value: Any, folder: Path) -> Any:
     """`value` as the schema takes it. Relative paths start at `folder`."""
-    if is_null(value):
+    if is_null(value) and not (key in _LABELS and value in ("Null", "NULL")):
         lists = ("scoring", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
         return [None] if key.startswith("model.grid.") else [] if key in lists else None
     try:
@@ -40,6 +42,8 @@ def read_preset(settings: Settings) -> Settings:
 
 def shown(value: Any, brief: bool = False) -> str:
     """A value as it would be typed."""
+    if brief and isinstance(value, list) and len(value) == 1:
+        return shown(value[0])
     if brief and isinstance(value, list) and len(value) > 5:
         return shown([*value[:2], "...", value[-1]])
     if isinstance(value, list | tuple):
@@ -61,7 +65,7 @@ def _reader(key: str) -> Callable[[Any], Any]:
 
 def _text(value: Any) -> str:
     if isinstance(value, list | dict):
-        raise ValueError("takes one value, not several.")
+        raise ValueError(f"takes one value. {SEVERAL}")
     if isinstance(value, bool):
         raise ValueError("was read by YAML as a boolean. Put the text in quotes.")
     return str(value)
@@ -107,7 +111,8 @@ def _share(value: Any) -> int | float:
         number = round(number / 100, 12)
     if (type(number) is int and number >= 0) or (type(number) is float and 0 <= number < 1):
         return number or 0
-    raise ValueError("is neither a share below 1, such as 0.2, nor a count of rows.")
+    hint = f" {SEVERAL}" if "," in text else ""
+    raise ValueError(f"is neither a share below 1, such as 0.2, nor a count of rows.{hint}")
 
 
 def _span(value: Any) -> int | str:
@@ -126,7 +131,8 @@ def _axis(value: Any) -> list[Any]:
 def _k_grid(value: Any) -> list[int] | None:
     if _keyword(value) == "auto":
         return None
-    spans = [_k_span(_text(item).strip()) for item in as_list(value)]
+    items = axis_values("k_grid", value) if is_search(value) else as_list(value)
+    spans = [_k_span(_text(item).strip()) for item in items]
     if sum(len(span[: MAX_K_VALUES + 1]) for span in spans) > MAX_K_VALUES:
         raise ValueError(f"holds more than {MAX_K_VALUES:,} values. Add a step, as in 1..999:10.")
     grid = list(dict.fromkeys(k for span in spans for k in span))

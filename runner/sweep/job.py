@@ -19,8 +19,9 @@ class Ending:
     @property
     def score(self) -> float | None:
         """The winner's cross-validation score, on the first metric."""
-        summary = self.outcome.summary
-        return summary and summary["best"]["scores"][summary["metrics"][0]["name"]]["mean"]  # type: ignore[return-value]
+        if (summary := self.outcome.summary) is None:
+            return None
+        return summary["best"]["scores"][summary["metrics"][0]["name"]]["mean"]
 
 
 def run_job(sweep_id: str, number: int, name: str, experiment: Experiment) -> Ending:

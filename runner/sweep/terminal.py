@@ -1,0 +1,54 @@
+"""What a sweep prints: a line for each job as it ends, then the ranking."""
+
+from collections import defaultdict
+
+from runner.output import text
+from runner.output.files import shortened
+from runner.output.terminal import format_ranking
+from runner.sweep.job import Ending
+from runner.sweep.run import SweepResult
+
+
+def format_progress(ending: Ending) -> str:
+    outcome = ending.outcome
+    if outcome.summary is None:
+        verdict = f"FAILED: {outcome.error}"
+    else:
+        verdict = f"{outcome.summary['metrics'][0]['name']} {ending.score:.4g}"
+    return text.harmless(f"Job {ending.number}  {outcome.name}  {verdict}")
+
+
+def format_closing(result: SweepResult) -> str:
+    return text.blocks([format_ranking(result.ranking)], _notices(result), _locations(result))
+
+
+def _notices(result: SweepResult) -> list[str]:
+    """Each kind once, in the words of the first job that has it."""
+    kinds: dict[str, dict[int, str]] = defaultdict(dict)
+    for ending in result.endings:
+        for notice in (ending.outcome.summary or {}).get("notices", ()):
+            kind = (
+                notice["message"].partition(":")[0]
+                if notice["code"] == "set_aside"
+                else notice["code"]
+            )
+            kinds[kind][ending.number] = notice["message"]
+    lines = []
+    for messages in kinds.values():
+        first, *others = messages
+        also = f" Likewise {text.some(list(map(str, others)), 8)}." if others else ""
+        lines += text.field("Notice", f"Job {first}: {messages[first]}{also}")
+    return lines
+
+
+def _locations(result: SweepResult) -> list[str]:
+    lines = []
+    if result.directory is not None:
+        lines += text.unbroken_field("Files", shortened(result.directory))
+        if (page := result.directory / "report.html").exists():
+            lines += text.unbroken_field("Report", shortened(page))
+    if run := next((job["mlflow"] for job in result.ranking["jobs"] if job["mlflow"]), None):
+        lines += text.unbroken_field(
+            "MLflow", f"`{run['ui']}` shows the runs" if run["ui"] else run["url"]
+        )
+    return lines
