@@ -164,7 +164,7 @@ def alarm_rows(draws):
         yield name, *(f"{false_alarms(strategy, *case, draws):.3f}" for case in cases)
 
 
-def main(draws=300):
+def main(draws=250):
     print(f"Coverage (mean width) of 95% intervals, ours / the textbook's; {draws} draws.\n")
     table(["Problem", "Metric", "Rows", "K", "Truth", *PLANS], coverage_rows(draws))
     print("Pure noise, where chance is 0.5.\n")

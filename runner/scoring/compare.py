@@ -1,14 +1,14 @@
 """Paired comparison of candidates, and of jobs, that were scored on the same splits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from scipy.special import stdtr
 
 from runner.scoring.held_out import HeldOut, Tally
-from runner.scoring.intervals import ALPHA, OVERLAP, corrected_variance, t_quantile, unit_variance
+from runner.scoring.intervals import ALPHA, standard_error, t_quantile
 
 MOST_FOLDS = 10_000  # beyond this, the units say all that the folds would
 
@@ -61,11 +61,11 @@ def compare(evidences: Sequence[Evidence]) -> Comparison:
     # The leader was picked for its score, so any pair of jobs could have been the one tested.
     pairs = list(combinations(range(len(evidences)), 2))
     found = [_difference(*(evidences[job] for job in _led(pair, leader, merits))) for pair in pairs]
-    adjusted = holm(np.array([2 * fields[-1] for fields in found]))
+    adjusted = holm(np.array([difference.p for difference in found]))
     differences: list[Difference | None] = [None] * len(evidences)
-    for pair, (value, low, high, t, one_sided), p in zip(pairs, found, adjusted, strict=True):
+    for pair, difference, p in zip(pairs, found, adjusted, strict=True):
         if leader in pair:
-            differences[sum(pair) - leader] = Difference(value, low, high, t, float(p), one_sided)
+            differences[sum(pair) - leader] = replace(difference, p=float(p))
     return Comparison(leader, tuple(differences), _method(evidences[leader]))
 
 
@@ -73,7 +73,7 @@ def level_with(best: int, held: HeldOut, tally: Tally) -> tuple[int, ...]:
     """The other candidates that a paired test cannot tell from the winner."""
     others = np.delete(np.arange(len(tally.mean)), best)
     folds, influence = _paired_folds(tally), tally.influence
-    error, degrees = _standard_error(
+    error, degrees = standard_error(
         folds[:, others] - folds[:, [best]],
         influence[:, others] - influence[:, [best]],
         len(held.sizes),
@@ -91,15 +91,14 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 
 def _paired_folds(tally: Tally) -> np.ndarray:
-    usable = not tally.pooled and 1 < len(tally.folds) <= MOST_FOLDS
-    return tally.folds if usable else tally.folds[:0]
+    return tally.averaged if len(tally.folds) <= MOST_FOLDS else tally.folds[:0]
 
 
 def _led(pair: tuple[int, int], leader: int, merits: np.ndarray) -> list[int]:
     return sorted(pair, key=lambda job: (job != leader, -merits[job]))
 
 
-def _difference(ahead: Evidence, behind: Evidence) -> tuple[float, float, float, float, float]:
+def _difference(ahead: Evidence, behind: Evidence) -> Difference:
     """A winner among many candidates is luckier than one among few; that much proves nothing."""
     units = min(len(ahead["influence"]), len(behind["influence"]))
     pulls = [
@@ -107,7 +106,7 @@ def _difference(ahead: Evidence, behind: Evidence) -> tuple[float, float, float,
         for job in (ahead, behind)
     ]
     folds = min(len(ahead["folds"]), len(behind["folds"]))
-    errors, degrees = _standard_error(
+    [error], [degrees] = standard_error(
         (ahead["folds"][:folds] - behind["folds"][:folds])[:, None],
         (pulls[0] - pulls[1])[:, None],
         int(ahead["splits"]),
@@ -115,22 +114,11 @@ def _difference(ahead: Evidence, behind: Evidence) -> tuple[float, float, float,
     )
     sign, value = int(ahead["sign"]), float(behind["score"] - ahead["score"])
     luck = float(ahead["luck"] - behind["luck"])
-    margin = float(t_quantile(degrees) * errors[0])
+    margin = float(t_quantile(degrees) * error)
     low, high = sorted([value, value + sign * luck])
-    t = float(_t(np.array([max(abs(value) - max(luck, 0), 0)]), errors)[0])
-    return value, low - margin, high + margin, t, float(stdtr(degrees, -t))
-
-
-def _standard_error(
-    folds: np.ndarray, influence: np.ndarray, splits: int, to_train: float
-) -> tuple[np.ndarray, int]:
-    """Of paired differences, with its degrees of freedom."""
-    variance, degrees = unit_variance(influence), max(len(influence) - 1, 1)
-    if not len(folds):
-        return np.sqrt(variance * (OVERLAP if splits > 1 else 1)), degrees
-    # A few folds can agree by accident, and the units then set a floor.
-    variance = np.maximum(variance, corrected_variance(folds, to_train))
-    return np.sqrt(variance), min(len(folds) - 1, degrees)
+    t = float(_t(np.maximum(abs(value) - max(luck, 0), 0), error))
+    one_sided = float(stdtr(degrees, -t))
+    return Difference(value, low - margin, high + margin, t, 2 * one_sided, one_sided)
 
 
 def _t(gap: np.ndarray, error: np.ndarray) -> np.ndarray:
@@ -139,5 +127,5 @@ def _t(gap: np.ndarray, error: np.ndarray) -> np.ndarray:
 
 
 def _method(evidence: Evidence) -> str:
-    over = "folds" if len(evidence["folds"]) else str(evidence["kind"])
+    over = f"{'folds and ' if len(evidence['folds']) else ''}{evidence['kind']}"
     return f"{'corrected ' if evidence['splits'] > 1 else ''}paired t over {over}, Holm-adjusted"

@@ -88,6 +88,11 @@ class Tally:
     def pooled(self) -> bool:
         return not self.defined.all()
 
+    @property
+    def averaged(self) -> np.ndarray:
+        """The fold scores if `mean` is an average of them, else none."""
+        return self.folds[:0] if self.pooled or len(self.folds) == 1 else self.folds
+
     @staticmethod
     def of_one(
         defined: np.ndarray, folds: np.ndarray, pooled: float, influence: np.ndarray, trials: float

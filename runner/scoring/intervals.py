@@ -26,8 +26,8 @@ class Uncertainty:
     method: str
 
 
-def t_quantile(degrees: int | np.ndarray) -> np.ndarray:
-    return stdtrit(np.maximum(degrees, 1), 1 - ALPHA / 2)
+def t_quantile(degrees: np.ndarray) -> np.ndarray:
+    return stdtrit(degrees, 1 - ALPHA / 2)
 
 
 def fold_variance(folds: np.ndarray) -> np.ndarray:
@@ -37,28 +37,40 @@ def fold_variance(folds: np.ndarray) -> np.ndarray:
     return np.sum([np.einsum("ij,ij->j", block, block) for block in blocks], 0) / (len(folds) - 1)
 
 
-def corrected_variance(folds: np.ndarray, to_train: float) -> np.ndarray:
-    """Nadeau and Bengio's variance of a mean over folds whose training rows overlap."""
-    return (1 / len(folds) + to_train) * fold_variance(folds)
-
-
 def unit_variance(influence: np.ndarray) -> np.ndarray:
     """The variance that resampling the units gives a score, to first order."""
     return (influence**2).sum(axis=0) * len(influence) / max(len(influence) - 1, 1)
 
 
+def standard_error(
+    folds: np.ndarray, influence: np.ndarray, splits: int, to_train: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of scores or of paired differences, with its degrees of freedom. `folds` may be empty.
+
+    It is Nadeau and Bengio's, unless the units give a wider interval: a few folds can agree by
+    accident, and repeats make the folds look surer than the same rows allow.
+    """
+    by_units = np.sqrt(_overlap(splits) * unit_variance(influence))
+    of_units = np.full(len(by_units), max(len(influence) - 1, 1))
+    if len(folds) < 2:
+        return by_units, of_units
+    by_folds = np.sqrt((1 / len(folds) + to_train) * fold_variance(folds))
+    of_folds = np.minimum(len(folds) - 1, of_units)
+    wider = t_quantile(of_folds) * by_folds >= t_quantile(of_units) * by_units
+    return np.where(wider, by_folds, by_units), np.where(wider, of_folds, of_units)
+
+
+def _overlap(splits: int) -> float:
+    return OVERLAP if splits > 1 else 1.0
+
+
 def uncertainty(metric: Metric, held: HeldOut, tally: Tally) -> Uncertainty:
     units, splits = held.units, len(held.sizes)
-    overlap = OVERLAP if splits > 1 else 1.0
-    margin = t_quantile(len(units) - 1) * np.sqrt(overlap * unit_variance(tally.influence))
-    method = f"t over {units.kind}"
-    if splits > 1 and tally.pooled:
-        method = f"corrected t over {units.kind}"
-    elif splits > 1:
-        t = t_quantile(min(splits, units.independent) - 1)
-        margin = np.maximum(margin, t * np.sqrt(corrected_variance(tally.folds, held.to_train)))
-        method = "corrected t over folds" + ("" if units.kind == "rows" else f" and {units.kind}")
-    independent = np.maximum(tally.trials * units.independent / units.rows / overlap, 1)
+    error, degrees = standard_error(tally.averaged, tally.influence, splits, held.to_train)
+    margin = t_quantile(degrees) * error
+    over = f"folds and {units.kind}" if len(tally.averaged) else units.kind
+    method = f"{'corrected ' if splits > 1 else ''}t over {over}"
+    independent = np.maximum(tally.trials * units.independent / units.rows / _overlap(splits), 1)
     if splits == 1 and metric.proportion and units.kind == "rows":
         margin = Z * np.sqrt(np.maximum(tally.mean * (1 - tally.mean), 0) / independent)
         method = "Wilson"

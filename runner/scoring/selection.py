@@ -12,6 +12,10 @@ from runner.scoring.intervals import fold_variance, unit_variance
 
 DRAWS = 500
 
+# Rows that vote for each other share their luck, so the rows not drawn keep a little of what the
+# drawn ones had. Resampling with this much more variance offsets that; it was set on pure noise.
+SHARED_LUCK = 1.2
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
@@ -33,7 +37,7 @@ class Rule:
 def make_rule(select: str, sign: int, tally: Tally, grid: Grid) -> Rule:
     if select == "best":
         return Rule(sign, np.zeros(len(grid)), np.zeros(len(grid)))
-    if tally.pooled or len(tally.folds) == 1:
+    if not len(tally.averaged):
         return Rule(sign, np.sqrt(unit_variance(tally.influence)), grid.simplicity)
     return Rule(sign, np.sqrt(fold_variance(tally.folds) / len(tally.folds)), grid.simplicity)
 
@@ -65,15 +69,16 @@ class Redraws:
 
 
 def redraw(rule: Rule, tally: Tally, units: Units, seed: int) -> Redraws:
+    stretch = np.sqrt(SHARED_LUCK) if len(tally.defined) > 1 else 1.0
     count = len(units)
     drawn = np.random.default_rng(seed).integers(count, size=(DRAWS, count), dtype=np.int32)
     drawn += np.arange(0, drawn.size, count, dtype=np.int32)[:, None]
     times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
     left_out = (times == 0).astype(float)
-    scores = tally.mean + times @ tally.influence / (times @ units.shares)[:, None]
+    scores = tally.mean + times @ tally.influence * (stretch / (times @ units.shares))[:, None]
     share = left_out @ units.shares
     some = share > 0
-    return Redraws(rule.choose(scores[some]), left_out[some] / share[some, None])
+    return Redraws(rule.choose(scores[some]), left_out[some] * (stretch / share[some, None]))
 
 
 def edge_notices(grid: Grid, merit: np.ndarray) -> tuple[Notice, ...]:
