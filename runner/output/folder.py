@@ -140,7 +140,7 @@ def _identity(job: Job) -> dict[str, str]:
     parts = {
         "data": job.dataset.digest,
         "splits": job.plan.fingerprint,
-        "settings": study,
+        "settings": [study, job.experiment.model.model_dump()["recipes"]],
         "library versions": versions(),
     }
     texts = {name: json.dumps(plain(part), sort_keys=True) for name, part in parts.items()}

@@ -24,11 +24,13 @@ def test_the_summary_shows_the_winner_and_its_scores_side_by_side():
     k, mean = line_with("<- winner", shown).split()[:2]
     assert int(k) == summary["best"]["params"]["n_neighbors"]
     assert mean == f"{summary['best']['scores']['accuracy']['mean']:.4f}"
-    for kind in ("corrected", "nested", "test", "baseline"):
-        figures = re.findall(r"\d\.\d+", line_with(f"  {kind.title()} ", shown))
-        scores = summary[kind]["accuracy"]
-        expected = [scores.get("value", scores.get("mean")), scores["low"], scores["high"]]
-        assert list(map(float, figures)) == pytest.approx(expected, abs=5e-5)
+    lines = shown.splitlines()
+    header = lines.index(line_with("Baseline", shown))
+    values, ends = (re.findall(r"\d\.\d+", line) for line in lines[header + 1 : header + 3])
+    kinds = [summary[kind]["accuracy"] for kind in ("corrected", "nested", "test", "baseline")]
+    assert lines[header].split()[1:] == ["Bias-corrected", "Nested", "Test", "Baseline"]
+    assert values == [mean, *(f"{each.get('value', each.get('mean')):.4f}" for each in kinds)]
+    assert ends[2:] == [f"{each[end]:.4f}" for each in kinds for end in ("low", "high")]
 
 
 @pytest.mark.parametrize(

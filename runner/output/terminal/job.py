@@ -14,7 +14,7 @@ MAX_ROWS = 10
 _LATE_NOTICES = ("no_report", "not_tracked")  # these arise after the scores have been shown
 _VERDICTS = {
     "best": "Cross-validation",
-    "corrected": "Corrected for selection",
+    "corrected": "Bias-corrected",
     "nested": "Nested",
     "test": "Test",
     "baseline": "Baseline",
@@ -27,6 +27,7 @@ def format_result(result: "Result") -> str:
     return blocks(
         setting_lines(summary) + field("Model", f"{model}; {summary['engine']}"),
         _candidates(summary),
+        _winner(summary),
         _verdict(summary),
         notice_lines(summary, late=False),
     )
@@ -124,24 +125,20 @@ def _title(metric: dict[str, Any]) -> str:
 
 
 def _verdict(summary: Summary) -> list[str]:
-    kinds = {kind: summary[kind] for kind in _VERDICTS if summary[kind]}
-    kinds["best"] = summary["best"]["scores"]
-    lines = _winner(summary)
-    metrics = summary["metrics"]
-    for start in range(0, len(metrics), 2):
-        columns: dict[str, Any] = {"": [_VERDICTS[kind] for kind in kinds]}
-        for metric in metrics[start : start + 2]:
-            spec = text.precision(kinds["best"][metric["name"]])
-            cells = [_estimate(scores.get(metric["name"]), spec) for scores in kinds.values()]
-            columns[f"{_title(metric)}, 95% interval"] = cells
-        lines += table(columns, left=columns)
-    return lines
+    """Each metric on a line, with its intervals on the next."""
+    best, metrics = summary["best"]["scores"], summary["metrics"]
+    columns = {"": [cell for metric in metrics for cell in (_title(metric), "95% CI")]}
+    for kind, title in _VERDICTS.items():
+        found = best if kind == "best" else summary[kind] or {}
+        columns[title] = [
+            cell for name in best for cell in _estimate(found.get(name), text.precision(best[name]))
+        ]
+    return table(columns, left=columns)
 
 
-def _estimate(scores: dict[str, Any] | None, spec: str) -> str:
-    if scores is None:
-        return ""
-    return f"{number(scores.get('value', scores.get('mean')), spec)}  {interval(scores, spec)}"
+def _estimate(scores: dict[str, Any] | None, spec: str) -> tuple[str, str]:
+    value = None if scores is None else scores.get("value", scores.get("mean"))
+    return number(value, spec), interval(scores, spec)
 
 
 def _winner(summary: Summary) -> list[str]:
@@ -163,8 +160,11 @@ def _stretches(indices: list[int], values: list[str]) -> str:
     chosen = set(indices)
     starts = sorted(index for index in chosen if index - 1 not in chosen)
     ends = sorted(index for index in chosen if index + 1 not in chosen)
-    pairs = zip(starts, ends, strict=True)
-    return some([values[a] if a == b else f"{values[a]}..{values[b]}" for a, b in pairs], 6)
+    parts = [
+        f"{values[start]}..{values[end]}" if end - start > 1 else ", ".join(values[start : end + 1])
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    return some(parts, 6)
 
 
 def notice_lines(summary: Summary, late: bool) -> list[str]:

@@ -71,6 +71,9 @@ def _splits(splits: list[SplitSummary]) -> list[str]:
     def with_groups(side: Side) -> str:
         return f"{side.rows:,}" + (f" in {counted(side.groups, 'group')}" if side.groups else "")
 
+    def period(side: Side) -> str:
+        return " to ".join(end.removesuffix(":00") for end in side.dates or ())
+
     def classes(side: Side) -> str:
         return some([f"{clipped(k, 16)}: {n:,}" for k, n in (side.classes or {}).items()], 4)
 
@@ -78,8 +81,8 @@ def _splits(splits: list[SplitSummary]) -> list[str]:
         "split": [split.name for split in splits],
         "training rows": [with_groups(split.train) for split in splits],
         "held-out rows": [with_groups(split.held_out) for split in splits],
-        "training period": [" to ".join(split.train.dates or ()) for split in splits],
-        "held-out period": [" to ".join(split.held_out.dates or ()) for split in splits],
+        "training period": [period(split.train) for split in splits],
+        "held-out period": [period(split.held_out) for split in splits],
         "held-out classes": [classes(split.held_out) for split in splits],
     }
     return table(columns, left=columns.keys() - {"training rows", "held-out rows"})

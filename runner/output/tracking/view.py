@@ -6,7 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from runner.output.tracking.content import places, valid_key
-from runner.output.tracking.destination import Destination, find_destination
+from runner.output.tracking.destination import (
+    DEFAULT_EXPERIMENT,
+    DEFAULT_STORE,
+    Destination,
+    find_destination,
+)
 
 if TYPE_CHECKING:
     from mlflow.entities import RunInfo
@@ -79,8 +84,10 @@ def whereabouts(destination: Destination, run: "RunInfo") -> dict[str, str | Non
     """The `mlflow` field of result.json. `ui` is the command that the link needs, if any."""
     page = f"#/experiments/{run.experiment_id}/runs/{run.run_id}?{_MODE}"
     command = ["python", "-m", "runner", "ui"]
-    if destination.uri != find_destination().uri:
+    if destination.uri != find_destination(str(DEFAULT_STORE)).uri:
         command.append(f"tracking.uri={destination.uri}")
+    if destination.experiment != DEFAULT_EXPERIMENT:
+        command.append(f"tracking.experiment={destination.experiment}")
     return {
         "run_id": run.run_id,
         "experiment_id": run.experiment_id,
