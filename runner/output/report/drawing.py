@@ -59,7 +59,8 @@ def score_curves(ax: Axes, found: Curves, metric: str) -> list[Key]:
 def overlay(ax: Axes, found: Curves, metric: str) -> list[Key]:
     """One curve for each job of a sweep, with a dot on each winner."""
     keys = _lines(ax, found.curves)
-    for curve, x, colour in zip(found.curves, _lay_out(ax, found.curves), PALETTE, strict=False):
+    coloured = list(zip(found.curves, _lay_out(ax, found.curves), PALETTE, strict=False))
+    for curve, x, colour in reversed(coloured):  # the leader's on top
         assert curve.winner is not None
         _winner(ax, x[curve.winner], curve.mean[curve.winner], colour)
     _titles(ax, found.axis, metric)

@@ -62,7 +62,8 @@ def _test_split(summary: Summary) -> Iterator[str]:
         classes = summary["dataset"]["classes"]
         room = classes and min(rows["test"], rows["train"] - len(classes)) >= len(classes)
         how = ", stratified by class," if room and study["split"].get("stratify") else ""
-        yield f"A random sample of {size}{how} was held out as a test set."
+        whole = " in whole groups" if summary["dataset"]["grouped_by"] else ""
+        yield f"A random sample of {size}{whole}{how} was held out as a test set."
 
 
 def _preprocessing(summary: Summary) -> Iterator[str]:
