@@ -146,21 +146,29 @@ def _steps(
         # A step for every count of votes, since empty steps cost less than a sort.
         curve_of_step, step = np.repeat(np.arange(curves), levels), curve * levels + values
     else:
-        curve_of_step, step = _sorted_steps(curve, values, curves)
+        curve_of_step, step = _sorted_steps(curve, values, own, curves)
     first = np.searchsorted(curve_of_step, np.arange(curves))
     counts = np.bincount(2 * step + own, minlength=2 * len(curve_of_step)).reshape(-1, 2)
     counts[first] = np.column_stack([negatives, positives]) - np.add.reduceat(counts, first)
     return Steps(curve_of_step, first, *np.ascontiguousarray(counts.T[::-1])), step
 
 
-def _sorted_steps(curve: np.ndarray, values: np.ndarray, curves: int) -> tuple[np.ndarray, ...]:
-    curve = np.concatenate([np.arange(curves), curve])
+def _sorted_steps(
+    curve: np.ndarray, values: np.ndarray, own: np.ndarray, curves: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Negative rows with no positive one among them share a step, which changes no area."""
+    narrow = np.min_scalar_type(curves)  # sorts by radix
+    curve = np.concatenate([np.arange(curves, dtype=narrow), curve.astype(narrow)])
     values = np.concatenate([np.full(curves, -np.inf), values])  # the steps of the zeros
     order = np.argsort(values)
-    narrow = curve[order].astype(np.min_scalar_type(curves))  # sorts by radix
-    order = order[np.argsort(narrow, kind="stable")]
-    curve, values = curve[order], values[order]
-    new = np.append(True, (values[1:] != values[:-1]) | (curve[1:] != curve[:-1]))
+    order = order[np.argsort(curve[order], kind="stable")]
+    values = values[order]
+    edges = np.flatnonzero(np.r_[True, (values[1:] > values[:-1]) | (order[1:] < curves), True])
+    marked = np.flatnonzero(np.concatenate([np.ones(curves, bool), own])[order])
+    after = np.searchsorted(edges, marked, "right")
+    kept = np.zeros(len(edges), bool)
+    kept[after] = kept[after - 1] = kept[-1] = True
+    edges = edges[kept]
     step = np.empty_like(order)
-    step[order] = np.cumsum(new) - 1
-    return curve[new], step[curves:]
+    step[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    return curve[order[edges[:-1]]].astype(np.intp), step[curves:]

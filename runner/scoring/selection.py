@@ -60,12 +60,13 @@ class Redraws:
     left_out: np.ndarray  # (draws, units): weights that score a choice on the units not drawn
 
     def corrected(self, tally: Tally, best: int) -> float:
-        """The winner's score, plus what the choices gain on it where they were not chosen."""
+        """The winner's score, plus what the choices gain on it in the units not drawn."""
         drift = self.left_out @ tally.influence
-        gains = drift[np.arange(len(drift)), self.choices] - drift[:, best]
-        return float(
-            tally.mean[best] + np.mean(tally.mean[self.choices] - tally.mean[best] + gains)
-        )
+        by_luck = np.mean(drift[np.arange(len(drift)), self.choices] - drift[:, best])
+        # In the metric that chooses, a candidate wins a draw only by luck greater than its gap.
+        # In another it may be far better or worse, which says nothing of the winner.
+        gap = np.mean(tally.mean[self.choices] - tally.mean[best])
+        return float(tally.mean[best] + by_luck + np.clip(gap, *sorted([0, by_luck])))
 
 
 def redraw(rule: Rule, tally: Tally, units: Units, seed: int) -> Redraws:

@@ -49,6 +49,14 @@ def test_a_clear_winner_has_no_luck_to_take_out():
         assert found.corrected[name].value == pytest.approx(scores.mean[1])
 
 
+def test_a_second_metric_is_corrected_for_luck_and_not_for_what_the_losers_score():
+    found = evaluation_of(job_for(blobs(2000, 300), "k_grid=[1,5]", "scoring=[accuracy,roc_auc]"))
+    accuracy, auc = found.scores.values()
+    assert found.corrected["accuracy"].value < accuracy.mean[found.best]
+    assert np.ptp(auc.mean) > 0.1
+    assert found.corrected["roc_auc"].value == pytest.approx(auc.mean[found.best], abs=0.01)
+
+
 def test_a_lone_candidate_has_no_corrected_score():
     assert quick("k_grid=5").summary["corrected"] is None
 
