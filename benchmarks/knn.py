@@ -136,7 +136,7 @@ def fastest_loop(case, X, y, plan):
         return main
 
     hopeless = {"k-d tree"} if X.shape[1] > 16 else {"scikit-learn"} if rows > 100_000 else set()
-    return min((total(search), name) for name, search in loops.SEARCHES.items() if name not in hopeless)
+    return min((total(s), name) for name, s in loops.SEARCHES.items() if name not in hopeless)
 
 
 def compare(cases, plans):
@@ -149,7 +149,14 @@ def compare(cases, plans):
             road = case.run(data, plan).summary["engine"]
             ours = seconds(partial(case.run, data, plan))
             loop, name = fastest_loop(case, *data, plan)
-            yield case.name, plan, f"{ours:.2f} s", f"{loop:,.2f} s ({name})", f"{loop / ours:,.1f}x", road
+            yield (
+                case.name,
+                plan,
+                f"{ours:.2f} s",
+                f"{loop:,.2f} s ({name})",
+                f"{loop / ours:,.1f}x",
+                road,
+            )
 
 
 def against_grid_search():

@@ -86,7 +86,9 @@ def predict_knn(
         request = Request(layout, k, voting.compiled, partial(_digest, voting, sampled))
         answers = find_neighbours(request, table, distance, Threads(workers))
         arrays, sample, count = _assemble(answers, len(sampled))
-        votings.append(voting), found.append(arrays), samples.append(sample)
+        votings.append(voting)
+        found.append(arrays)
+        samples.append(sample)
         searches = max(searches, count)
 
     fitted = [_with_own_row(v, s, layout) for v, s in zip(votings, samples, strict=True)]

@@ -44,7 +44,7 @@ def lane(step: Any) -> Any:
     return step
 
 
-def measure(
+def measure(  # noqa: C901 - one body, so that the compiler sees all its loops together
     points: np.ndarray,  # (rows, columns)
     folds: np.ndarray,  # (rounds, rows)
     queries: np.ndarray,  # (queries,)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from runner.engines.cores import library_threads
 from runner.engines.knn.layout import Layout, gather
 from runner.engines.knn.ranking import Request, attempt
 from runner.engines.knn.search import Search, make_search
@@ -28,12 +29,10 @@ def find_neighbours(
 ) -> Iterator[Any]:
     """Digested neighbours, a block of pairs at a time, until every pair has had its turn."""
     families = table.families(request.layout, distance)
-    return _spread(
-        _solve_family,
-        (request, table, distance),
-        families,
-        threads.within(distance.p, distance.cosine),
-    )
+    threads = threads.within(distance.p, distance.cosine)
+    # After a small product between tasks, BLAS's own threads would spin on the tasks' cores.
+    with library_threads(1, "blas"):
+        yield from _spread(_solve_family, (request, table, distance), families, threads)
 
 
 def _solve_family(

@@ -13,7 +13,7 @@ from runner.splits.plan import BARRED
 
 def find_crowds(points: np.ndarray, k: int) -> np.ndarray:
     """A number for each row that has over `k` twins, which they share; -1 for the rest."""
-    direction = np.random.default_rng(0).random(points.shape[1]).astype(points.dtype)
+    direction = np.random.default_rng(0).random(points.shape[1:2]).astype(points.dtype)
     marks = np.einsum("ij,j->i", points, direction)
     ordered = np.sort(marks)
     members = np.isin(marks, np.unique(ordered[k:][ordered[k:] == ordered[:-k]]))

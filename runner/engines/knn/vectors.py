@@ -1,10 +1,13 @@
 """Two processor instructions that Numba has no name for."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+intrinsic: Callable[[Any], Any] = _intrinsic  # callers leave out the first parameter
 
 LANES = 64
 
