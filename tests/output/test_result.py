@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import runner
 from runner.output import tables
+from runner.output.ranking import Outcome, rank_jobs
 from tests.support import quick
 
 SMALL = ("tracking=none", "report=false", "output_dir=job", "k_grid=1..5:2")
@@ -99,6 +100,19 @@ def test_fold_scores_stream_to_disk():
     assert peak < 0.4 * values.size * 17  # the whole table takes 17 bytes a score
     summary = {"metrics": [{"name": "accuracy"}], "candidates": range(50)}
     assert (tables.read_scores(Path("folds.parquet"), summary)["accuracy"] == values).all()
+
+
+def test_a_folder_of_format_1_still_opens():
+    """The folder was written by the first release, and is never to be written anew."""
+    old = runner.load(Path(__file__).with_name("format_1"))
+    hits = old.predictions.eval("actual == predicted").groupby(old.predictions.fold).mean()
+    assert hits.tolist() == old.fold_scores["accuracy"][:, old.summary["best_index"]].tolist()
+    assert [len(train) + len(held_out) for train, held_out in old.splits()] == [24] * 3
+    assert old.candidates.n_neighbors.tolist() == [1, 3]
+    assert "<- winner" in repr(old)
+    assert (
+        rank_jobs([Outcome.of("a", old), Outcome.of("b", old)])["jobs"][1]["difference"]["p"] == 1
+    )
 
 
 def test_a_result_survives_pickling():

@@ -12,7 +12,7 @@ from runner import InputError
 from runner.cli import execute
 from runner.output.tracking.ui import serve
 from tests.browser import browser  # noqa: F401
-from tests.output.support import all_runs, started
+from tests.output.support import all_runs, history, started
 
 
 def cells(page, column):
@@ -46,8 +46,9 @@ def test_the_links_show_ranked_runs_and_their_curves(browser, store):  # noqa: F
         page.goto(curves)
         chart = page.locator(".js-plotly-plot").first
         chart.locator(".scatterlayer .trace").nth(1).wait_for(state="attached")
-        lines = chart.evaluate("plot => plot.data.map(line => Array.from(line.x))")
-        assert [line for line in lines if line] == [list(range(1, 10))] * 2
+        lines = chart.evaluate("plot => plot.data.map(line => [line.x, line.y])")
+        drawn = {tuple(zip(x, y, strict=True)) for x, y in lines if x}
+        assert drawn == {tuple(history(store, run.info.run_id, "cv/accuracy_mean")) for run in runs}
 
         page.close()
         ui.send_signal(signal.SIGTERM)

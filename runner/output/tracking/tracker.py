@@ -78,8 +78,8 @@ class Tracker:
             with self._noting_faults(self._ticket):
                 return deliver(self._ticket, result)[0]
         self.failed = True
-        cure = " Send them later with `python -m runner sync`." if result.directory else ""
-        message = f"The results did not reach MLflow. {self._known_fault()}{cure}"
+        cure = "; `python -m runner sync` sends them later" if result.directory else ""
+        message = f"The results did not reach MLflow{cure}. {self._known_fault()}"
         return with_notices(result, Notice("not_tracked", message))
 
     def mark_failed(self, error: BaseException | str) -> None:

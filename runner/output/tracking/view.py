@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from runner.output.tracking.content import places, valid_key
 from runner.output.tracking.destination import (
@@ -85,7 +86,8 @@ def whereabouts(destination: Destination, run: "RunInfo") -> dict[str, str | Non
     page = f"#/experiments/{run.experiment_id}/runs/{run.run_id}?{_MODE}"
     command = ["python", "-m", "runner", "ui"]
     if destination.uri != find_destination(str(DEFAULT_STORE)).uri:
-        command.append(f"tracking.uri={destination.uri}")
+        uri = quote(destination.uri, safe="/: ") if destination.file else destination.uri
+        command.append(f"tracking.uri={uri}")
     if destination.experiment != DEFAULT_EXPERIMENT:
         command.append(f"tracking.experiment={destination.experiment}")
     return {
