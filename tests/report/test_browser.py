@@ -43,7 +43,16 @@ def test_a_page_loads_nothing_and_fits_a_desktop_and_a_phone(tab, tmp_path, name
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") == width
         assert tab.locator("h1").bounding_box()["y"] < 150
-        assert tab.locator("svg").first.bounding_box()["width"] > 300
+        assert tab.locator("svg").first.bounding_box()["width"] > 230
+
+
+def test_the_winners_dot_stands_at_its_k_on_the_scale(tab):
+    result = job("k_grid=[10,20,30]")
+    tab.set_content(job_page(result))
+    plot, k = tab.locator(".plot").first, result.summary["best"]["params"]["n_neighbors"]
+    dot = plot.locator("use").last.bounding_box()
+    tick = plot.locator(".x.tick", has_text=str(k)).bounding_box()
+    assert dot["x"] + dot["width"] / 2 == pytest.approx(tick["x"], abs=1.5)
 
 
 def test_a_page_shows_in_a_frame_that_allows_no_scripts(tab):
@@ -52,4 +61,4 @@ def test_a_page_shows_in_a_frame_that_allows_no_scripts(tab):
     frame = tab.frame_locator("iframe")
     assert ODD_TARGET in frame.locator(".methods").inner_text()
     assert sorted(frame.locator("#confusion tbody th").all_inner_texts()) == sorted(ODD_LABELS)
-    assert frame.locator("svg text", has_text="accuracy").first.is_visible()
+    assert frame.locator(".plot .title", has_text="accuracy").first.is_visible()

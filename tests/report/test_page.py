@@ -117,7 +117,7 @@ def test_a_target_stays_text_inside_a_plot(target):
     frame = odd_frame()[["<i>a</i>", "$x$"]].rename(columns={"$x$": target})
     with warnings.catch_warnings(action="error"):
         page = job_page(quick("dataset.target=-1", data=frame))
-    plot = re.findall("<svg.*?</svg>", page, re.S)[-1]
+    plot = re.search("<h3>Residuals.*?</figure>", page, re.S).group()
     assert f"predicted {target}".replace("\x00\x1b", r"\x00\x1b") in visible(plot)
 
 

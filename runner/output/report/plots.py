@@ -4,8 +4,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
@@ -38,24 +38,36 @@ _OTHER_SCRIPTS = (
     *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS"),
     *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 )
-_AS_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "cv-runner"}
 # A style for every element, and ids that each plot would repeat.
 _UNFIT_FOR_A_PAGE = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"')
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and the page's Axes are shared
 
 
 @dataclass(frozen=True)
+class Scale:
+    title: str
+    ticks: list[tuple[float, str]]  # the share of the axis that lies before each, and its label
+
+
+@dataclass(frozen=True)
 class Chart:
-    """A plot on a page."""
+    """A plot on a page: matplotlib's marks, in a frame of HTML.
+
+    That keeps the text one size at any width, and spares matplotlib most of its work.
+    """
 
     svg: str
+    x: Scale
+    y: Scale
     legend: list[Key]
 
 
 class _Figure(Figure):
     def _repr_svg_(self) -> str:
         """Without pyplot, a notebook has no way of its own to show a Figure."""
-        with _text_as_text():
+        with _ONE_AT_A_TIME, mpl.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+            # The browser draws the text, with fonts that matplotlib need not have.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             return _svg(self)
 
 
@@ -114,38 +126,34 @@ def _figure(draw: Drawing) -> Figure:
 
 def charts(wanted: Mapping[str, Drawing]) -> dict[str, Chart]:
     """The same page for everyone, whatever their own matplotlib settings."""
-    with _text_as_text():
+    with _ONE_AT_A_TIME, mpl.rc_context():
         mpl.rcdefaults()
-        mpl.rcParams.update(_AS_TEXT)
+        mpl.rcParams["svg.hashsalt"] = "cv-runner"  # in place of random ids
         return {name: _chart(draw) for name, draw in wanted.items()}
-
-
-@contextmanager
-def _text_as_text() -> Iterator[None]:
-    with _ONE_AT_A_TIME, mpl.rc_context(_AS_TEXT), warnings.catch_warnings():
-        # The browser draws the text, with fonts that matplotlib need not have.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
 
 
 def _chart(draw: Drawing) -> Chart:
     figure, ax = _page_axes()
     _wipe(ax)
     keys = draw(ax)
-    return Chart(_UNFIT_FOR_A_PAGE.sub("", _svg(figure)), keys)
+    return Chart(_UNFIT_FOR_A_PAGE.sub("", _svg(figure)), _scale(ax.xaxis), _scale(ax.yaxis), keys)
+
+
+def _scale(axis: Axis) -> Scale:
+    (low, high), formatter = axis.get_view_interval(), axis.get_major_formatter()
+    values = [value for value in axis.get_majorticklocs() if low <= value <= high]
+    shares = [(value - low) / (high - low) for value in values]
+    ticks = list(zip(shares, formatter.format_ticks(values), strict=True))
+    factor = formatter.get_offset()
+    return Scale(axis.get_label_text() + (f" (in units of {factor})" if factor else ""), ticks)
 
 
 @cache
 def _page_axes() -> tuple[Figure, Axes]:
-    """One Axes serves every plot of every page, since making its ticks is most of a plot's cost."""
-    figure = Figure(figsize=(5, 3.2), frameon=False)
-    ax = figure.add_axes((0.155, 0.15, 0.82, 0.82), frameon=False, axisbelow=True)
-    ax.grid(color="#e4e7ec")
-    ax.tick_params(left=False, bottom=False, length=0, pad=5, labelcolor=drawing.GREY)
-    # Fixed places spare matplotlib from measuring every tick label.
-    ax.xaxis.set_label_coords(0.5, -0.11)
-    ax.yaxis.set_label_coords(-0.145, 0.5)
-    ax.set_title("", y=1)
+    """One Axes serves every plot of every page, since making one costs more than drawing on it."""
+    figure = Figure(figsize=(4.1, 2.6), frameon=False)
+    ax = figure.add_axes((0, 0, 1, 1))
+    ax.set_axis_off()
     return figure, ax
 
 
@@ -157,7 +165,7 @@ def _wipe(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(drawing.ticks())
         axis.set_major_formatter(ScalarFormatter())
-    ax.ticklabel_format(scilimits=(-3, 5))
+    ax.ticklabel_format(scilimits=(-4, 6), useOffset=False)
 
 
 def _svg(figure: Figure) -> str:
