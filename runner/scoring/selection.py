@@ -66,7 +66,8 @@ class Redraws:
         # In the metric that chooses, a candidate wins a draw only by luck greater than its gap.
         # In another it may be far better or worse, which says nothing of the winner.
         gap = np.mean(tally.mean[self.choices] - tally.mean[best])
-        return float(tally.mean[best] + by_luck + np.clip(gap, *sorted([0, by_luck])))
+        gap = np.clip(gap, min(by_luck, 0), max(by_luck, 0))
+        return float(tally.mean[best] + by_luck + gap)
 
 
 def redraw(rule: Rule, tally: Tally, units: Units, seed: int) -> Redraws:
