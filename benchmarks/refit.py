@@ -101,7 +101,7 @@ def dask_seconds(frame):
         for count in (1, 2):
             start("worker", "--nthreads=1", "--no-nanny")
             client.wait_for_workers(count)
-            fitting(job, frame[:100])  # the new worker's imports
+            client.run(exec, "import runner.engines.refit, sklearn.ensemble", {})
             yield seconds(lambda: fitting(job, frame), repeats=1)
 
 
@@ -115,6 +115,7 @@ def checkpoint_cost(frame):
 
 
 def main():
+    against_grid_search(FOREST, 100 / SCALE, mixed=True)  # starts the workers, which both use
     cases = [(m, rows, mixed) for m, *sizes in MODELS for mixed, rows in enumerate(sizes)]
     table(
         ["Model", "Table", "GridSearchCV", "cv-runner", "Speed-up"],

@@ -195,7 +195,8 @@ def _run_packed(key: str, parcel: np.ndarray, position: int) -> Timed:
     if work is None:
         _unpacked.clear()
         work = _unpacked[key] = cloudpickle.loads(parcel)
-    with library_threads(1, "blas"):
+    # Left to itself, joblib would send each tree of a forest back to the cluster as a task.
+    with library_threads(1, "blas"), parallel_config("sequential"):
         return work.run(position)
 
 

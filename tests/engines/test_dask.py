@@ -9,6 +9,7 @@ import time
 
 import pandas as pd
 import pytest
+from joblib import effective_n_jobs
 
 from runner.config.compose import load_experiment
 from runner.engines.workers import Workers
@@ -50,6 +51,7 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
 
     def where(shared, _):
         time.sleep(0.1)
+        assert effective_n_jobs(None) == 1  # an estimator's own joblib calls stay in the task
         return os.getpid(), id(shared)
 
     with Workers(load_experiment(remote)) as workers:
