@@ -64,14 +64,15 @@ def _run_job(experiment: Experiment, arguments: list[str]) -> int:
 def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     with _resumable(arguments, sweep.directory):
         from runner.sweep.run import run_sweep
-        from runner.sweep.terminal import format_closing, format_progress
+        from runner.sweep.terminal import format_closing, format_locations, format_progress
 
         def report(ending: "Ending") -> None:
             (complain if ending.outcome.error else say)(format_progress(ending))
 
         _imports_done()
-        result = run_sweep(sweep, report)
-    say(f"\n{format_closing(result)}")
+        result = run_sweep(sweep, report, lambda result: say(f"\n{format_closing(result)}"))
+    if locations := format_locations(result):
+        say(f"\n{locations}")
     if any(ending.outcome.error for ending in result.endings):
         return 1
     return 0 if result.tracked else NOT_TRACKED

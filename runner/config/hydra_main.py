@@ -7,6 +7,7 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
 from omegaconf import DictConfig
 
 from runner.config.keys import GROUPS, Settings
@@ -56,7 +57,8 @@ def launch(
     if request.preset(request.first_point()).hydra["sweeper"].get("params"):  # among the axes now
         overrides.append("hydra.sweeper.params=null")
     overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
-    _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
+    with env_override({"HYDRA_FULL_ERROR": "1"}):  # raise, and print no traceback
+        _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
 
 
 def _main(

@@ -14,6 +14,8 @@ from runner.config.schema import Experiment
 from runner.config.syntax import literal, word
 from runner.messages import InputError
 
+NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
+
 # Editors indent with tabs and web pages with no-break spaces. YAML takes neither.
 _LAYOUT = re.compile(r"(?m)^[ \t\xa0]*((-|[\w./]+:)[ \t\xa0]+)?|\t+\r?$")
 
@@ -56,19 +58,19 @@ def read_study(file: Path) -> Iterator[tuple[str, Any]]:
     """The file's dotted keys and their values, as typed."""
     try:
         text = _LAYOUT.sub(lambda gap: gap[0].expandtabs(4).replace("\xa0", " "), _decoded(file))
-        study = yaml.load(text, _Loader) or {}
+        study = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read the study file {file}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
-            f"{file}, line {line}: {error.problem}. Check the indentation, and put quotes around "
+            f"{file}, line {line}: {error.problem}. Indent with spaces, and put quotes around "
             "a value that starts with a sign such as > or %, or holds ': '."
         ) from None
     except yaml.YAMLError:
         study = None
     if not isinstance(study, dict):
-        raise InputError(f"{file} is not a study file, which holds lines such as 'cv: kfold'.")
+        raise InputError(f"{file} is empty or not a study file, with lines such as 'cv: kfold'.")
     yield from _defaults_list(study.pop("defaults", []))
     yield from flatten(study).items()
 

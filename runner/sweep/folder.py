@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.schema import Experiment
-from runner.config.study import as_study
+from runner.config.study import NO_BEARING_ON_SCORES, as_study
 from runner.messages import InputError
 from runner.output.files import PARTIAL, explaining_faults, write_json
 from runner.output.folder import RESULT, locked
@@ -18,7 +18,6 @@ from runner.output.summary import plain, versions
 from runner.sweep.plan import Sweep
 
 _CLAIM = ".sweep.json"
-_NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
 
 
 @contextmanager
@@ -67,7 +66,7 @@ def _identities(sweep: Sweep) -> list[str]:
         study = as_study(experiment)
         for key in {"path", "test_path"} & study["dataset"].keys():
             study["dataset"][key] = content(study["dataset"][key])
-        return {key: part for key, part in study.items() if key not in _NO_BEARING_ON_SCORES}
+        return {key: part for key, part in study.items() if key not in NO_BEARING_ON_SCORES}
 
     jobs: list[Any] = [[identity(experiment), versions()] for _, experiment in sweep.jobs]
     if sweep.open_ended:

@@ -17,8 +17,9 @@ from joblib import cpu_count, effective_n_jobs
 
 from runner.config.hydra_main import launch
 from runner.config.keys import Settings
+from runner.config.secrets import redact
 from runner.experiment import prepare
-from runner.messages import InputError, JobError
+from runner.messages import InputError
 from runner.output.files import write_atomically
 from runner.output.folder import RESULT, load
 from runner.output.ranking import Outcome
@@ -26,30 +27,23 @@ from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep
 
 _POLL_SECONDS = 0.2
-_UNFINISHED = (
-    "The launcher stopped before this job ended. Run the sweep again in the same output_dir."
-)
 
 
 def run_launched(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:
     cores, limits = _share_cores(sweep)
-    maximize = _maximizes(sweep)
-    direction = (
-        []
-        if maximize is None
-        else [f"hydra.sweeper.direction={'maximize' if maximize else 'minimize'}"]
-    )
+    worst, direction = _direction(sweep)
+    fault = None
     with _scratch(sweep) as scratch, _collecting(scratch / "endings", report) as endings:
-        worst = math.nan if maximize is None else -math.inf if maximize else math.inf
         task = partial(_task, sweep, sweep_id, scratch / "endings", cores, worst)
-        launch(sweep.request, task, scratch, [*limits, *direction])
+        try:
+            launch(sweep.request, task, scratch, [*limits, *direction])
+        except Exception as error:  # a plugin's own, as when a worker dies
+            cause = redact(str(error)).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+            fault = f"The launcher stopped: {cause}. Run the sweep again in the same output_dir."
     if not sweep.open_ended:
-        return [
-            endings.get(number) or _left_over(sweep, number) for number in range(len(sweep.jobs))
-        ]
-    if not endings:
-        raise JobError("The sweeper ran no job.")
-    return [endings[number] for number in sorted(endings)]
+        return [endings.get(n) or _left_over(sweep, n, fault) for n in range(len(sweep.jobs))]
+    lost = [Ending(len(endings), Outcome("the rest", error=fault))] if fault else []
+    return [endings[number] for number in sorted(endings)] + lost
 
 
 def _task(
@@ -88,16 +82,18 @@ def _share_cores(sweep: Sweep) -> tuple[int, list[str]]:
         limits = [] if sweep.open_ended else [f"hydra.sweeper.max_batch_size={at_once}"]
     else:
         return -1, []
-    return max(
-        1, cpu_count() // (at_once if sweep.open_ended else min(at_once, len(sweep.jobs)))
-    ), limits
+    if not sweep.open_ended:
+        at_once = min(at_once, len(sweep.jobs))
+    return max(1, cpu_count() // at_once), limits
 
 
-def _maximizes(sweep: Sweep) -> bool | None:
-    """Which way is better, for a sweeper that asks. Optuna's would otherwise minimize accuracy."""
+def _direction(sweep: Sweep) -> tuple[float, list[str]]:
+    """A failed job's score, and the override without which Optuna would minimize accuracy."""
     if "direction" not in (sweep.request.plugin("sweeper") or {}):
-        return None
-    return prepare(sweep.jobs[0][1]).metrics[0].greater_is_better
+        return math.nan, []
+    if prepare(sweep.jobs[0][1]).metrics[0].greater_is_better:
+        return -math.inf, ["hydra.sweeper.direction=maximize"]
+    return math.inf, ["hydra.sweeper.direction=minimize"]
 
 
 @contextmanager
@@ -140,12 +136,12 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
         collect()
 
 
-def _left_over(sweep: Sweep, number: int) -> Ending:
+def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
     """A job that sent no word, though an earlier attempt may have finished it."""
     name, experiment = sweep.jobs[number]
     folder = experiment.output_dir
     if folder is None or not (folder / RESULT).exists():
-        return Ending(number, Outcome(name, folder, error=_UNFINISHED))
+        return Ending(number, Outcome(name, folder, error=fault))
     result = load(folder)
     tracked = experiment.tracking.name == "none" or result.summary["mlflow"] is not None
     return Ending(number, Outcome.of(name, result), tracked)

@@ -59,6 +59,8 @@ def _name(point: Settings) -> str:
 def _brief(key: str, value: object) -> str:
     if key.endswith("path") and (path := Path(str(value))).is_relative_to(Path.cwd()):
         value = path.relative_to(Path.cwd())
+    if isinstance(value, float):
+        value = float(f"{value:.6g}")
     return "auto" if (key, value) == ("k_grid", None) else shown(value, brief=True)
 
 

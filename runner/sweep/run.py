@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from runner.experiment import prepare
+from runner.messages import InputError
 from runner.output.files import write_atomically, write_json
 from runner.output.folder import load
 from runner.output.ranking import SWEEP, rank_jobs
@@ -22,8 +24,11 @@ class SweepResult:
     tracked: bool  # all that was meant for MLflow got there
 
 
-def run_sweep(sweep: Sweep, report: Callable[[Ending], None]) -> SweepResult:
-    """Run the jobs that have not finished, and rank all. `report` hears of each as it ends."""
+def run_sweep(
+    sweep: Sweep, report: Callable[[Ending], None], show: Callable[[SweepResult], None]
+) -> SweepResult:
+    """Run the jobs that have not finished. `report` gets each as it ends, `show` the ranking."""
+    _refuse_common_fault(sweep)
     with claimed(sweep) as sweep_id:
         endings = _run_jobs(sweep, sweep_id, report)
         ranking = rank_jobs([ending.outcome for ending in endings]) | {"sweep_id": sweep_id}
@@ -31,10 +36,26 @@ def run_sweep(sweep: Sweep, report: Callable[[Ending], None]) -> SweepResult:
         if sweep.directory is not None:
             write_json(sweep.directory / SWEEP, ranking)
         tagged = tag_leaders(ranking, first.tracking)
+        tracked = tagged and all(ending.tracked for ending in endings)
+        result = SweepResult(sweep.directory, endings, ranking, tracked)
+        show(result)
         if sweep.directory is not None and first.report:
             write_atomically(sweep.directory / "report.html", _page(ranking))
-    tracked = tagged and all(ending.tracked for ending in endings)
-    return SweepResult(sweep.directory, endings, ranking, tracked)
+    return result
+
+
+def _refuse_common_fault(sweep: Sweep) -> None:
+    """What stops every job alike, such as a missing column, is one mistake and gets one message."""
+    faults = set()
+    for _, experiment in sweep.jobs:
+        try:
+            prepare(experiment)
+            return
+        except Exception as error:  # the job will report it, unless all have it
+            faults.add(str(error))
+            if len(faults) > 1 or not isinstance(error, InputError):
+                return
+    raise InputError(faults.pop())
 
 
 def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:

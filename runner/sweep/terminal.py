@@ -19,7 +19,7 @@ def format_progress(ending: Ending) -> str:
 
 
 def format_closing(result: SweepResult) -> str:
-    return text.blocks([format_ranking(result.ranking)], _notices(result), _locations(result))
+    return text.blocks([format_ranking(result.ranking)], _notices(result))
 
 
 def _notices(result: SweepResult) -> list[str]:
@@ -41,7 +41,7 @@ def _notices(result: SweepResult) -> list[str]:
     return lines
 
 
-def _locations(result: SweepResult) -> list[str]:
+def format_locations(result: SweepResult) -> str:
     lines = []
     if result.directory is not None:
         lines += text.unbroken_field("Files", shortened(result.directory))
@@ -51,4 +51,4 @@ def _locations(result: SweepResult) -> list[str]:
         lines += text.unbroken_field(
             "MLflow", f"`{run['ui']}` shows the runs" if run["ui"] else run["url"]
         )
-    return lines
+    return "\n".join(lines)

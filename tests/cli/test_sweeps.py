@@ -119,6 +119,11 @@ def test_a_failed_job_is_reported_and_marked_while_the_others_finish(cli):
     }
 
 
+def test_a_fault_of_every_job_is_one_message(cli):
+    done = cli("-m dataset.path=none.csv dataset.target=y seed=0,1,2")
+    assert (done.status, len(done.err.splitlines()), list(Path().iterdir())) == (2, 1, [])
+
+
 def test_a_sweep_can_write_nothing(cli):
     done = cli(f"-m {QUIET} preprocess=none,standard output_dir=null")
     assert (done.status, list(Path().iterdir())) == (0, [])

@@ -73,6 +73,7 @@ def test_ways_of_saving_and_typing(text, encoding):
         ("cv: {folds: 3}", "no key 'cv.folds'"),
         ("cv: [kfold, loo]", "hydra.sweeper.params"),
         ("cv=kfold", "not a study file"),
+        ("", "is empty"),
         ("model: svm\nk_grid: 5", "does not apply"),
     ],
 )
