@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def likely_group(dataset: Dataset, sample: Sample, table: Table) -> Iterator[Not
         yield Notice(
             "likely_group",
             f"Rows share values of {name!r}. If those are repeated measurements, the score is too "
-            f"good for new ones: set dataset.group={name}.",
+            f"good for new ones: set dataset.group={quote(name)}.",
         )
     elif name := next((name for name in ids if _repeats(_stems(table.cells[name]))), None):
         yield Notice(
@@ -77,7 +78,7 @@ def likely_time(dataset: Dataset, table: Table) -> Iterator[Notice]:
         column = dataset.features[name] if name in dataset.features else table.cells[name]
         if (name in dated and _TIME_NAME.fullmatch(name)) or _in_order(column):
             yield Notice(
-                "likely_time", f"{name!r} looks like a time. {advice} dataset.time={name}."
+                "likely_time", f"{name!r} looks like a time. {advice} dataset.time={quote(name)}."
             )
             return
     if dataset.classes is None and dataset.groups is None and _drifts(dataset.y[:_FIRST_ROWS]):
