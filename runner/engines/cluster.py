@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ class Cluster:
             future = self.client.submit(np.asarray, parcel, pure=False)
         try:
             self._wait_for_a_worker()
+            self._spread(future)
             yield future
         except KilledWorker as error:
             raise JobError(
@@ -59,6 +61,11 @@ class Cluster:
             ) from error
         finally:
             future.release()
+
+    def _spread(self, future: Any) -> None:
+        """Or else tasks queue at the worker that has the data. `replicate` fails if one dies."""
+        touch = partial(self.client.submit, len, future, pure=False, allow_other_workers=True)
+        self.client.gather([touch(workers=[worker]) for worker in self.client.nthreads()])
 
     def _wait_for_a_worker(self) -> None:
         try:
