@@ -41,10 +41,6 @@ class Metric:
         """The factor that makes a greater score a better one."""
         return 1 if self.greater_is_better else -1
 
-    @property
-    def perfect(self) -> float:
-        return self.high if self.greater_is_better else self.low
-
 
 _ALIASES = {
     "auc": "roc_auc",
