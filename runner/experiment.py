@@ -8,6 +8,7 @@ from typing import Any
 from runner.config.compose import load_experiment
 from runner.config.schema import Experiment
 from runner.data.load import load_dataset
+from runner.engines.cores import core_budget
 from runner.engines.final import fit_final, predict_test
 from runner.engines.grid import make_grid
 from runner.engines.predict import closed_form_applies, predict
@@ -76,6 +77,7 @@ def _compute(job: Job, checkpoints: Path | None) -> Result:
     if not len(plan.test):
         return make_result(job, predictions, evaluation, fit)
     model = fit()
-    tested = predict_test(model, dataset, plan)
+    with core_budget(job.experiment):
+        tested = predict_test(model, dataset, plan)
     test_scores = score_test(job.experiment, dataset, plan, job.metrics, tested)
     return make_result(job, predictions, evaluation, lambda: model, tested, test_scores)
