@@ -30,7 +30,7 @@ def start(folder):
     folder.mkdir(exist_ok=True)
     line = [sys.executable, "-m", "runner", *SWEEP.split()]
     return subprocess.Popen(
-        line, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
 
 
@@ -44,9 +44,11 @@ def finish(folder):
     return time.perf_counter() - began
 
 
-def interrupt(folder, stop, after):
-    """Start the sweep and send it a signal. False if it had ended by then."""
+def interrupt(folder, stop, after, jobs=0):
+    """Send the sweep a signal, some seconds after so many jobs. False if it had ended by then."""
     process = start(folder)
+    for _ in range(jobs):
+        process.stdout.readline()
     with suppress(subprocess.TimeoutExpired):
         process.communicate(timeout=after)
         return False

@@ -47,7 +47,10 @@ def large_csv(folder, rows, mixed):
     path, frame = folder / "large.csv", make_table(rows, mixed)
     write_csv(frame, path)
     size = frame.memory_usage(deep=True).sum() / 2**20
-    idle, peak = (peak_megabytes(path, code) for code in ("", "load_dataset(experiment)"))
+    idle, peak = (
+        process("-c", IMPORTS + code, *arguments(path))[1]
+        for code in ("", "load_dataset(experiment)")
+    )
     name = f"{rows:,} x 20, {'mixed' if mixed else 'numbers'}"
     return name, *against_pandas(path, pd.read_csv), f"{size:.0f}", f"{(peak - idle) / size:.1f}"
 
@@ -56,14 +59,6 @@ def write_csv(frame, path):
     """Many times quicker than `DataFrame.to_csv`."""
     options = pyarrow.csv.WriteOptions(quoting_style="none")
     pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame), path, options)
-
-
-def peak_megabytes(path, code):
-    """A child's `ru_maxrss` starts at its parent's, so the child reports its own peak."""
-    report = path.with_suffix(".status")
-    save = f"open({str(report)!r}, 'w').write(open('/proc/self/status').read())"
-    process("-c", f"{IMPORTS}{code}\n{save}", *arguments(path))
-    return int(report.read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def formats(folder, rows):

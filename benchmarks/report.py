@@ -7,10 +7,9 @@ from itertools import count
 import numpy as np
 
 import runner
+from benchmarks.commands import SWEEP
 from benchmarks.timing import process, seconds, table
 from runner.output.report.page import job_page
-
-SWEEP = ("-m", "preprocess=none,standard,minmax,robust", "seed=0,1,2", "cv=kfold,stratified_kfold")
 
 
 def commands(folder):

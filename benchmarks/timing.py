@@ -15,6 +15,14 @@ compileall.compile_dir(Path(runner.__file__).parent, quiet=1)
 _BESIDE = Path(__file__).resolve().parents[2] / "shared" / "data"
 PUBLIC_DATA = Path(os.environ.get("CV_RUNNER_DATA", _BESIDE))
 
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def seconds(work, repeats=3, budget=10.0):
     """The best wall time of `work()`, over fewer repeats once `budget` seconds are spent."""
@@ -28,14 +36,10 @@ def seconds(work, repeats=3, budget=10.0):
 
 def process(*arguments, cwd=None):
     """Wall seconds and peak resident megabytes of `python ARGUMENTS` in a new process."""
-    line = [sys.executable, *map(str, arguments)]
-    start = time.perf_counter()
-    child = subprocess.Popen(line, cwd=cwd, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, line)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    line = [sys.executable, "-S", "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    said = subprocess.run(line, cwd=cwd, stdout=subprocess.PIPE, check=True).stdout
+    wall, kilobytes = map(float, said.split())
+    return wall, kilobytes / 1024
 
 
 def table(header, rows):

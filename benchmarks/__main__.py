@@ -1,0 +1,20 @@
+"""Every benchmark, each in a process of its own: python -m benchmarks [NAME ...]"""
+
+import subprocess
+import sys
+
+NAMES = (
+    "knn",
+    "commands",
+    "features",
+    "refit",
+    "loading",
+    "statistics",
+    "report",
+    "kills",
+    "coverage",
+)
+
+for name in sys.argv[1:] or NAMES:
+    print(f"## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
