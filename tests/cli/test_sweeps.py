@@ -194,10 +194,11 @@ def test_an_interrupt_prints_the_command_that_goes_on(cli, stop):
 
 def test_a_sweep_killed_at_random_moments_ends_as_an_undisturbed_one(tmp_path):
     calm, stormy = tmp_path / "calm", tmp_path / "stormy"
-    seconds = kills.finish(calm)
+    kills.finish(calm)
     chance = random.Random(0)
-    for stop in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
-        kills.interrupt(stormy, stop, after=chance.uniform(0.4, 0.8) * seconds)
+    for stop, finished in ((signal.SIGKILL, 0), (signal.SIGTERM, 1), (signal.SIGKILL, 3)):
+        delay = chance.uniform(0, 0.2 if finished else 2)  # the first falls on the start-up
+        assert kills.interrupt(stormy, stop, delay, finished)
     kills.finish(stormy)
     assert kills.record(stormy) == kills.record(calm)
     assert [run["status"] for run in kills.runs(stormy)] == ["FINISHED"] * kills.JOBS
