@@ -28,6 +28,8 @@ class Block:
         fitted, other = self.table[train], self.table[held_out]
         if sparse.issparse(fitted):
             seen = np.flatnonzero(fitted.getnnz(axis=0))
+            if not len(seen):  # not a word in this fold, but a model needs a column
+                return sparse.csr_matrix((len(train), 1)), sparse.csr_matrix((len(held_out), 1))
             fitted, other = fitted[:, seen], other[:, seen]
         for step in deepcopy(self.steps):
             fitted, other = step.fit_transform(fitted), step.transform(other)

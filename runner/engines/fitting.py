@@ -30,8 +30,16 @@ def in_rank_order(rows: np.ndarray, by_rank: np.ndarray) -> np.ndarray:
 def fit(estimator: Any, table: Any, labels: np.ndarray) -> Any:
     if _searches_by_norms(estimator) and _norms_dwarf_spread(table):
         estimator.set_params(algorithm="kd_tree")
+    if _stops_early_by_strata(estimator) and pd.Series(labels).value_counts().min() == 1:
+        estimator.set_params(early_stopping=False)
     estimator.fit(table, labels)
     return estimator
+
+
+def _stops_early_by_strata(estimator: Any) -> bool:
+    """From 10,000 rows boosting sets some of each class aside, and fails on a class of one row."""
+    boosts = type(estimator).__name__ == "HistGradientBoostingClassifier"
+    return boosts and estimator.early_stopping == "auto"
 
 
 def _searches_by_norms(estimator: Any) -> bool:

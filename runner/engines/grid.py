@@ -8,12 +8,18 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from runner.config.schema import Experiment, PreprocessConfig, Recipe
 from runner.data.dataset import Dataset
 from runner.engines.estimators import build, check_values, parts, seeded, with_params
+from runner.engines.suitability import (
+    CALIBRATION_FOLDS,
+    check_classes,
+    check_distances,
+    check_estimator,
+)
 from runner.messages import InputError, Notice
 from runner.splits.plan import Plan
 
@@ -50,7 +56,7 @@ class Grid:
             return estimator
         from sklearn.calibration import CalibratedClassifierCV
 
-        return CalibratedClassifierCV(estimator, ensemble=False)
+        return CalibratedClassifierCV(estimator, cv=CALIBRATION_FOLDS, ensemble=False)
 
     def _built(self, number: int) -> dict[str, Any]:
         return {key: build(value) for key, value in self.params[number].items()}
@@ -66,7 +72,7 @@ def make_grid(experiment: Experiment, dataset: Dataset, plan: Plan, class_scores
     name = type(estimator).__name__
     axes = _with_checked_k(experiment, recipe, estimator, plan)
     params = _candidates(estimator, axes)
-    _check_suits(estimator, dataset, class_scores)
+    check_estimator(estimator, dataset, class_scores)
     calibrated = class_scores and _needs_calibration(experiment, estimator)
     preprocess = _preprocess(experiment.preprocess, estimator, dataset)
     grid = Grid(
@@ -82,6 +88,8 @@ def make_grid(experiment: Experiment, dataset: Dataset, plan: Plan, class_scores
         preprocess=preprocess,
     )
     _check_memory(grid, dataset, plan)
+    check_classes(dataset, plan, name if calibrated else None)
+    check_distances(_searchers(grid), dataset)
     return grid
 
 
@@ -180,32 +188,15 @@ def _candidates(estimator: Any, axes: dict[str, list[Any]]) -> tuple[dict[str, A
     return tuple(dict(zip(axes, point, strict=True)) for point in points)
 
 
-def _check_suits(estimator: Any, dataset: Dataset, class_scores: bool) -> None:
-    name = type(estimator).__name__
-    if not hasattr(estimator, "__sklearn_tags__"):
-        raise InputError(f"{name} must inherit from sklearn.base.BaseEstimator.")
-    if (is_classifier if dataset.classes is None else is_regressor)(estimator):
-        raise InputError(
-            f"{name} does not do {dataset.task}, which is the task for {dataset.target}. Choose "
-            "another estimator, or set dataset.task."
-        )
-    if get_tags(estimator).input_tags.pairwise:
-        raise InputError(
-            f"{name} is set to take a precomputed table of distances or kernel values, which folds "
-            "cannot split. Give the features, and name a metric or kernel."
-        )
-    if dataset.has_text and not get_tags(estimator).input_tags.sparse:
-        raise InputError(
-            f"{name} needs a dense table, and text makes a sparse column for every word. Use "
-            "model=linear, naive_bayes, svm or random_forest, or a pipeline that starts with "
-            "TruncatedSVD."
-        )
-    scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    if class_scores and not scores:
-        raise InputError(
-            f"{name} gives neither probabilities nor decision values, which the scoring needs. "
-            "Use a metric of predicted classes, such as accuracy or f1."
-        )
+def _searchers(grid: Grid) -> Iterator[Any]:
+    """A kNN estimator for each distance of the grid that may not suit every table."""
+    if not type(grid.estimator).__name__.startswith("KNeighbors"):
+        return
+    distances = ([point.get(key) for key in ("metric", "p", "algorithm")] for point in grid.params)
+    for number in {repr(distance): n for n, distance in enumerate(distances)}.values():
+        searcher = grid.candidate(number)
+        if (searcher.metric, searcher.p) != ("minkowski", 2) and not searcher.metric_params:
+            yield searcher
 
 
 def _needs_calibration(experiment: Experiment, estimator: Any) -> bool:
@@ -226,8 +217,8 @@ def _notices(name: str, calibrated: bool, rescaled: bool) -> Iterator[Notice]:
     if calibrated:
         yield Notice(
             "calibrated",
-            f"{name} has no probabilities, so each fit is calibrated on 5 folds of its own "
-            "training rows. Every score is that of the calibrated model.",
+            f"{name} has no probabilities, so each fit is calibrated on {CALIBRATION_FOLDS} folds "
+            "of its own training rows. Every score is that of the calibrated model.",
         )
     if rescaled:
         message = f"{name} takes no negative numbers, so the number columns are min-max scaled."

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
+from sklearn.dummy import DummyClassifier
 
 from runner.config.schema import Experiment
 from runner.data.dataset import Dataset
@@ -137,6 +138,8 @@ def _fit_one(
     with watched(f"Fitting {grid.label(candidate)} on fold {split}", heard):
         unfitted, overwrites = shared.candidates[candidate]
         fold = deepcopy(shared.fold(split)) if overwrites else shared.fold(split)
+        if shared.classes is not None and (fold.labels == fold.labels[0]).all():
+            unfitted = DummyClassifier()  # trees and kNN do the same; other models would fail
         estimator = fit(deepcopy(unfitted), fold.train, fold.labels)  # quicker than `clone`
         return answer(estimator, fold.held_out, shared.classes, grid.class_scores)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_selection import f_classif
 
@@ -100,6 +101,11 @@ def test_a_pipeline_selects_its_columns_inside_each_fold():
         ("model=svm model.grid.C=[1] model.estimator.C=1", "both"),
         ("model=naive_bayes dataset=diabetes", "does not do regression"),
         ("model.estimator._target_=sklearn.svm.SVR", "does not do classification"),
+        ("dataset=diabetes model.estimator._target_=sklearn.cluster.KMeans", "does not do regr"),
+        ("model=svm model.estimator.decision_function_shape=ovo", "pairs of classes"),
+        ("model.grid.metric=[cosine,mahalanobis]", "cannot use metric=mahalanobis"),
+        ("model.grid.metric=[haversine]", "2 dimensions"),
+        ("model.grid.metric=[cosine] model.estimator.algorithm=kd_tree", "metric=cosine"),
         ("model.estimator._target_=sklearn.svm.Missing", "cannot be imported"),
         ("model.estimator._target_=sklearn.decomposition.PCA", "cannot predict"),
         ("model.estimator._target_=sklearn.pipeline.Pipeline", "steps"),
@@ -117,3 +123,27 @@ def test_too_many_predictions_are_refused():
     job = ["dataset.target=y", "k_grid=1..5000", "cv.repeats=30"]
     with pytest.raises(InputError, match="GB of predictions"):
         grid(*job, data=table(10_000, classes=0))
+
+
+@pytest.mark.parametrize("distance", ["model.grid.p=[1,3]", "model.estimator.metric=chebyshev"])
+def test_a_distance_that_text_cannot_have_is_refused(distance):
+    data = pd.DataFrame({"note": [f"word{i} and more" for i in range(40)], "y": [0, 1] * 20})
+    with pytest.raises(InputError, match="does not work on text"):
+        grid("dataset.target=y", "dataset.text=note", distance, data=data)
+
+
+def test_two_columns_may_be_places_on_a_globe():
+    data = np.random.default_rng(0).random((40, 2)), np.arange(40) % 2
+    assert len(grid("model.estimator.metric=haversine", "k_grid=3", data=data)) == 1
+
+
+def test_a_class_too_rare_to_calibrate_is_refused():
+    data = np.random.default_rng(0).random((60, 2)), np.repeat(["a", "b", "c"], [28, 28, 4])
+    with pytest.raises(InputError, match=r"fold 0 has \d of class c"):
+        grid("model=svm", "scoring=log_loss", data=data)
+
+
+def test_training_rows_of_one_class_are_refused():
+    data = np.random.default_rng(0).random((100, 2)), np.repeat(["calm", "storm"], [90, 10])
+    with pytest.raises(InputError, match="Every training row has the class calm"):
+        grid("cv=time_series", data=data)

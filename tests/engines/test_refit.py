@@ -196,3 +196,28 @@ def test_text(model):
     assert quick(*job, data=frame).summary["test"]["accuracy"]["value"] > 0.9
     with pytest.raises(InputError, match="needs a dense table"):
         quick(*job[:2], "model=gradient_boosting", data=frame)
+
+
+@pytest.mark.parametrize("model", ["linear", "svm", "gradient_boosting"])
+def test_a_fold_that_trains_on_one_class_predicts_it(model):
+    y = np.where(np.arange(90) < 30, 0, np.arange(90) % 3 == 0)
+    job = ["cv=time_series", "cv.n_splits=2", "split.test=0", "scoring=[accuracy,roc_auc]"]
+    scores = quick(f"model={model}", *SMALL.get(model, []), *job, data=(CLASSES[0], y)).scores
+    first = scores.query("fold == 0 and metric == 'accuracy'")["value"]
+    assert first.to_numpy() == pytest.approx(2 / 3)
+
+
+def test_a_text_column_may_be_empty_in_a_folds_training_rows():
+    frame = pd.DataFrame({"x": NUMBERS[0][:, 0], "y": NUMBERS[1]})
+    job = ["dataset.target=y", "model=linear", "cv=time_series", "cv.n_splits=2", "split.test=0"]
+    noted = frame.assign(note=[""] * 40 + ["late remark", "another one"] * 25)
+    with_text, without = quick(*job, "dataset.text=note", data=noted), quick(*job, data=frame)
+    first = [result.scores.query("fold == 0")["value"] for result in (with_text, without)]
+    np.testing.assert_allclose(*first, rtol=1e-6)
+
+
+def test_boosting_takes_a_class_of_one_row_in_a_long_table():
+    features = np.random.default_rng(0).normal(size=(13_000, 2))
+    y = np.append(features[:-1, 0] > 0, 2)
+    job = ["model=gradient_boosting", "model.estimator.max_iter=2", "cv=holdout"]
+    assert list(quick(*job, data=(features, y)).model.classes_) == [0, 1, 2]
