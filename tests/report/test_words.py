@@ -21,7 +21,13 @@ def test_without_a_test_the_headline_is_not_the_winners_lucky_score():
     random = np.random.default_rng(1)
     summary = quick("split.test=0", data=(random.normal(size=(80, 5)), np.arange(80) % 2)).summary
     assert f"{summary['corrected']['accuracy']['value']:.4f}" in headline(summary)
-    assert "cannot be told from guessing" in explanation(summary)
+    assert "is not clearly apart from guessing" in explanation(summary)
+
+
+def test_the_wide_interval_of_few_outer_folds_does_not_hide_a_gain_over_the_baseline():
+    summary = job().summary | {"nested": {"accuracy": {"mean": 0.9, "low": 0.1, "high": 1.0}}}
+    corrected = summary["corrected"]["accuracy"]["value"]
+    assert f"the model ({corrected:.4f}) does better than" in explanation(summary)
 
 
 def test_a_larger_error_than_the_baselines_is_called_worse():

@@ -100,11 +100,12 @@ def _leaders(summary: Summary, limit: int = 25) -> list[int]:
 
 
 def _columns(summary: Summary) -> dict[tuple[str, str], list[dict[str, Any]]]:
-    """By role and reason, with those that have gaps first."""
+    """By role and reason, from the target to those left out; those that have gaps first."""
     alike = defaultdict(list)
     for column in sorted(summary["dataset"]["columns"], key=lambda column: not column["missing"]):
         alike[column["role"], column["reason"]].append(column)
-    return dict(sorted(alike.items(), key=lambda item: item[0][0] != "target"))
+    places = {"target": -1, "id": 1, "unused": 1}
+    return dict(sorted(alike.items(), key=lambda item: places.get(item[0][0], 0)))
 
 
 def _places(score: Score, among: Iterable[Score]) -> list[float]:

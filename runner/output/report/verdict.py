@@ -52,16 +52,16 @@ def _against_baseline(summary: Summary) -> Iterator[str]:
     scores = words.estimates(summary)
     if (baseline := scores.get("baseline")) is None:
         return
-    # The baseline was scored on the validation rows, so the test score is not its match.
-    model = scores.get("nested") or scores.get("corrected") or scores["cv"]
+    # The baseline was scored on the validation splits, so no test or nested score is its match.
+    model = scores.get("corrected") or scores["cv"]
     if model.covers(baseline.value) or baseline.covers(model.value):
-        relation = "cannot be told from"
+        relation = "is not clearly apart from"
     elif (model.value > baseline.value) == summary["metrics"][0]["greater_is_better"]:
         relation = "does better than"
     else:
         relation = "does worse than"
-    value = f"{baseline.value:{words.precision(summary)}}"
-    yield f"In validation the model {relation} {words.baseline_name(summary)} ({value})."
+    own, other = (f"{score.value:{words.precision(summary)}}" for score in (model, baseline))
+    yield f"In validation the model ({own}) {relation} {words.baseline_name(summary)} ({other})."
 
 
 def _choice(summary: Summary) -> Iterator[str]:
