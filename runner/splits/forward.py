@@ -72,6 +72,8 @@ def _duration(times: np.ndarray, text: str, key: str) -> Any:
         duration = pd.Timedelta(text[:-1] + text[-1].upper() if text[-1] in "dw" else text)
     except ValueError:
         duration = pd.NaT
+    if text[-1] == "m" and text[-2].isdigit():  # which pandas takes for minutes
+        raise InputError(f"{key}={text} could be minutes or months. Write it like 90min or 30d.")
     if duration is pd.NaT or duration < pd.Timedelta(0) or (not duration and key == "cv.window"):
         raise InputError(f"{key}={text} is no length of time. Write it like 90min, 24h or 7d.")
     return duration.to_timedelta64()

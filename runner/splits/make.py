@@ -28,7 +28,7 @@ Size = int | float  # a count of rows, or a share of them
 
 def make_plan(experiment: Experiment, dataset: Dataset, closed_form: bool = False) -> Plan:
     strategy = _strategy(experiment, dataset)
-    set_aside = _set_aside(experiment, strategy.cv)
+    set_aside = _set_aside(experiment, dataset, strategy.cv)
     train, test = _train_and_test(experiment, dataset)
     rows = _rows(experiment, dataset).take(train)
     if closed_form:
@@ -119,10 +119,10 @@ def _leave_one_out(strategy: Strategy) -> Strategy:
     return replace(strategy, cv=strategy.cv.model_copy(update={"name": "loo"}))
 
 
-def _set_aside(experiment: Experiment, cv: CvConfig) -> tuple[Notice, ...]:
+def _set_aside(experiment: Experiment, dataset: Dataset, cv: CvConfig) -> tuple[Notice, ...]:
     """Keys that ask for something which the strategy, now that it is known, does not do."""
     folds = cv.name in ("kfold", "stratified_kfold")
-    forward = bool(experiment.dataset.time) or cv.name == "time_series"
+    forward = dataset.times is not None or cv.name == "time_series"
     unused = {
         "cv.n_splits": cv.name == "holdout" and cv.n_splits != USUAL_FOLDS,
         "cv.repeats": not folds and cv.repeats != 1,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from runner.messages import InputError
 from tests.splits.support import as_sets, message, pairs, planned, table
 from tests.support import means, quick
 
@@ -76,3 +77,14 @@ def test_leave_three_out_is_counted_and_sampled():
 def test_a_sample_of_nearly_all_splits_has_no_repeats():
     plan = planned(table(12), "cv=lpo", "cv.p=2", "cv.max_splits=65", "split.test=0")
     assert len({frozenset(held_out) for _, held_out in as_sets(pairs(plan))}) == 65
+
+
+def test_a_bundled_sets_own_time_column_takes_a_gap():
+    result = quick("dataset=series", "split=60-20-20", "cv.gap=24h", "k_grid=3")
+    [(train, held_out)] = result.splits()
+    assert held_out.min() - train.max() == 25
+
+
+def test_a_window_of_6m_is_not_taken_for_minutes():
+    with pytest.raises(InputError, match="minutes or months"):
+        quick("dataset=series", "cv.window=6m")
