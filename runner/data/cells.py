@@ -21,7 +21,8 @@ NUMBER_GAPS = (  # gaps only among numbers and dates, in any letter case: NA is 
 EXPORTED_GAPS = {"na", "n/a", "nan", "null", "#n/a"}  # which programs write for any gap
 
 _PLAIN = r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)"
-_ORNAMENTS = "^[$€£¥₹][ \u00a0]?|[ \u00a0\u202f]?[$€£¥₹%]$"
+_CURRENCY = "(?:[$€£¥₹]|(?:US|[RCA])[$]|(?:USD|EUR|GBP|CHF|INR|Rs[.]?)[ \u00a0])"
+_ORNAMENTS = f"^{_CURRENCY}[ \u00a0]?|[ \u00a0\u202f]?[$€£¥₹%]$"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}({0}\d\d)*({0}\d{{3}})+({1}\d*)?"
 _EITHER_MARK = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 can be read both ways
 _SPACED = _GROUPED.format("[ '\u2019\u00a0\u202f]", "[.,]")
@@ -75,7 +76,7 @@ def plain_edits(decimal: str, unit: str) -> dict[str, str]:
     """Patterns and replacements that do for a saved pipeline what `bare` and `to_numbers` do."""
     thousands = re.escape("," if decimal == "." else ".")
     return {
-        rf"[$€£¥₹%\s']|{thousands}(?=\d{{3}}(?!\d))|{re.escape(unit)}$": "",
+        rf"{_CURRENCY}|[%\s']|{thousands}(?=\d{{3}}(?!\d))|{re.escape(unit)}$": "",
         re.escape(decimal): ".",
         "\u2212": "-",
         "(?i)true": "1",
@@ -103,7 +104,7 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
 def bare(text: pd.Series) -> pd.Series:
     """Numbers without currency, per cent, spaces between thousands or an accountant's minus."""
     text = text.str.replace("\u2212", "-").str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
-    text = text.str.replace(r"^([+-])[$€£¥₹]", r"\1", regex=True)
+    text = text.str.replace(f"^([+-]){_CURRENCY}", r"\1", regex=True)
     text = text.str.replace(_ORNAMENTS, "", regex=True)
     text = text.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
     return text.mask(matches(text, _SPACED), text.str.replace(r"[^\d.,+-]", "", regex=True))

@@ -23,10 +23,29 @@ _WORDED = (
     rf"(?i:([a-z]{{3,9}},? )?({_DAY}[- /]?{_MONTH}|{_MONTH}[- /]{_DAY}|{_MONTH}),?[- /]?(\d\d)?\d\d"
     rf"{_CLOCK})"
 )
+_PERIOD = r"(19|20)\d\d-?Q[1-4]|(0?[1-9]|1[012])/(19|20)\d\d"
+_STAMP = r"[12]\d{7}T\d{6}Z?|\d\d/[A-Za-z]{3}/\d{4}:\d\d:.*"  # as in file names and server logs
+
+_CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+_UNGUESSED_FORMATS = ("%d/%b/%Y:%H:%M:%S %z", "%b-%y", "%b %y", "%b/%y", *_CLOCK_FORMATS)
+_HALF_HOURS = 48  # so few times of day serve better as categories
 
 
 def is_date(text: pd.Series) -> pd.Series:
-    return matches(text, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WORDED}")
+    return matches(text, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WORDED}|{_PERIOD}|{_STAMP}")
+
+
+def are_times_of_day(distinct: pd.Series) -> bool:
+    forms = _CLOCK_FORMATS if len(distinct) > _HALF_HOURS and ":" in distinct.iloc[0] else ()
+    return any(_fits(distinct, form) for form in forms)
+
+
+def is_clock(spelling: Spelling) -> bool:
+    return spelling.get("format") in _CLOCK_FORMATS
+
+
+def _fits(text: pd.Series, form: str) -> bool:
+    return all(to_dates(part, {"format": form}).notna().all() for part in (text.iloc[:1], text))
 
 
 def day_comes_first(text: pd.Series) -> bool | None:
@@ -52,11 +71,19 @@ def date_spelling(text: pd.Series, dayfirst: bool) -> Spelling:
     """One format for these distinct dates if they share one: that is many times quicker."""
     with warnings.catch_warnings(action="ignore"):
         guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
-    for form in ("ISO8601", guess):
-        sound = form and not form.startswith("%Y-%d")
-        if sound and to_dates(text, {"format": form}).notna().all():
+    for form in ("ISO8601", guess, *([] if _days_of_one_year(text) else _UNGUESSED_FORMATS)):
+        if form and not form.startswith("%Y-%d") and _fits(text, form):
             return {"format": form}
     return {"format": "mixed", "dayfirst": dayfirst}
+
+
+def _days_of_one_year(text: pd.Series) -> bool:
+    """Jan-08 is a month as spreadsheets write it, unless it runs on as Jan-09, Jan-10, ..."""
+    head = text.iloc[:100]
+    if not matches(head, r"[A-Za-z]{3}.([0-2]\d|3[01])").all():
+        return False
+    months = head.str[:3].to_numpy()
+    return bool(months[0] != months[-1] and (months[1:] == months[:-1]).sum() > 0.7 * len(head))
 
 
 def to_dates(text: pd.Series, spelling: Spelling) -> pd.Series:

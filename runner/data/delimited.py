@@ -27,7 +27,7 @@ from runner.data.plain import Plain, plain_columns
 from runner.data.table import Table, listing
 from runner.messages import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits; the last fits most
 _ENCODING_BYTES = 2**22
 _DIALECT_CHARACTERS = 6000
 _SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\d][.\d]*(,\d+)?([eE][-+]?\d+)?( +|$)){3}")
@@ -76,11 +76,11 @@ def _encoding(path: Path) -> str:
     if len(head) == _ENCODING_BYTES and (end := head.rfind(b"\n")) > 0:
         head = head[: end + end % 2]  # whole characters, also in UTF-16
     # A table has too few words to tell one code page from another, or to be judged as prose.
-    if (best := from_bytes(head, cp_isolation=_ENCODINGS, threshold=5).best()) is None:
+    if not (possible := from_bytes(head, cp_isolation=_ENCODINGS, threshold=5)):
         raise InputError(
             f"{path.name} is neither Unicode nor Western European text. Set dataset.encoding."
         )
-    return best.encoding
+    return min((match.encoding for match in possible), key=_ENCODINGS.index)
 
 
 def read_delimited(path: Path, options: DatasetConfig) -> Table:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from runner.data.cells import as_text
 from runner.data.dataset import Dataset
+from runner.data.dates import is_clock
 from runner.data.matrices import of_kind
-from runner.data.roles import COUNTER
+from runner.data.roles import COUNTER, MOSTLY_UNIQUE
 from runner.data.sample import Sample
 from runner.data.table import Table, is_id_name
 from runner.messages import Notice
@@ -25,6 +26,7 @@ _FIRST_ROWS = 50_000
 
 def likely_group(dataset: Dataset, sample: Sample, table: Table) -> Iterator[Notice]:
     ids = [one.name for one in dataset.columns if one.role == "id" and one.reason != COUNTER]
+    ids += [one.name for one in dataset.columns if one.reason == MOSTLY_UNIQUE]
     named = [
         n for n in dataset.features.columns.tolist() if _GROUP_NAME.fullmatch(n) or is_id_name(n)
     ]
@@ -72,7 +74,10 @@ def _holds_one_target(dataset: Dataset, sample: Sample) -> str | None:
 def likely_time(dataset: Dataset, table: Table) -> Iterator[Notice]:
     advice = "If the model is to predict later rows, shuffled folds flatter it: set"
     names = [one.name for one in dataset.columns if one.role in {"date", "number"}]
-    dated = of_kind(dataset.reading["features"], "date")
+    rules = dataset.reading["features"]
+    clocks = [name for name, rule in rules.items() if is_clock(rule.get("spelling", {}))]
+    names = [name for name in names if name not in clocks]
+    dated = [name for name in of_kind(rules, "date") if name not in clocks]
     dated += [name for name in table.index_names if table.cells[name].dtype.kind == "M"]
     for name in [*dated, *filter(_TIME_NAME.fullmatch, names)]:
         column = dataset.features[name] if name in dataset.features else table.cells[name]

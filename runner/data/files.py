@@ -21,6 +21,10 @@ from runner.data.table import Table, find_name, listing, named_table
 from runner.messages import InputError
 
 _DAMAGED = (OSError, ValueError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+_FOREIGN = {  # which would otherwise be taken for text, and get a misleading message
+    *(".dta", ".sav", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata", ".mat", ".h5", ".feather"),
+    *(".json", ".jsonl", ".xml", ".pkl", ".db", ".sqlite", ".numbers", ".pdf"),
+}
 
 
 def read_table(path: Path, options: DatasetConfig) -> Table:
@@ -28,6 +32,10 @@ def read_table(path: Path, options: DatasetConfig) -> Table:
     read = _READERS.get(plain.suffix.lower(), read_delimited)
     if not (path.is_file() or (read is _parquet and path.is_dir())):
         raise InputError(f"There is no file {path}. Check the path.")
+    if plain.suffix.lower() in _FOREIGN:
+        raise InputError(
+            f"{path.name}: {plain.suffix} files are not read. Save the table as CSV or Parquet."
+        )
     try:
         table = read(path, options)
     except InputError:

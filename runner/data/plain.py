@@ -12,7 +12,7 @@ import pandas as pd
 
 from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data import cells
-from runner.data.table import is_id_name, named_table
+from runner.data.table import is_id_name, is_postal_name, named_table
 from runner.messages import InputError
 
 # Not 007, and not so many digits that a float would change them.
@@ -46,7 +46,7 @@ def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: Datas
 def _labels(
     header: Sequence[str] | None, fractional: np.ndarray, options: DatasetConfig
 ) -> np.ndarray:
-    """Which columns must stay as typed. A target with fractions in it is an amount."""
+    """Which columns must stay as typed. One with fractions in it is an amount."""
     table = named_table("", pd.DataFrame(np.empty((0, len(fractional)))), header)
 
     def among(*columns: ColumnRef | None) -> np.ndarray:
@@ -58,7 +58,8 @@ def _labels(
 
     amount = fractional & (options.task != "classification")
     declared = among(options.group, *options.time, *options.categorical, *options.text)
-    return declared | (among(options.target) & ~amount) | list(map(is_id_name, table.names))
+    coded = np.array([is_id_name(name) or is_postal_name(name) for name in table.names])
+    return declared | (among(options.target) & ~amount) | (coded & ~fractional)
 
 
 def typed_frame(grid: np.ndarray, plain: Plain) -> pd.DataFrame | None:

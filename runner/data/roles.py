@@ -11,13 +11,21 @@ from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data.cells import BLANKS, Distinct
 from runner.data.dataset import Column, Role
 from runner.data.matrices import Rules, of_kind
-from runner.data.table import Table, is_id_name, listing
+from runner.data.table import Table, is_id_name, is_postal_name, listing
 from runner.data.values import SAMPLE_ROWS, Reader, is_vector, spread
 from runner.messages import InputError
 
 COUNTER, MOSTLY_UNIQUE = "a row counter", "most values occur once"
 
+# Names that settle what a column of different whole numbers is.
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx|row[\W_]?(names?|no|number)?)")
+_SERIAL_NAME = re.compile(
+    r"(?i)(subject|patient|participant|respondent|customer|client|employee|account|case|sample"
+    r"|record|serial|invoice|ticket|(tele)?phone)([\W_]?(code|key|no|nr|num|number)\.?)*"
+)
+_QUANTITY_NAME = re.compile(
+    r"(?i)(.*[\W_])?(years?|yr|age|temp(erature)?|dose|depth|distance|speed)([\W_].*)?"
+)
 _JUDGED_ROWS = 100_000
 _FEW = 20  # with fewer values, all being different or in order says nothing
 
@@ -93,7 +101,8 @@ def _typed(reader: Reader, declared: Declared, wanted: set[str]) -> Features:
     """Each column that may be a feature, read as its kind."""
     table, rules = reader.table, {}
     frame, left_out = table.cells.copy(deep=False), _set_aside(table, declared)
-    kinds = dict.fromkeys(declared.categorical, "category") | dict.fromkeys(declared.text, "text")
+    labels = [*declared.categorical, *filter(is_postal_name, table.names)]
+    kinds = dict.fromkeys(labels, "category") | dict.fromkeys(declared.text, "text")
     for name, dtype in table.cells.dtypes.items():
         if name in left_out:
             continue
@@ -131,14 +140,15 @@ def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
         return Column(name, "unused", "empty")
     if column.dtype.kind in "mc" or (kind == "vector" and not is_vector(column.dropna().iloc[0])):
         return Column(name, "unused", "neither numbers, labels nor dates")
-    if column.dtype.kind in "biuf" or not (kind == "category" or is_id_name(name)):
+    if kind != "category" and (column.dtype.kind in "biuf" or not is_id_name(name)):
         return None
     distinct = Distinct.of(column.iloc[:_JUDGED_ROWS])
     used = ~distinct.text.isin(BLANKS).to_numpy()
-    return _unfit_labels(name, distinct.text[used], used[distinct.codes].sum())
+    return _unfit_labels(name, distinct.text[used], used[distinct.codes])
 
 
-def _unfit_labels(name: str, distinct: pd.Series, filled: int) -> Column | None:
+def _unfit_labels(name: str, distinct: pd.Series, present: np.ndarray) -> Column | None:
+    filled, rows = present.sum(), len(present)
     if is_id_name(name) and len(distinct) > min(_FEW, filled - 1):
         return Column(name, "id", "named like an id")
     if len(distinct) <= _FEW:
@@ -147,7 +157,8 @@ def _unfit_labels(name: str, distinct: pd.Series, filled: int) -> Column | None:
     mostly_different = len(distinct) > filled / 2
     if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
         return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
-    return Column(name, "id", MOSTLY_UNIQUE) if mostly_different else None
+    role: Role = "id" if len(distinct) == filled == rows else "unused"  # an id tells every row
+    return Column(name, role, MOSTLY_UNIQUE) if mostly_different else None
 
 
 def _unfit_numbers(table: Table, frame: pd.DataFrame, names: list[str]) -> dict[str, Column]:
@@ -173,11 +184,12 @@ def _unfit_number(name: str, values: np.ndarray) -> Column | None:
     distinct, whole = len(np.unique(sample)), (sample == np.rint(sample)).mean() >= 0.5
     if whole and is_id_name(name) and distinct > min(_FEW, len(sample) - 1):
         return Column(name, "id", "named like an id")
-    if not whole or distinct < 0.75 * len(sample):
+    if not whole or distinct < 0.75 * len(sample) or _QUANTITY_NAME.fullmatch(name):
         return None
     if _INDEX_NAME.fullmatch(name) or (len(values) >= _FEW and _counts_rows(values)):
         return Column(name, "id", COUNTER)
-    return None
+    serial = distinct > _FEW and _SERIAL_NAME.fullmatch(name)
+    return Column(name, "id", "named like an id") if serial else None
 
 
 def _counts_rows(values: np.ndarray) -> bool:

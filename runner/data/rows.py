@@ -10,6 +10,8 @@ from runner.data.dates import to_time_of_day
 from runner.data.values import Reader
 from runner.messages import InputError
 
+_PIVOT = 2045
+
 
 def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Series:
     """The time of each of `rows`, from one column or from a date and a time of day."""
@@ -19,12 +21,22 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
     times = _complete(
         reader, names[0], reader.read(names[0], "number" if counted else "date")[0][rows]
     )
+    if not counted:
+        times = _last_century(times, reader.table.cells[names[0]])
     if len(names) == 1:
         return times
     clock = Distinct.of(reader.table.cells[names[1]][rows])
     return times.dt.normalize() + _complete(
         reader, names[1], clock.by_row(to_time_of_day(clock.text))
     )
+
+
+def _last_century(times: pd.Series, cells: pd.Series) -> pd.Series:
+    """pandas reads the years 68 and 69 as 2068 and 1969, which would put the past last."""
+    latest = times.max()
+    if times.empty or latest.year < _PIVOT or str(latest.year) in str(cells[times.idxmax()]):
+        return times
+    return times.mask(times.dt.year >= _PIVOT, times - pd.DateOffset(years=100))
 
 
 def _complete(reader: Reader, name: str, times: pd.Series) -> pd.Series:

@@ -1,12 +1,14 @@
 """One label that a file spells in several ways."""
 
+import re
 import unicodedata
 from collections import defaultdict
 
 import pandas as pd
 
-_STRAY = 0.25  # of the usual spelling's count; more than that was typed on purpose
-_SHORT_WORDS = {"no", "y", "n", "m", "f", "ok"}  # other short labels may be codes: AA, Aa, aa
+_STRAY = 0.25  # of the usual spelling's count; a letter more common than that was meant
+_LETTERS = {"y", "n", "m", "f"}  # which stand for words
+_CODE = re.compile(r"(?!no|ok).{1,2}|(?:(.)\1+)+|.*\d.*")  # where case tells: Aa, AAbb, Tp53
 
 
 def stray_spellings(counts: pd.Series) -> dict[str, str]:
@@ -20,7 +22,7 @@ def stray_spellings(counts: pd.Series) -> dict[str, str]:
         label: usual
         for (usual, most), *others in alike.values()
         for label, count in others
-        if _visible(label) == _visible(usual) or (count <= _STRAY * most and _recased(label, usual))
+        if _is_slip(_visible(label), _visible(usual), rare=count <= _STRAY * most)
     }
 
 
@@ -29,23 +31,21 @@ def _visible(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).split()).removesuffix(".")
 
 
-def _recased(label: str, usual: str) -> bool:
+def _is_slip(label: str, usual: str, rare: bool) -> bool:
     """As Caps Lock or autocorrect would have it, which never turns hid into hId."""
-    label, usual = _visible(label), _visible(usual)
-    word = len(usual) > 2 or usual.lower() in _SHORT_WORDS
-    return word and {label, usual} <= {
-        usual.lower(),
-        usual.upper(),
-        usual.title(),
-        usual.capitalize(),
-    }
+    lower = usual.lower()
+    word = not _CODE.fullmatch(lower) or (rare and (len(lower) > 2 or lower in _LETTERS))
+    return label == usual or (word and {label, usual} <= set(_cases(usual)))
+
+
+def _cases(label: str) -> list[str]:
+    return [label.lower(), label.upper(), label.title(), label.capitalize()]
 
 
 def other_spellings(label: str) -> list[str]:
     """How new rows may spell a label, slips and a reader's conversions included."""
-    forms = [label.lower(), label.upper(), label.title(), label.capitalize(), f"{label}."]
     try:
         number = float(label)
     except ValueError:
-        return [label.removesuffix("."), f"{label} 00:00:00", *forms]
+        return [label.removesuffix("."), f"{label}.", f"{label} 00:00:00", *_cases(label)]
     return [str(number), *([str(int(number))] if number.is_integer() else [])]

@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
     r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*)"
     r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
 )
+_POSTAL_NAME = re.compile(r"(?i)(.*[\W_])?(zip([\W_]?code)?|post(al)?[\W_]?code|plz)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,12 @@ class Table:
         names = self.names
         if isinstance(column, int) and column >= len(names):
             column = str(column)  # a header such as 2024
+        if isinstance(column, int) and str(column) in names and names[column] != str(column):
+            raise InputError(
+                f"{key}: {column} is the name of one column of {self.name} and the position of "
+                f"another. Count from the end: {names.index(str(column)) - len(names)} is the one "
+                f"named {column}, and {column % len(names) - len(names)} is {names[column]!r}."
+            )
         if isinstance(column, str) and (match := find_name(column, names)):
             return match
         if str(column).removeprefix("-").isdecimal() and -len(names) <= int(column) < len(names):
@@ -76,6 +83,10 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
 
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
+
+
+def is_postal_name(name: str) -> bool:
+    return bool(_POSTAL_NAME.fullmatch(name))
 
 
 def _folded(name: str) -> str:

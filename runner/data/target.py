@@ -12,6 +12,7 @@ from runner.data.table import find_name, listing
 from runner.data.values import Reader
 from runner.messages import InputError
 
+_RATINGS = 11  # from 0 to 10
 _FEW_CLASSES = 20
 _MANY_VALUES = 50
 _POSITIVE_PAIRS = [
@@ -55,9 +56,8 @@ def _task_of(source: str, name: str, values: np.ndarray) -> Task:
     if (values != np.rint(values)).any():
         return "regression"
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= 2 or len(distinct) <= min(_FEW_CLASSES, len(values) / 2):
-        return "classification"
-    if _numbers_classes(distinct, counts):
+    few = len(distinct) <= max(2, min(_FEW_CLASSES, len(values) / 2))
+    if (few and not _like_amounts(counts)) or _numbers_classes(distinct, counts):
         return "classification"
     if len(distinct) > min(_MANY_VALUES, len(values) / 4):
         return "regression"
@@ -66,6 +66,13 @@ def _task_of(source: str, name: str, values: np.ndarray) -> Task:
         f"{distinct[-1]:g}, which could be classes or amounts. Set dataset.task=classification or "
         "dataset.task=regression."
     )
+
+
+def _like_amounts(counts: np.ndarray) -> bool:
+    """Too many values for a rating, whose counts rise and fall smoothly, as no classes' do."""
+    sizes = np.log(counts)
+    uneven = len(counts) > _RATINGS and counts.max() > 5 * counts.min()
+    return bool(uneven and (np.diff(sizes) ** 2).mean() < sizes.var())
 
 
 def _numbers_classes(distinct: np.ndarray, counts: np.ndarray) -> bool:

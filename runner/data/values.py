@@ -127,6 +127,8 @@ class Reader:
             return "category" if padded else "number"  # 007 beside 7 is a code
         if self._in_date_format(text) or dates.is_date(text).mean() > _NUMERIC_SHARE:
             return "date"
+        if dates.are_times_of_day(text):
+            return "date"
         return "number" if cells.is_boolean(text).all() or _are_numbers(text) else "category"
 
     def _in_date_format(self, text: pd.Series) -> bool:
