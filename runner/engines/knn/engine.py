@@ -161,8 +161,8 @@ def _assemble(answers: Iterable[Any], pairs: int) -> tuple[dict[str, np.ndarray]
     arrays: dict[str, np.ndarray] = {}
     samples, searches = [], 0
     for answer in answers:
-        if answer is Searched:
-            searches += 1
+        if isinstance(answer, Searched):
+            searches += answer.times
             continue
         for name, block in answer.arrays.items():
             if name not in arrays:

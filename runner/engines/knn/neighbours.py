@@ -1,8 +1,8 @@
 """The exact neighbours of every pair: one search where that pays, and more for what is unproven."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -20,8 +20,32 @@ _MOST_NEARBY = 80_000_000  # rows found and held at once
 _TRIAL_ROWS = 128
 
 
-class Searched:
-    """Yielded among the answers, once for each set of weights that is searched under."""
+class Searched(NamedTuple):
+    """Yielded among the answers: searches that served whole splits, not just a few rows again."""
+
+    times: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Family:
+    """Splits that share their points."""
+
+    request: Request
+    space: Space
+    crowds: np.ndarray
+
+    def serving(self, pairs: np.ndarray) -> "_Family":
+        splits = np.flatnonzero(np.bincount(self.request.layout.splits.pair_splits[pairs]))
+        return replace(self, space=self.space.only(splits))
+
+    def search_for(self, pairs: np.ndarray, width: int) -> Search:
+        layout, space = self.request.layout, self.space
+        rounds, trained = layout.rounds_of(space.splits), layout.trained(space.splits)
+        trained = needed_rows(self.crowds, rounds, trained, self.request.k + 1)
+        # Under the smallest weights, a distance is a lower bound on that of every split.
+        factors = space.weights.min(axis=0) ** (1 / space.p)
+        queries, compiled = layout.pair_rows[pairs], self.request.compiled
+        return make_search(space.points, factors, space.p, trained, queries, width, compiled)
 
 
 def find_neighbours(
@@ -36,71 +60,67 @@ def find_neighbours(
 
 
 def _solve_family(
-    shared: tuple[Request, Table, Distance], family: np.ndarray, threads: Threads
+    shared: tuple[Request, Table, Distance], splits: np.ndarray, threads: Threads
 ) -> Iterator[Any]:
     request, table, distance = shared
-    space = table.space(request.layout, family, distance)
+    space = table.space(request.layout, splits, distance)
     if issparse(space.points):
-        yield Searched
+        yield Searched(1)
         yield from sparse_neighbours(request, space, distance)
         return
-    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(family)[0]
+    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(splits)[0]
     pairs, digest = leading_pairs(crowds, request.layout, pairs, request.digest)
-    yield from _solve((replace(request, digest=digest), space, crowds), pairs, threads)
+    family = _Family(replace(request, digest=digest), space, crowds)
+    if len(splits) > 1:
+        pairs = yield from _solve_together(family, pairs, threads)
+    else:
+        yield Searched(1)
+    by_split = [pairs[places] for places in gather(request.layout.splits.pair_splits[pairs])]
+    yield from _spread(_solve_alone, family, by_split, threads.within(pairs))
 
 
-def _solve(
-    task: tuple[Request, Space, np.ndarray], pairs: np.ndarray, threads: Threads
-) -> Iterator[Any]:
-    request, space, crowds = task
-    layout = request.layout
-    space = space.only(np.flatnonzero(np.bincount(layout.splits.pair_splits[pairs])))
-    shared, rounds = len(space.splits) > 1, layout.rounds_of(space.splits)
-    trained = needed_rows(crowds, rounds, layout.trained(space.splits), request.k + 1)
-    # Under the smallest weights, a distance is a lower bound on that of every split.
-    factors = space.weights.min(axis=0) ** (1 / space.p)
+def _solve_together(
+    family: _Family, pairs: np.ndarray, threads: Threads
+) -> Generator[Any, None, np.ndarray]:
+    """Yield what one search for all splits proves; return the pairs that need their own."""
+    layout = family.request.layout
+    width = _first_width(layout, family.space.splits, family.request.k)
+    search = family.search_for(pairs, width)
+    width, pays = _trial(family, search, pairs, width)
+    if not pays:
+        yield Searched(len(family.space.splits))
+        return pairs
+    pairs = yield from _pass(family, search, pairs, width, threads)
+    hopeless = _better_alone(layout, pairs)
+    alone, pairs = pairs[hopeless], pairs[~hopeless]
+    yield Searched(1 + len(np.unique(layout.splits.pair_splits[alone])))
+    for wider in (4 * width, 16 * width):
+        if len(pairs):
+            pairs = yield from _pass(family, search, pairs, wider, threads)
+    return np.concatenate([alone, pairs])
 
-    def prepare(pairs: np.ndarray, width: int) -> Search:
-        queries = layout.pair_rows[pairs]
-        return make_search(
-            space.points, factors, space.p, trained, queries, width, request.compiled
-        )
 
-    width = _first_width(layout, space.splits, request.k)
-    search = prepare(pairs, width)
-    width, pays = _trial(request, space, search, pairs, width) if shared else (width, True)
-    alone = [] if pays else [pairs]
-    if pays:
-        yield Searched
-
-    widenings = 0
-    while pays:
-        pairs = yield from _pass(request, space, search, pairs, width, threads)
-        if shared:
-            hopeless = _better_alone(layout, pairs) | (widenings == 2)
-            alone.append(pairs[hopeless])
-            pairs = pairs[~hopeless]
-        if not len(pairs):
-            break
-        width, widenings = min(4 * width, max(len(trained), width)), widenings + 1
-        if not search.method.resolves(layout.pair_rows[pairs], width):
-            search = prepare(pairs, width)
-
-    del search
-    pairs = np.concatenate([pairs[:0], *alone])
-    by_split = [pairs[places] for places in gather(layout.splits.pair_splits[pairs])]
-    yield from _spread(_solve, task, by_split, threads.within(pairs))
+def _solve_alone(family: _Family, pairs: np.ndarray, threads: Threads) -> Iterator[Any]:
+    """One split's pairs under its own weights. Only ties and rounding can leave any unproven."""
+    family, k = family.serving(pairs), family.request.k
+    width, search = k + 2 + k // 32, None
+    while len(pairs):
+        if not (search and search.method.resolves(family.request.layout.pair_rows[pairs], width)):
+            search = family.search_for(pairs, width)
+        pairs = yield from _pass(family, search, pairs, width, threads)
+        width *= 4
 
 
 def _pass(
-    request: Request, space: Space, search: Search, pairs: np.ndarray, width: int, threads: Threads
+    family: _Family, search: Search, pairs: np.ndarray, width: int, threads: Threads
 ) -> Generator[Any, None, np.ndarray]:
     """Yield the answers that a search of this width proves; return the other pairs."""
-    rows = request.layout.pair_rows[pairs]
+    request, space = family.request, family.space
+    width = min(width, max(len(search.trained), request.k + 1))
     batches = -(-min(len(pairs), len(space.points)) * width // _MOST_NEARBY)
     unproven = []
-    for batch in [pairs] if batches == 1 else [pairs[at] for at in gather(rows % batches)]:
-        for answer, rest in attempt(request, space, search, batch, width, threads):
+    for places in gather(request.layout.pair_rows[pairs] % batches):
+        for answer, rest in attempt(request, space, search, pairs[places], width, threads):
             unproven.append(rest)
             yield answer
     return np.concatenate(unproven)
@@ -108,37 +128,33 @@ def _pass(
 
 def _first_width(layout: Layout, splits: np.ndarray, k: int) -> int:
     """Enough nearby rows that nearly every pair has K left after its split has taken its share."""
-    if len(splits) == 1:
-        return k + 2 + k // 32
     kept = layout.splits.train_sizes[splits].min() / layout.folds.shape[1]
     return 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
 
 
-def _trial(
-    request: Request, space: Space, search: Search, pairs: np.ndarray, width: int
-) -> tuple[int, bool]:
+def _trial(family: _Family, search: Search, pairs: np.ndarray, width: int) -> tuple[int, bool]:
     """On a few rows: the width to search with, and whether one search beats one for each split.
 
     Scales that differ widely between folds, and groups that keep a row's neighbours from it,
     both leave the shared search with little to prove.
     """
-    rows = request.layout.pair_rows[pairs]
+    rows, space = family.request.layout.pair_rows[pairs], family.space
     if len(space.points) < 16 * _TRIAL_ROWS:
         return width, True
-    stride = int(np.count_nonzero(np.bincount(rows))) // _TRIAL_ROWS + 1
-    sample = pairs[rows % stride == rows[0] % stride]
-    counting = replace(request, digest=len)
+    queries = np.flatnonzero(np.bincount(rows))
+    sample = pairs[np.isin(rows, queries[:: len(queries) // _TRIAL_ROWS + 1], kind="table")]
+    counting = replace(family.request, digest=len)
 
     def unproven(width: int) -> float:
         blocks = attempt(counting, space, search, sample, width, Threads())
         return sum(len(rest) for _, rest in blocks) / len(sample)
 
     share = unproven(width)
-    for wider in (2 * width, 4 * width):
-        if share > 0.15 and (less := unproven(wider)) < share - 0.1:
+    for wider in (width + width // 16 * 8, 2 * width, 4 * width):
+        if share > 0.1 and (less := unproven(wider)) < share - 0.05:
             width, share = wider, less
     many_splits = len(pairs) < 64 * len(space.splits)
-    return width, many_splits or (1 - share) * len(pairs) > 0.6 * len(space.points)
+    return width, many_splits or (1 - share) * len(pairs) > 0.6 * len(queries)
 
 
 def _better_alone(layout: Layout, unproven: np.ndarray) -> np.ndarray:

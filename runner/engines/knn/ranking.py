@@ -12,7 +12,7 @@ from runner.engines.knn.search import Search
 from runner.engines.knn.spaces import Space
 from runner.engines.knn.threads import Threads
 
-_BLOCK_CELLS = 400_000  # distances that one task computes
+_BLOCK_WORK = 8_000_000  # in differences; sorting a distance and its vote cost about 48 more
 
 
 class Neighbours(NamedTuple):
@@ -54,7 +54,7 @@ def attempt(
     blocks = []
     for places in gather(depths):
         depth = depths[places[0]]
-        count = -(-len(places) * depth * max(width, space.points.shape[1]) // _BLOCK_CELLS)
+        count = -(-len(places) * depth * width * (space.points.shape[1] + 48) // _BLOCK_WORK)
         for part in np.array_split(places, min(count, len(places))):
             own = pairs[starts[part, None] + np.arange(depth)]
             blocks.append(_Block(own, nearby[part], bounds[part]))
@@ -70,7 +70,7 @@ def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.n
     queries, rounds = layout.pair_rows[block.pairs[:, 0]], layout.splits.rounds[splits]
     if short := -weights.shape[2] % 4:
         weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
-    slab = 32 if request.compiled else 4
+    slab = min(weights.shape[2], 256 if request.compiled else 4)
     distances = run.measure(
         space.points, layout.folds, queries, block.nearby, splits, rounds, weights, space.p, slab
     )

@@ -118,10 +118,10 @@ def _quantiles(values: np.ndarray, held: csr_array, shares: tuple[float, ...]) -
     starts = np.arange(split_count) * (count + 1)
     result = np.zeros((len(shares), split_count, values.shape[1]))
     for j, column in enumerate(np.ascontiguousarray(values.T)):
-        order = np.argsort(column)  # gaps sort last
+        known = ~np.isnan(column)
+        order = np.argsort(np.where(known, column, np.inf))  # NaN would stop the vectorised sort
         ranks = np.empty_like(order)
         ranks[order] = np.arange(count)
-        known = ~np.isnan(column)
         sizes = known.sum() - (held @ known).astype(np.int64)
         # Each held-out value, as the number of training values that come before it.
         skips = np.sort(starts[owner] + ranks[held.indices]) - earlier

@@ -58,7 +58,8 @@ class Tiles:
 
     def _from_outside(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         shared = (self, self._sample(), self.table[self.trained], width)
-        tasks = [queries[block] for block in hits.blocks(len(queries))]
+        few = min(len(queries) // 64, 4) if threads.workers else 1  # so that they can share cores
+        tasks = np.array_split(queries, max(len(hits.blocks(len(queries))), few))
         return list(threads.map(_search_block, shared, tasks, "search", queries, width))
 
     def _among_themselves(self, width: int, threads: Threads) -> list[Nearby]:
