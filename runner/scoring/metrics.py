@@ -24,7 +24,6 @@ class Metric:
     """A way to score predictions. Errors are positive numbers."""
 
     name: str
-    label: str  # as it reads inside a sentence: "macro F1"
     measure: Measure = field(compare=False, repr=False)
     greater_is_better: bool = True
     low: float = 0.0
@@ -55,11 +54,11 @@ _ALIASES = {
 }
 
 _RATIOS = {
-    "precision": ("precision", confusion.PRECISION),
-    "recall": ("recall", confusion.RECALL),
-    "specificity": ("specificity", confusion.SPECIFICITY),
-    "f1": ("F1", confusion.F1),
-    "jaccard": ("Jaccard index", confusion.JACCARD),
+    "precision": confusion.PRECISION,
+    "recall": confusion.RECALL,
+    "specificity": confusion.SPECIFICITY,
+    "f1": confusion.F1,
+    "jaccard": confusion.JACCARD,
 }
 
 
@@ -113,8 +112,8 @@ def _wrong_task(typed: str, dataset: Dataset) -> InputError:
     )
 
 
-def _error(name: str, label: str, measure: Measure, **fields: Any) -> Metric:
-    return Metric(name, label, measure, greater_is_better=False, **{"high": inf, **fields})
+def _error(name: str, measure: Measure, **fields: Any) -> Metric:
+    return Metric(name, measure, greater_is_better=False, **{"high": inf, **fields})
 
 
 def _for_numbers() -> dict[str, Metric]:
@@ -125,11 +124,11 @@ def _for_numbers() -> dict[str, Metric]:
         }
 
     metrics = [
-        _error("rmse", "RMSE", **squared(rowwise.root_mean)),
-        _error("mse", "MSE", **squared(rowwise.mean)),
-        _error("mae", "MAE", partial(rowwise.mean, rowwise.absolute_error)),
-        Metric("r2", "R2", low=-inf, **squared(rowwise.explained)),
-        _error("mape", "MAPE", partial(rowwise.mean, rowwise.relative_error)),
+        _error("rmse", **squared(rowwise.root_mean)),
+        _error("mse", **squared(rowwise.mean)),
+        _error("mae", partial(rowwise.mean, rowwise.absolute_error)),
+        Metric("r2", low=-inf, **squared(rowwise.explained)),
+        _error("mape", partial(rowwise.mean, rowwise.relative_error)),
     ]
     return {metric.name: metric for metric in metrics}
 
@@ -137,9 +136,7 @@ def _for_numbers() -> dict[str, Metric]:
 def _for_classes(n_classes: int) -> dict[str, Metric]:
     """With more than two classes, a metric of one positive class is its macro average."""
     binary = n_classes == 2
-    macro = "" if binary else "macro "
     accuracy = Metric(
-        "accuracy",
         "accuracy",
         partial(rowwise.mean, rowwise.hit),
         proportion=True,
@@ -151,28 +148,24 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
     worst_brier = 1.0 if binary else 2.0
     metrics = [
         accuracy,
-        Metric("balanced_accuracy", "balanced accuracy", balanced),
+        Metric("balanced_accuracy", balanced),
         *(metric for name in _RATIOS for metric in _averages(name, binary)),
-        *(
-            replace(accuracy, name=f"{name}_micro", label=f"micro {_RATIOS[name][0]}")
-            for name in ("precision", "recall", "f1")
-        ),
-        Metric("mcc", "MCC", confusion.matthews, low=-1.0),
-        Metric("roc_auc", f"{macro}ROC AUC", partial(roc, False), needs="ranks"),
-        Metric("roc_auc_ovr_weighted", "weighted ROC AUC", partial(roc, True), needs="ranks"),
-        Metric("average_precision", f"{macro}average precision", average_precision, needs="ranks"),
-        _error("log_loss", "log loss", rowwise.log_loss, needs="probabilities"),
-        _error("brier", "Brier score", rowwise.brier, needs="probabilities", high=worst_brier),
+        *(replace(accuracy, name=f"{name}_micro") for name in ("precision", "recall", "f1")),
+        Metric("mcc", confusion.matthews, low=-1.0),
+        Metric("roc_auc", partial(roc, False), needs="ranks"),
+        Metric("roc_auc_ovr_weighted", partial(roc, True), needs="ranks"),
+        Metric("average_precision", average_precision, needs="ranks"),
+        _error("log_loss", rowwise.log_loss, needs="probabilities"),
+        _error("brier", rowwise.brier, needs="probabilities", high=worst_brier),
     ]
     return {metric.name: metric for metric in metrics}
 
 
 def _averages(name: str, binary: bool) -> list[Metric]:
-    label, ratio = _RATIOS[name]
-    measure = partial(confusion.averaged, ratio)
-    macro = Metric(f"{name}_macro", f"macro {label}", partial(measure, "macro"))
-    weighted = Metric(f"{name}_weighted", f"weighted {label}", partial(measure, "weighted"))
-    positive = Metric(name, label, partial(measure, "binary"), proportion=name != "f1")
+    measure = partial(confusion.averaged, _RATIOS[name])
+    macro = Metric(f"{name}_macro", partial(measure, "macro"))
+    weighted = Metric(f"{name}_weighted", partial(measure, "weighted"))
+    positive = Metric(name, partial(measure, "binary"), proportion=name != "f1")
     return [positive if binary else replace(macro, name=name), macro, weighted]
 
 
@@ -185,7 +178,6 @@ def _by_scikit_learn(scorer: str, dataset: Dataset, n_classes: int) -> Metric:
     low, high = _range(scorer)
     return Metric(
         name,
-        name.replace("_", " "),
         partial(scorers.on_scores if on_scores else scorers.on_values, scorer),
         greater_is_better=name == scorer,
         low=low,
