@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 from statistics import median_high
 
 import numpy as np
@@ -20,6 +20,9 @@ from runner.messages import InputError, Notice
 Row = list[str]
 
 HEAD_ROWS = 300  # enough to tell the layout
+_SUBHEADERS = 3
+_STARTS_AS_NUMBER = re.compile(r"\W*\d(?!/)|-?inf")  # but for a unit such as 1/s
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean|mittelwert)\W*")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Layout:
     start: int  # the first data row
     width: int  # cells in a data row
     header: Row | None
+    subheaders: int = 0  # rows of units or questions between the header and `start`
 
 
 def find_layout(name: str, rows: Sequence[Row], options: DatasetConfig) -> Layout:
@@ -48,7 +52,24 @@ def find_layout(name: str, rows: Sequence[Row], options: DatasetConfig) -> Layou
     width = max(width, _extent(first))
     if any(_extent(row) > len(first) for row in body):
         width = len(first)
-    return Layout(start + 1, width, [*first, *[""] * width][:width])
+    below = _subheaders(rows[start + 1 : start + 40], options)
+    return Layout(start + 1 + below, width, [*first, *[""] * width][:width], below)
+
+
+def _subheaders(rows: Sequence[Row], options: DatasetConfig) -> int:
+    """How many of these rows are a ruler, or have only words above several columns of numbers."""
+    body = [row for row in rows[_SUBHEADERS:] if len(row) == len(rows[-1])]
+    columns = islice(enumerate(zip(*body, strict=True)), 50) if len(body) >= 5 else ()
+    numeric = [at for at, column in columns if len(cells.as_floats(column)) > 0.8 * len(body)]
+    gaps = {*cells.NUMBER_GAPS, *(marker.lower() for marker in options.na_values)}
+
+    def is_subheader(row: Row) -> bool:
+        above = [row[at].strip().lower() for at in numeric if at < len(row)]
+        words = [cell for cell in above if cell not in gaps and re.search(r"[^\W\d]", cell)]
+        ruler = re.fullmatch(r"[ |+:]*[-=]{3}[-= |+:]*", "".join(row))
+        return bool(ruler) or (len(words) >= 2 and not any(map(_STARTS_AS_NUMBER.match, above)))
+
+    return len(list(takewhile(is_subheader, rows[:_SUBHEADERS])))
 
 
 def _filled(row: Row) -> int:
@@ -161,8 +182,13 @@ def finish(name: str, frame: pd.DataFrame, layout: Layout, plain: Plain) -> Tabl
             break
         frame = frame.drop(columns=column)
     message = f"Rows below the table were left out: {'; '.join(reversed(notes))[:80]!r}."
-    notices = (Notice("footer", message),) if notes else ()
-    return replace(table, cells=frame, notices=notices, decimal=plain.decimal)
+    notices = [Notice("footer", message)] if notes else []
+    if layout.subheaders:
+        message = (
+            f"The header is taken to be {layout.subheaders + 1} rows; the first has the names."
+        )
+        notices.append(Notice("subheader", message))
+    return replace(table, cells=frame, notices=tuple(notices), decimal=plain.decimal)
 
 
 def _without(frame: pd.DataFrame, row: Row) -> pd.DataFrame:
@@ -187,7 +213,18 @@ def _footnote(frame: pd.DataFrame) -> str | None:
     last = cells.as_text(frame.iloc[-1])
     filled = last[last != ""]
     text, above = filled.iloc[0], cells.as_text(frame[filled.index[0]].iloc[-HEAD_ROWS:-1])
+    if len(filled) < len(last) and all(_adds_up(frame[name]) for name in filled.index):
+        return ", ".join(filled)
     if (above == text).any() or cells.is_number(filled).iloc[0] or is_date(filled).iloc[0]:
         return None
-    total = re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt)\W*", text)
-    return text if total or (len(filled) == 1 and len(last) > 2) else None
+    return text if _TOTAL.fullmatch(text) or (len(filled) == 1 and len(last) > 2) else None
+
+
+def _adds_up(column: pd.Series) -> bool:
+    """Whether the last cell is the sum of the many above it."""
+    for part in (column.iloc[-HEAD_ROWS:], column):  # the first look rules out nearly all
+        values = pd.to_numeric(part.astype(object), errors="coerce").astype(float)
+        total, above = values.iloc[-1], values.iloc[:-1]
+        if not (total > 2 * above.max() and (above > 0).sum() >= 10):
+            return False
+    return bool(np.isclose(total, above.sum()))

@@ -17,7 +17,7 @@ _FEW_CLASSES = 20
 _MANY_VALUES = 50
 _POSITIVE_PAIRS = [
     *(("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"), ("no", "yes"), ("n", "y")),
-    *(("negative", "positive"), ("neg", "pos")),
+    *(("f", "t"), ("negative", "positive"), ("neg", "pos")),
 ]
 
 

@@ -9,7 +9,16 @@ import pytest
 from runner.config.compose import load_experiment
 from runner.data.preprocess import make_preprocessor
 from runner.messages import InputError
-from tests.data.support import load, load_columns, load_frame, load_text, noise, notices, roles
+from tests.data.support import (
+    assert_same,
+    load,
+    load_columns,
+    load_frame,
+    load_text,
+    noise,
+    notices,
+    roles,
+)
 
 ROWS = 120
 SCATTERED = np.sort(np.random.default_rng(0).choice(10**6, ROWS, replace=False))
@@ -109,3 +118,28 @@ def test_another_programs_format_is_named():
     noise().to_stata("t.dta")
     with pytest.raises(InputError, match=r"\.dta files are not read"):
         load_text(Path("t.dta").read_bytes(), name="t.dta")
+
+
+@pytest.mark.parametrize("rows", [30, 400])
+@pytest.mark.parametrize(
+    "extra", ["cm,kg,1/s,", "Age?,Height?,Pulse?,Well?\n{q1},{q2},{q3},{q4}", "---,---,---,---"]
+)
+def test_more_rows_of_header_are_no_data(extra, rows):
+    header, body = noise(rows).to_csv(index=False).split("\n", 1)
+    dataset = load_text(f"{header}\n{extra}\n{body}")
+    assert_same(dataset, load_frame(noise(rows)))
+    assert "subheader" in notices(dataset)
+
+
+@pytest.mark.parametrize("first", ["NA,NA,n/a,a", "1e5,2e5,3e5,a"])
+def test_an_odd_first_row_is_data(first):
+    header, body = noise(30).to_csv(index=False).split("\n", 1)
+    assert len(load_text(f"{header}\n{first}\n{body}")) == 31
+
+
+@pytest.mark.parametrize("rows", [30, 400])
+def test_a_total_needs_no_label(rows):
+    frame = noise(rows).assign(y=100 + 7 * np.arange(rows))
+    text, total = frame.to_csv(index=False), frame["y"].sum()
+    assert len(load_text(f"{text},,,{total}\n")) == rows
+    assert len(load_text(f"{text},,,{total + 100}\n")) == rows + 1
