@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import get_tags
+from sklearn.utils import assert_all_finite, get_tags
 
 from runner.data.dataset import Dataset
 from runner.engines.estimators import parts
@@ -58,10 +58,11 @@ def check_distances(searchers: Iterable[Any], dataset: Dataset) -> None:
     for searcher in searchers:
         try:
             with warnings.catch_warnings(action="ignore"):
-                searcher.set_params(n_neighbors=1).fit(table, [0, 1]).kneighbors(table[:1])
+                searcher.set_params(n_neighbors=1).fit(table, [0, 1])
+                assert_all_finite(searcher.kneighbors(table[:1])[0], input_name="distance")
         except (TypeError, ValueError) as error:
             power = f" with p={searcher.p}" if searcher.metric == "minkowski" else ""
-            cause = "it does not work on text" if dataset.has_text else str(error).split(". ")[0]
+            cause = "it does not work on text" if dataset.has_text else str(error).split(".")[0]
             raise InputError(
                 f"kNN cannot use metric={searcher.metric}{power} here: {cause}. Use euclidean, "
                 "manhattan or cosine, with the default algorithm."

@@ -132,6 +132,12 @@ def test_a_distance_that_text_cannot_have_is_refused(distance):
         grid("dataset.target=y", "dataset.text=note", distance, data=data)
 
 
+def test_one_column_has_no_correlation_distance():
+    data = np.random.default_rng(0).random((40, 1)), np.arange(40) % 2
+    with pytest.raises(InputError, match="distance contains NaN"):
+        grid("model.estimator.metric=correlation", data=data)
+
+
 def test_two_columns_may_be_places_on_a_globe():
     data = np.random.default_rng(0).random((40, 2)), np.arange(40) % 2
     assert len(grid("model.estimator.metric=haversine", "k_grid=3", data=data)) == 1

@@ -90,3 +90,9 @@ def test_the_methods_name_groups_gaps_categories_and_a_test_file(tmp_path):
     paragraph = methods(quick(*(f"dataset.{key}" for key in keys)).summary)
     for words in ("“subject”", "replaced by the median", "one-hot", "separate file of 40 rows"):
         assert words in paragraph
+
+
+def test_a_vector_column_counts_as_its_numbers():
+    vectors = list(np.random.default_rng(0).normal(size=(40, 6)))
+    frame = pd.DataFrame({"embedding": vectors, "y": [0, 1] * 20})
+    assert "from 6 features" in methods(quick("dataset.target=y", data=frame).summary)

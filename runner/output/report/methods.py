@@ -32,7 +32,7 @@ def _data(summary: Summary) -> Iterator[str]:
         kind += f", with “{words.positive_name(summary)}” as the positive one"
     yield (
         f"We predicted “{label(dataset['target'])}” ({kind}) from "
-        f"{counted(len(summary['features']), 'feature')} in "
+        f"{words.feature_count(summary)} in "
         f"{counted(summary['rows']['total'], 'row')} of {label(dataset['name'])}."
     )
     codes = _notice_codes(summary)

@@ -107,6 +107,12 @@ def metric_name(summary: Summary, name: str | None = None) -> str:
     return " ".join(part.upper() if part in _CAPITALS else part for part in parts)
 
 
+def feature_count(summary: Summary) -> str:
+    """Each number of a vector column counts."""
+    rules = summary["dataset"]["reading"]["features"].values()
+    return text.counted(sum(rule.get("size", 1) for rule in rules), "feature")
+
+
 def class_names(summary: Summary) -> list[str]:
     return [label(name) for name in summary["dataset"]["class_names"]]
 
