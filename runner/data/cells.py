@@ -48,9 +48,9 @@ class Distinct:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Distinct":
-        codes, values = pd.factorize(column)
-        codes[codes < 0] = len(values)
-        first = np.zeros(codes.max(initial=-1) + 1, np.intp)
+        coded = column.dtype == "category"  # whose codes are the cheaper to tell apart
+        codes, values = pd.factorize(column.array.codes if coded else column, use_na_sentinel=False)
+        first = np.zeros(len(values), np.intp)
         first[codes[::-1]] = np.arange(len(codes))[::-1]
         return cls(as_text(column.iloc[first]), codes, column.index)
 

@@ -71,7 +71,8 @@ def encode(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     else:
         codes, values = pd.factorize(column, sort=True)
     levels = [*as_text(pd.Series(values)), ""]
-    used = np.bincount(codes := codes.astype(np.int32) % len(levels), minlength=len(levels)) > 0
+    codes = np.where(codes < 0, np.int32(len(levels) - 1), codes)
+    used = np.bincount(codes, minlength=len(levels)) > 0
     codes = codes if used[:-1].all() else (used.cumsum() - 1)[codes]
     return codes, tuple(compress(levels, used))
 
