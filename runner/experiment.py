@@ -17,7 +17,7 @@ from runner.job import Job
 from runner.output.folder import JobFolder
 from runner.output.result import Result, make_result
 from runner.output.tracking import Tracker
-from runner.scoring.evaluate import evaluate, score_test
+from runner.scoring.evaluate import check_defined, evaluate, score_test
 from runner.scoring.metrics import choose_metrics, needs_class_scores
 from runner.splits.make import make_plan
 
@@ -38,7 +38,7 @@ def run(*arguments: str, data: Any = None) -> Result:
     InputError
         If the settings or the data are at fault. Nothing has been fitted then.
     """
-    return run_experiment(load_experiment(arguments), data)
+    return run_experiment(load_experiment(arguments, in_memory=data is not None), data)
 
 
 def prepare(experiment: Experiment, data: Any = None) -> Job:
@@ -47,6 +47,7 @@ def prepare(experiment: Experiment, data: Any = None) -> Job:
     metrics = choose_metrics(experiment.scoring, dataset)
     plan = make_plan(experiment, dataset, closed_form=closed_form_applies(experiment, dataset))
     grid = make_grid(experiment, dataset, plan, needs_class_scores(metrics))
+    check_defined(dataset, plan, metrics)
     return Job(experiment, dataset, plan, grid, metrics)
 
 

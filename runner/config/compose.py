@@ -10,7 +10,7 @@ from runner.config.keys import GROUPS, Settings
 from runner.config.presets import defaults
 from runner.config.relevance import deciding_groups, idle_keys
 from runner.config.request import Request, read_request
-from runner.config.schema import Experiment
+from runner.config.schema import IN_MEMORY, Experiment
 from runner.config.validate import validate
 from runner.config.values import read_preset, shown
 from runner.messages import InputError, Notice
@@ -25,7 +25,7 @@ class _Draft:
     idle: dict[str, str]  # the keys that do not apply, each with the reason
 
 
-def load_experiment(arguments: Sequence[str]) -> Experiment:
+def load_experiment(arguments: Sequence[str], in_memory: bool = False) -> Experiment:
     """The one job that a study file and `key=value` pairs describe."""
     request = read_request(arguments)
     if swept := request.axes | request.searches:
@@ -33,7 +33,11 @@ def load_experiment(arguments: Sequence[str]) -> Experiment:
             f"These settings sweep over {', '.join(swept)}, and `run` takes one job. "
             "Give each one value, or run the sweep from the command line."
         )
-    return make_experiments(request, [{}])[0]
+    [experiment] = make_experiments(request, [{}])
+    if not in_memory:
+        return experiment
+    dataset = experiment.dataset.model_copy(update={"name": IN_MEMORY})
+    return experiment.model_copy(update={"dataset": dataset})
 
 
 def make_experiments(request: Request, points: Sequence[Settings]) -> list[Experiment]:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from runner.messages import Notice
 
+IN_MEMORY = "in_memory"  # the `dataset` of a job that was handed its data
+
 ColumnRef = str | int
 Scaler = Literal["standard", "minmax", "robust", "none"]
 Task = Literal["classification", "regression"]

@@ -94,7 +94,7 @@ def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:
 def as_study(experiment: Experiment) -> dict[str, Any]:
     """The settings that repeat a job, in a new folder: plain values, and only those that apply."""
     settings = flatten(experiment.model_dump(exclude={"typed", "notices", "output_dir"}))
-    settings["k_grid"] = _k_text(experiment.k_grid)
+    settings["k_grid"] = k_text(experiment.k_grid)
     left_out = idle_keys(settings).keys() | _needless_names(settings)
     return nest(
         {
@@ -103,6 +103,11 @@ def as_study(experiment: Experiment) -> dict[str, Any]:
             if key not in left_out and _says_something(key, value)
         }
     )
+
+
+def scoring_study(experiment: Experiment) -> dict[str, Any]:
+    """The part of `as_study` that the scores depend on."""
+    return {key: to for key, to in as_study(experiment).items() if key not in NO_BEARING_ON_SCORES}
 
 
 def _says_something(key: str, value: Any) -> bool:
@@ -129,7 +134,7 @@ def _needless_names(settings: Settings) -> set[str]:
     return foreign | ({"dataset.name"} if settings["dataset.path"] else set())
 
 
-def _k_text(grid: tuple[int, ...] | None) -> str | list[int]:
+def k_text(grid: tuple[int, ...] | None) -> str | list[int]:
     if grid is None:
         return "auto"
     step = grid[1] - grid[0] if len(grid) > 5 else 0

@@ -47,6 +47,7 @@ class Dataset:
     twins: np.ndarray | None  # codes shared by identical rows, if any twins are left unbound
     times: np.ndarray | None  # ascending datetime64 or numbers
     notices: tuple[Notice, ...]
+    origin: str = ""  # like `digest`, but equal for jobs that only use other columns of one source
     class_names: tuple[str, ...] = ()  # `classes` as people read them: "malignant" for 0
     levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` stand for; "" a gap
 

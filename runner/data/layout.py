@@ -108,10 +108,10 @@ def _is_header(first: Row, body: Sequence[Row], options: DatasetConfig) -> bool:
     if (of_values & ~value[0] & ~gap[0]).any() or _numbers_columns(top, body):
         return True
     words = [at for at in np.flatnonzero(~value[0] & ~gap[0]) if not of_values[at]]
-    if not words or any(row[at].strip() == top[at] for row in body for at in words):
-        return False
-    named = isinstance(options.target, str) and find_name(options.target, [top[at] for at in words])
-    return bool(named) or not value[0].any()
+    recurring = [any(row[at].strip() == top[at] for row in body) for at in words]
+    if isinstance(options.target, str) and find_name(options.target, [top[at] for at in words]):
+        return not all(recurring)
+    return bool(words) and not any(recurring) and not value[0].any()
 
 
 def _numbers_columns(top: Row, body: Sequence[Row]) -> bool:

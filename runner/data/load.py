@@ -16,7 +16,7 @@ from runner.data.dataset import Column, Dataset
 from runner.data.limits import MAX_CATEGORIES, check_dense_size
 from runner.data.new_rows import describe_reading
 from runner.data.roles import Declared, Features, choose_features, declare
-from runner.data.source import read_source
+from runner.data.source import read_source, source_mark
 from runner.data.table import Table, listing
 from runner.data.target import encode_target, read_target
 from runner.data.twins import row_contents, settle_twins, twin_codes
@@ -38,7 +38,9 @@ def load_dataset(experiment: Experiment, data: Any = None) -> Dataset:
     dataset = replace(dataset, twins=twin_codes(hashes))
     dataset = settle_twins(dataset, parts, reader.options.duplicates, forward)
     notices = (*dataset.notices, *inspect(dataset, reader.table, declared, experiment, forward))
-    return replace(dataset, digest=_digest(dataset, hashes), notices=notices)
+    digest = _digest(dataset, hashes)
+    origin = _origin(dataset, source_mark(experiment.dataset, data) or digest.encode())
+    return replace(dataset, digest=digest, origin=origin, notices=notices)
 
 
 def _assemble(reader: Reader, declared: Declared) -> Dataset:
@@ -136,6 +138,13 @@ def _columns(
             reason = f"{sizes[name]:,} values, of which the rare ones are pooled"
         columns[name] = Column(name, role, reason, int(missing))
     return tuple(columns[name] for name in table.names)
+
+
+def _origin(dataset: Dataset, source: bytes) -> str:
+    digest = hashlib.sha256(source)
+    for array in (dataset.y, dataset.groups):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()[:32]
 
 
 def _digest(dataset: Dataset, hashes: np.ndarray) -> str:

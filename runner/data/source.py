@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
+from runner.config.schema import IN_MEMORY, DatasetConfig
 from runner.data.bundled import bundled_table
 from runner.data.cells import as_text
 from runner.data.files import read_table
@@ -27,8 +27,21 @@ def read_source(options: DatasetConfig, data: Any) -> tuple[Table, DatasetConfig
     return table, options
 
 
+def source_mark(options: DatasetConfig, data: Any) -> bytes | None:
+    """What tells this source from others, whichever of its columns are used. None if nothing."""
+    if options.path is None or not options.path.is_file():
+        return options.name.encode() if data is None and options.path is None else None
+    with options.path.open("rb") as file:
+        return b"%d " % options.path.stat().st_size + file.read(2**22)
+
+
 def _first_table(options: DatasetConfig, data: Any) -> tuple[Table, dict[str, Any]]:
     if data is None and options.path is None:
+        if options.name == IN_MEMORY:
+            raise InputError(
+                "This study ran on data in memory, which it does not hold. Pass it again with "
+                "runner.run(STUDY, data=...), or set dataset.path."
+            )
         return bundled_table(options.name)
     if data is None and options.path:
         table = read_table(options.path, options)

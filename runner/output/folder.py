@@ -14,7 +14,7 @@ from typing import Any, Self
 import joblib
 import numpy as np
 
-from runner.config.study import as_study, study_text
+from runner.config.study import as_study, scoring_study, study_text
 from runner.job import Job
 from runner.messages import InputError, Notice
 from runner.output import tables
@@ -27,7 +27,6 @@ RESULT = "result.json"
 TICKET = ".tracking.json"
 _CLAIM = ".job.json"
 _CHECKPOINTS = ".checkpoints"
-_NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
 
 
 class JobFolder:
@@ -42,9 +41,7 @@ class JobFolder:
     def __enter__(self) -> Self:
         if self._path is not None:
             with ExitStack() as held, explaining_faults(self._path):
-                _refuse_other_files(self._path)
-                self._path.mkdir(parents=True, exist_ok=True)
-                held.enter_context(locked(self._path))
+                held.enter_context(held_for(self._path, _CLAIM, "job"))
                 _claim(self._path, _identity(self._job))
                 self._held = held.pop_all()
         return self
@@ -104,11 +101,13 @@ def write_readable(result: Result, path: Path, study: dict[str, Any]) -> Result:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keep other processes out of a job's folder. The system lifts the lock of one that dies."""
+def held_for(path: Path, claim: str, owner: str) -> Iterator[None]:
+    """Lock a folder that is new, empty or has the `claim` file. A dead process's lock lapses."""
     from filelock import FileLock, Timeout
 
     with explaining_faults(path):
+        _refuse_other_files(path, claim, owner)
+        path.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(path / ".lock").acquire(blocking=False)
         except Timeout:
@@ -116,25 +115,29 @@ def locked(path: Path) -> Iterator[None]:
                 f"Another job is at work in {path}. Wait for it, or choose another output_dir."
             ) from None
     with held:
+        for leftover in path.glob(f"{PARTIAL}*"):
+            leftover.unlink()
         yield
 
 
-def _refuse_other_files(path: Path) -> None:
+def _refuse_other_files(path: Path, claim: str, owner: str) -> None:
     if path.is_file():
         raise InputError(f"output_dir {path} is a file. Name a new or empty folder.")
     found = sorted(entry.name for entry in path.glob("[!.]*"))
-    if found and not (path / _CLAIM).exists():
+    if found and not (path / claim).exists():
         raise InputError(
-            f"output_dir {path} holds files that are not this job's, such as {found[0]}. "
+            f"output_dir {path} holds files that are not this {owner}'s, such as {found[0]}. "
             "Name a new or empty folder."
         )
 
 
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
+
+
 def _identity(job: Job) -> dict[str, str]:
     """Digests of all that the scores depend on, under the words that a refusal uses."""
-    study = as_study(job.experiment)
-    for key in _NO_BEARING_ON_SCORES:
-        study.pop(key, None)
+    study = scoring_study(job.experiment)
     for key in ("path", "test_path"):  # the content counts, not where it lies
         study.get("dataset", {}).pop(key, None)
     parts = {
@@ -143,8 +146,7 @@ def _identity(job: Job) -> dict[str, str]:
         "settings": [study, job.experiment.model.model_dump()["recipes"]],
         "library versions": versions(),
     }
-    texts = {name: json.dumps(plain(part), sort_keys=True) for name, part in parts.items()}
-    return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
+    return {name: digest_of(part) for name, part in parts.items()}
 
 
 def _claim(path: Path, identity: dict[str, str]) -> None:
@@ -156,8 +158,6 @@ def _claim(path: Path, identity: dict[str, str]) -> None:
             f"output_dir {path} holds the work of a job with other {' and '.join(differences)}. "
             "Choose another output_dir, or delete that folder."
         )
-    for leftover in path.glob(f"{PARTIAL}*"):
-        leftover.unlink()
     if differences:  # all that the job before can have left, and that this one may not replace
         for name in (TICKET, "report.html"):
             (path / name).unlink(missing_ok=True)

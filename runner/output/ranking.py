@@ -12,7 +12,7 @@ from runner.messages import InputError
 from runner.output.files import shortened
 from runner.output.folder import RESULT, load
 from runner.output.result import Result
-from runner.output.summary import FORMAT, finite
+from runner.output.summary import FORMAT, difference
 from runner.scoring.compare import compare
 
 SWEEP = "sweep.json"
@@ -71,7 +71,7 @@ def _grounds(summary: dict[str, Any]) -> dict[tuple[str, str], Any]:
     """What paired jobs must share, each with the settings that decide it."""
     dataset, splits = summary["dataset"], summary["splits"]
     return {
-        ("data", "file and dataset settings"): (dataset["digest"], summary["task"]),
+        ("data", "file, target and group"): (dataset["origin"], summary["task"]),
         ("splits", "split, cv and seed"): (splits["fingerprint"], splits["leave_p"]),
         ("metrics", "scoring"): summary["metrics"][0]["name"],
         ("positive classes", "dataset.positive"): dataset["positive"],
@@ -117,10 +117,10 @@ def _rank_group(
     comparison = compare([outcomes[index].evidence or {} for index in members])
     leader, sign = members[comparison.leader], -1 if metric["greater_is_better"] else 1
     order = sorted(members, key=lambda i: (i != leader, sign * (jobs[i]["cv"]["mean"] or 0)))
-    for index, difference in zip(members, comparison.differences, strict=True):
+    for index, found in zip(members, comparison.differences, strict=True):
         jobs[index] |= {
             "rank": order.index(index) + 1,
             "leader": index == leader,
-            "difference": difference and {key: finite(x) for key, x in vars(difference).items()},
+            "difference": difference(found),
         }
     return group | {"leader": leader, "jobs": order, "method": comparison.method}

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from runner.config.schema import IN_MEMORY
 from runner.config.study import as_study
 from runner.job import Job
 from runner.output.files import shortened
+from runner.scoring.compare import Difference
 from runner.scoring.evaluation import Estimate, Evaluation, Nested
 from runner.splits.plan import Plan
 
@@ -60,6 +62,7 @@ def summarize(
         "test": _estimates(test),
         "corrected": _estimates(evaluation.corrected),
         "baseline": _estimates(evaluation.baseline),
+        "against_baseline": difference(evaluation.against_baseline),
         "nested": _nested(evaluation.nested),
         "nested_folds": _nested_folds(evaluation.nested),
         "training": None if evaluation.training is None else _numbers(evaluation.training),
@@ -98,6 +101,7 @@ def _dataset(job: Job) -> dict[str, Any]:
     return {
         "name": dataset.name,
         "digest": dataset.digest,
+        "origin": dataset.origin,
         "target": dataset.target,
         "classes": classes,
         "class_names": classes and list(dataset.class_names),
@@ -129,7 +133,7 @@ def _command(job: Job) -> str | None:
     if job.experiment.output_dir is None:
         return None
     study = shortened(job.experiment.output_dir / "config.yaml")
-    if job.experiment.dataset.path is None and job.dataset.name != job.experiment.dataset.name:
+    if job.experiment.dataset.name == IN_MEMORY and job.experiment.dataset.path is None:
         return f"runner.run({study!r}, data=data)"
     return f"python -m runner {shlex.quote(study)}"
 
@@ -186,6 +190,10 @@ def _nested_folds(nested: Nested | None) -> list[dict[str, Any]] | None:
         }
         for fold, choice in enumerate(nested.choices)
     ]
+
+
+def difference(found: Difference | None) -> dict[str, float | None] | None:
+    return None if found is None else {key: finite(value) for key, value in vars(found).items()}
 
 
 def _interval(estimate: Estimate) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def prediction_table(
     parts = [_predicted(job, "validation", rows, plan.splits.pair_splits[:pairs], held_out, best)]
     if tested is not None:
         parts.append(_predicted(job, "test", plan.test, pd.NA, tested, 0))
-    return pd.concat(parts, join="inner", ignore_index=True)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _predicted(

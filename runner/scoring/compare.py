@@ -69,6 +69,14 @@ def compare(evidences: Sequence[Evidence]) -> Comparison:
     return Comparison(leader, tuple(differences), _method(evidences[leader]))
 
 
+def difference_from(reference: Evidence, job: Evidence) -> Difference:
+    """A job's score less that of a reference that was fixed beforehand."""
+    if job["sign"] * (job["score"] - reference["score"]) <= 0:
+        return _difference(reference, job)
+    found = _difference(job, reference)
+    return replace(found, value=-found.value, low=-found.high, high=-found.low)
+
+
 def level_with(best: int, held: HeldOut, tally: Tally) -> tuple[int, ...]:
     """The other candidates that a paired test cannot tell from the winner."""
     others = np.delete(np.arange(len(tally.mean)), best)

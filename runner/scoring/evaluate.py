@@ -11,7 +11,7 @@ from runner.engines.grid import Grid
 from runner.engines.predictions import Predictions
 from runner.messages import InputError, Notice
 from runner.scoring.baseline import guess, guesses_by_split, tally_baseline
-from runner.scoring.compare import evidence_of, level_with
+from runner.scoring.compare import difference_from, evidence_of, level_with
 from runner.scoring.evaluation import Estimate, Evaluation, MetricScores, Nested
 from runner.scoring.held_out import FEW_UNITS, MANY_UNITS, HeldOut, Tally, held_out_by, one_split
 from runner.scoring.intervals import Uncertainty, fold_variance, interval, uncertainty
@@ -51,6 +51,16 @@ class _Scored:
         return MetricScores(folds, tally.mean, std, low, high, tally.pooled, self.sure.method)
 
 
+def check_defined(dataset: Dataset, plan: Plan, metrics: Sequence[Metric]) -> None:
+    """Refuse, before any fit, a metric that the held-out rows themselves cannot define."""
+    doubtful = [metric for metric in metrics if metric.needs != "values" or metric.name == "r2"]
+    if doubtful:
+        held = held_out_by(dataset, plan, plan.main, 1)
+        guesses = guesses_by_split(dataset, plan, held)
+        for metric in doubtful:
+            _require_defined(metric, tally_baseline(metric, held, guesses, dataset.y[plan.train]))
+
+
 def evaluate(
     experiment: Experiment,
     dataset: Dataset,
@@ -82,15 +92,20 @@ def evaluate(
     if plan.outer:
         inner_tallies = tallies[len(metrics) :]
         nested = _nested(experiment, dataset, plan, grid, predictions, inner_tallies, baselines)
+    evidence = evidence_of(first.sign, held, tally, best, luck)
+    guessing = evidence_of(first.sign, held, baselines[0].tally, 0, 0.0)
     return Evaluation(
         scores={one.metric.name: one.table() for one in scored},
         best=best,
         level_with_best=level_with(best, held, tally),
         corrected=corrected,
         baseline=_estimates(baselines),
+        against_baseline=difference_from(guessing, evidence)
+        if np.isfinite(guessing["score"])
+        else None,
         nested=nested,
         training=_training_scores(dataset, plan, first, predictions),
-        evidence=evidence_of(first.sign, held, tally, best, luck),
+        evidence=evidence,
         notices=edge_notices(grid, first.sign * tally.mean) + _pooling_notices(held, scored),
     )
 
@@ -117,8 +132,8 @@ def _most_units(metrics: Sequence[Metric]) -> int:
 def _require_defined(metric: Metric, tally: Tally) -> None:
     if not np.isfinite(tally.mean).all():
         raise InputError(
-            f"scoring={metric.name} is not defined on the held-out rows and their predictions, "
-            "as happens when they are all of one class or value. "
+            f"scoring={metric.name} is not defined on the held-out rows, "
+            "as happens when they lack a class or are all of one value. "
             "Hold out more rows, or use another metric."
         )
 

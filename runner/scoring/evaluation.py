@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.messages import Notice
+from runner.scoring.compare import Difference
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Evaluation:
     level_with_best: tuple[int, ...]  # the other candidates that cannot be told from it
     corrected: dict[str, Estimate] | None
     baseline: dict[str, Estimate]
+    against_baseline: Difference | None  # the winner less the baseline, on the first metric
     nested: Nested | None
     training: np.ndarray | None  # (candidates,): the first metric on rows that were fitted
     evidence: dict[str, np.ndarray]  # what a paired comparison with another job needs

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.schema import Experiment
-from runner.config.study import NO_BEARING_ON_SCORES, as_study
+from runner.config.study import scoring_study
 from runner.messages import InputError
-from runner.output.files import PARTIAL, explaining_faults, write_json
-from runner.output.folder import RESULT, locked
-from runner.output.summary import plain, versions
+from runner.output.files import write_json
+from runner.output.folder import RESULT, digest_of, held_for
+from runner.output.summary import versions
 from runner.sweep.plan import Sweep
 
 _CLAIM = ".sweep.json"
@@ -27,18 +27,8 @@ def claimed(sweep: Sweep) -> Iterator[str]:
     if path is None:
         yield uuid.uuid4().hex
         return
-    with explaining_faults(path):
-        _refuse_other_files(path)
-        path.mkdir(parents=True, exist_ok=True)
-    with locked(path):
+    with held_for(path, _CLAIM, "sweep"):
         yield _claim(path, _identities(sweep))
-
-
-def _refuse_other_files(path: Path) -> None:
-    if path.is_file() or (any(path.glob("[!.]*")) and not (path / _CLAIM).exists()):
-        raise InputError(
-            f"output_dir {path} holds files that are not this sweep's. Name a new or empty folder."
-        )
 
 
 def _claim(path: Path, jobs: list[str]) -> str:
@@ -51,8 +41,6 @@ def _claim(path: Path, jobs: list[str]) -> str:
                 f"output_dir {path} holds another sweep: its job {number} had other settings, "
                 "data or library versions. Choose another output_dir, or delete that folder."
             )
-    for leftover in path.glob(f"{PARTIAL}*"):
-        leftover.unlink()
     sweep_id = earlier.get("id") or uuid.uuid4().hex
     write_json(claim, {"id": sweep_id, "jobs": jobs})
     return sweep_id
@@ -63,16 +51,15 @@ def _identities(sweep: Sweep) -> list[str]:
     content = cache(_file_digest)
 
     def identity(experiment: Experiment) -> dict[str, Any]:
-        study = as_study(experiment)
+        study = scoring_study(experiment)
         for key in {"path", "test_path"} & study["dataset"].keys():
             study["dataset"][key] = content(study["dataset"][key])
-        return {key: part for key, part in study.items() if key not in NO_BEARING_ON_SCORES}
+        return study
 
     jobs: list[Any] = [[identity(experiment), versions()] for _, experiment in sweep.jobs]
     if sweep.open_ended:
         jobs = [[jobs, sweep.request.searches]]
-    texts = [json.dumps(plain(job), sort_keys=True) for job in jobs]
-    return [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+    return [digest_of(job) for job in jobs]
 
 
 def _file_digest(path: str) -> str | None:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from runner.config.compose import make_experiments
 from runner.config.keys import Settings
 from runner.config.request import Request
 from runner.config.schema import Experiment
+from runner.config.study import k_text
 from runner.config.values import shown
 from runner.messages import InputError, Notice
 
@@ -56,12 +58,14 @@ def _name(point: Settings) -> str:
     return " ".join(words) or "job"
 
 
-def _brief(key: str, value: object) -> str:
+def _brief(key: str, value: Any) -> str:
     if key.endswith("path") and (path := Path(str(value))).is_relative_to(Path.cwd()):
         value = path.relative_to(Path.cwd())
     if isinstance(value, float):
         value = float(f"{value:.6g}")
-    return "auto" if (key, value) == ("k_grid", None) else shown(value, brief=True)
+    if key == "k_grid":
+        value = k_text(value and tuple(value))
+    return shown(value, brief=True)
 
 
 def _placed(experiment: Experiment, directory: Path | None, number: int) -> Experiment:

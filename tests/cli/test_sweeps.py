@@ -57,7 +57,7 @@ def jobs():
     [
         ("seed=1 -m cv=kfold,loo", ["cv=kfold", "cv=loo"]),
         ("-m k_grid=1,3", ["k_grid=1", "k_grid=3"]),
-        ("-m k_grid=[1,3],1..50,auto", ["k_grid=[1,3]", "k_grid=[1,2,...,50]", "k_grid=auto"]),
+        ("-m k_grid=[1,3],1..50,auto", ["k_grid=[1,3]", "k_grid=1..50", "k_grid=auto"]),
         ("-m seed=range(2) dataset.decimal=,", ["seed=0", "seed=1"]),
         ("-m cv=glob(*kfold)", ["cv=kfold", "cv=stratified_kfold"]),
         ("-m dataset.positive=>50K,é", ["dataset.positive=>50K", "dataset.positive=é"]),

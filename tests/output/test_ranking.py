@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from sklearn.datasets import load_wine
 
 import runner
 from runner import InputError
@@ -67,3 +68,17 @@ def test_compare_refuses_what_cannot_be_paired(change, word):
     saved("b", change)
     with pytest.raises(InputError, match=f"a and b cannot be paired: they have different {word}"):
         compare_folders(["a", "b"])
+
+
+def test_jobs_on_other_columns_of_one_file_are_paired_but_not_those_on_an_edited_file():
+    frame = load_wine(as_frame=True).frame
+    frame.to_csv("wine.csv", index=False)
+    frame.assign(ash=frame["ash"] + 1).to_csv("edited.csv", index=False)
+    job = ("dataset.target=target", "k_grid=3", "tracking=none", "report=false")
+    runner.run(*job, "dataset.path=wine.csv", "output_dir=all")
+    runner.run(*job, "dataset.path=wine.csv", "dataset.features=[ash,hue]", "output_dir=two")
+    runner.run(*job, "dataset.path=edited.csv", "output_dir=edited")
+    whole, two = compare_folders(["all", "two"])["jobs"]
+    assert whole["leader"] and two["difference"]["high"] < 0
+    with pytest.raises(runner.InputError, match="different data"):
+        compare_folders(["all", "edited"])

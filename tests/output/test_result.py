@@ -118,3 +118,16 @@ def test_a_folder_of_format_1_still_opens():
 def test_a_result_survives_pickling():
     result = quick("dataset=iris", "k_grid=[3,5]")
     assert_same(result, pickle.loads(pickle.dumps(result)))
+
+
+def test_the_study_of_data_in_memory_does_not_run_on_other_data():
+    data = np.random.default_rng(0).random((40, 2)), np.arange(40) % 2
+    first = runner.run("k_grid=3", "tracking=none", "output_dir=job", data=data)
+    assert quick("job/config.yaml", data=data).summary["best"] == first.summary["best"]
+    with pytest.raises(runner.InputError, match="data in memory"):
+        quick("job/config.yaml")
+
+
+def test_any_model_gives_probabilities_for_the_test_rows():
+    table = quick("dataset=iris", "model=linear").predictions
+    assert table[table.part == "test"].filter(like="probability").sum(axis=1).round(9).eq(1).all()

@@ -27,10 +27,11 @@ def test_the_summary_shows_the_winner_and_its_scores_side_by_side():
     lines = shown.splitlines()
     header = lines.index(line_with("Baseline", shown))
     values, ends = (re.findall(r"\d\.\d+", line) for line in lines[header + 1 : header + 3])
-    kinds = [summary[kind]["accuracy"] for kind in ("corrected", "nested", "test", "baseline")]
-    assert lines[header].split()[1:] == ["Bias-corrected", "Nested", "Test", "Baseline"]
-    assert values == [mean, *(f"{each.get('value', each.get('mean')):.4f}" for each in kinds)]
-    assert ends[2:] == [f"{each[end]:.4f}" for each in kinds for end in ("low", "high")]
+    kinds = [summary[kind]["accuracy"] for kind in ("baseline", "corrected", "nested", "test")]
+    kinds.insert(1, summary["best"]["scores"]["accuracy"])
+    assert " ".join(lines[header].split()) == "Baseline Cross-validation Bias-corrected Nested Test"
+    assert values == [f"{each.get('value', each.get('mean')):.4f}" for each in kinds]
+    assert ends == [f"{each[end]:.4f}" for each in kinds for end in ("low", "high")]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import errno
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,12 @@ def test_the_command_line(result, new):
         execute(["predict", str(result.directory), str(new), "--out=o.csv", "--probabilities"]) == 0
     )
     assert read("o.csv").shape == (150, 5)
+
+
+def test_a_header_whose_first_name_is_also_a_value_is_no_row():
+    frame = pd.DataFrame({"c": list("abcab") * 4, "d": list("uvwu") * 5, "y": list("pq") * 10})
+    keys = ("dataset.target=y", "k_grid=1", "cv.n_splits=2", "dataset.duplicates=keep")
+    runner.run(*keys, "tracking=none", "report=false", "output_dir=job", data=frame)
+    frame.to_csv("new.csv", index=False)
+    predict_file(Path("job"), Path("new.csv"), Path("out.csv"), False)
+    assert len(pd.read_csv("out.csv")) == 20

@@ -4,8 +4,12 @@ from scipy import stats
 from sklearn.datasets import make_moons
 
 from benchmarks.coverage import false_alarms
+from runner import InputError
+from runner.config.compose import load_experiment
+from runner.experiment import prepare
 from runner.scoring.compare import compare, holm
 from tests.scoring.support import blobs, evaluation_of, job_for, line, predictions_of
+from tests.support import quick
 
 
 def evidence(data, *arguments):
@@ -75,3 +79,22 @@ def test_equally_good_models_are_seldom_told_apart():
 
 def test_holm():
     assert holm(np.array([0.04, 0.01, 0.03, 0.6])) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+@pytest.mark.parametrize(("signal", "told_apart"), [(0.0, False), (1.0, True)])
+def test_the_winner_is_paired_with_the_baseline(signal, told_apart):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((300, 2))
+    y = signal * X[:, 0] + random.standard_normal(300)
+    summary = quick("k_grid=[25,49]", data=(X, y)).summary
+    paired, baseline = summary["against_baseline"], summary["baseline"]["rmse"]["value"]
+    assert paired["value"] == pytest.approx(summary["best"]["scores"]["rmse"]["mean"] - baseline)
+    assert paired["low"] < paired["value"] < paired["high"]
+    assert (paired["p"] < 0.05) == told_apart
+
+
+def test_a_metric_that_the_folds_cannot_define_is_refused_before_fitting():
+    data = np.random.default_rng(0).random((60, 2)), np.r_[np.arange(20) % 2, np.zeros(40, int)]
+    keys = ["cv=time_series", "cv.n_splits=2", "split.test=0", "k_grid=1", "scoring=roc_auc"]
+    with pytest.raises(InputError, match="roc_auc is not defined"):
+        prepare(load_experiment(keys), data)

@@ -54,9 +54,10 @@ def _against_baseline(summary: Summary) -> Iterator[str]:
         return
     # The baseline was scored on the validation splits, so no test or nested score is its match.
     model = scores.get("corrected") or scores["cv"]
-    if model.covers(baseline.value) or baseline.covers(model.value):
+    paired = summary["against_baseline"]
+    if paired is None or paired["p"] is None or paired["p"] >= ALPHA:
         relation = "is not clearly apart from"
-    elif (model.value > baseline.value) == summary["metrics"][0]["greater_is_better"]:
+    elif (paired["value"] > 0) == summary["metrics"][0]["greater_is_better"]:
         relation = "does better than"
     else:
         relation = "does worse than"

@@ -45,9 +45,6 @@ class Score:
         low, high = (self.value if end is None else end for end in (self.low, self.high))
         return low, high
 
-    def covers(self, value: float) -> bool:
-        return self.ends[0] <= value <= self.ends[1]
-
     def interval(self, spec: str) -> str:
         return text.interval(vars(self), spec)
 

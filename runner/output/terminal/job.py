@@ -13,11 +13,11 @@ Summary = dict[str, Any]
 MAX_ROWS = 10
 _LATE_NOTICES = ("no_report", "not_tracked")  # these arise after the scores have been shown
 _VERDICTS = {
+    "baseline": "Baseline",  # beside the score that shares its splits
     "best": "Cross-validation",
     "corrected": "Bias-corrected",
     "nested": "Nested",
     "test": "Test",
-    "baseline": "Baseline",
 }
 
 
@@ -46,13 +46,13 @@ def format_locations(result: "Result") -> str:
     return "\n".join(lines)
 
 
-def setting_lines(summary: Summary) -> list[str]:
+def setting_lines(summary: Summary, with_left_out: bool = True) -> list[str]:
     dataset, rows = summary["dataset"], summary["rows"]
     size = f"{counted(rows['total'], 'row')}, {counted(len(summary['features']), 'feature')}"
     left_out = [
         clipped(column["name"]) + (f" ({column['reason']})" if column["reason"] else "")
         for column in dataset["columns"]
-        if column["role"] in ("id", "unused")
+        if with_left_out and column["role"] in ("id", "unused")
     ]
     tested = counted(rows["test"], "test row") if rows["test"] else "no test rows"
     splits = f"{counted(rows['train'], 'training row')}, {tested}"

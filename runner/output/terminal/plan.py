@@ -18,7 +18,7 @@ def format_plan(job: Job) -> str:
     splits = describe(job.dataset, job.plan, MAX_ROWS)
     hidden = len(job.plan.main) - MAX_ROWS
     return blocks(
-        setting_lines(summary) + _planned_work(job),
+        setting_lines(summary, with_left_out=False) + _planned_work(job),
         _columns(summary["dataset"]["columns"]),
         _splits(splits) + ([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
         notice_lines(summary, late=False),

@@ -9,7 +9,7 @@ from typing import Any
 from runner.config.schema import TrackingConfig
 from runner.messages import InputError, JobError
 from runner.output.files import shortened
-from runner.output.folder import RESULT, TICKET, load, locked
+from runner.output.folder import RESULT, TICKET, held_for, load
 from runner.output.text import counted, harmless
 from runner.output.tracking.content import run_name
 from runner.output.tracking.destination import DEFAULT_STORE, Destination, find_destination
@@ -77,7 +77,7 @@ def _sync_job(
     folder: Path, uri: str | None, experiment: str | None, faults: dict[Destination, str | None]
 ) -> bool:
     result = load(folder)
-    with locked(folder):
+    with held_for(folder, RESULT, "job"):
         name = run_name(result.summary["dataset"]["name"], result.summary["study"])
         if (ticket := read_ticket(folder)) is None:
             write_ticket(folder, ticket := Ticket(find_destination(), name))

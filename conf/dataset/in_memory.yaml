@@ -1,0 +1,1 @@
+name: in_memory # what runner.run(data=...) saves in config.yaml
