@@ -16,7 +16,7 @@ from runner.engines.workers import Workers
 from runner.job import Job
 from runner.output.folder import JobFolder
 from runner.output.result import Result, make_result
-from runner.output.tracking import Tracker
+from runner.output.tracking.tracker import Tracker
 from runner.scoring.evaluate import check_defined, evaluate, score_test
 from runner.scoring.metrics import choose_metrics, needs_class_scores
 from runner.splits.make import make_plan
@@ -78,7 +78,7 @@ def _compute(job: Job, checkpoints: Path | None) -> Result:
     if not len(plan.test):
         return make_result(job, predictions, evaluation, fit)
     model = fit()
-    with core_budget(job.experiment):
+    with core_budget(job.experiment, len(plan.train)):
         tested = predict_test(model, dataset, plan)
     test_scores = score_test(job.experiment, dataset, plan, job.metrics, tested)
     return make_result(job, predictions, evaluation, lambda: model, tested, test_scores)

@@ -3,7 +3,7 @@
 import gc
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,10 +46,10 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
 
 
 def _run_job(experiment: Experiment, arguments: list[str]) -> int:
-    with _resumable(arguments, experiment.output_dir):
+    with _resumable(arguments, experiment.output_dir), _loading_mlflow(experiment):
         from runner.experiment import run_experiment
         from runner.output.terminal import format_locations, format_result
-        from runner.output.tracking import Tracker
+        from runner.output.tracking.tracker import Tracker
 
         _imports_done()
         tracker = Tracker(experiment)
@@ -62,7 +62,7 @@ def _run_job(experiment: Experiment, arguments: list[str]) -> int:
 
 
 def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
-    with _resumable(arguments, sweep.directory):
+    with _resumable(arguments, sweep.directory), _loading_mlflow(sweep.jobs[0][1]):
         from runner.sweep.run import run_sweep
         from runner.sweep.terminal import format_closing, format_locations, format_progress
 
@@ -162,6 +162,12 @@ def _sync(arguments: list[str]) -> int:
 def _destination(request: Request) -> tuple[str | None, str | None]:
     settings = request.study | request.given
     return settings.get("tracking.uri"), settings.get("tracking.experiment")
+
+
+def _loading_mlflow(experiment: Experiment) -> AbstractContextManager[None]:
+    from runner.output.tracking.helper import helping
+
+    return helping(experiment.tracking)
 
 
 def _imports_done() -> None:

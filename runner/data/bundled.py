@@ -1,5 +1,6 @@
 """The sets that need no file."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ def label_names(table: Table, target: str) -> dict[int, str]:
     )
 
 
+@cache  # a sweep reads its set once
 def _scikit_learn(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     from sklearn import datasets
 

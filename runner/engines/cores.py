@@ -18,9 +18,9 @@ def count_cores(experiment: Experiment) -> int:
     return wanted if wanted > 0 else max(1, _machine_cores() + 1 + wanted)
 
 
-def core_budget(experiment: Experiment) -> AbstractContextManager[Any]:
-    """For work that does not go through `Workers`."""
-    return library_threads(count_cores(experiment), ["blas", "openmp"])
+def core_budget(experiment: Experiment, rows: int) -> AbstractContextManager[Any]:
+    """For work that does not go through `Workers`. A few rows do not repay threads."""
+    return library_threads(count_cores(experiment) if rows > 1000 else 1, ["blas", "openmp"])
 
 
 def library_threads(count: int, kinds: str | list[str]) -> AbstractContextManager[Any]:

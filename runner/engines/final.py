@@ -22,7 +22,7 @@ def fit_final(
     rows = plan.train[plan.by_rank] if is_knn(estimator) else plan.train
     labels = dataset.labels[rows]
     preprocessor = make_preprocessor(dataset, grid.preprocess, grid.counts)
-    with core_budget(experiment), watched(f"The final fit of {grid.label(best)}", []):
+    with core_budget(experiment, len(rows)), watched(f"The final fit of {grid.label(best)}", []):
         fit(estimator, preprocessor.fit_transform(dataset.features.take(rows), labels), labels)
     return Pipeline([("preprocess", preprocessor), ("model", estimator)])
 

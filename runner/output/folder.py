@@ -18,13 +18,19 @@ from runner.config.study import as_study, scoring_study, study_text
 from runner.job import Job
 from runner.messages import InputError, Notice
 from runner.output import tables
-from runner.output.files import PARTIAL, explaining_faults, write_atomically, write_csv, write_json
+from runner.output.files import (
+    PARTIAL,
+    TICKET,
+    explaining_faults,
+    write_atomically,
+    write_csv,
+    write_json,
+)
 from runner.output.result import Layout, Parts, Result, with_notices
 from runner.output.summary import FORMAT, plain, versions
 from runner.splits.plan import Splits
 
 RESULT = "result.json"
-TICKET = ".tracking.json"
 _CLAIM = ".job.json"
 _CHECKPOINTS = ".checkpoints"
 

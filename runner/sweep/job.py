@@ -7,7 +7,7 @@ from runner.config.secrets import redact
 from runner.experiment import run_experiment
 from runner.messages import InputError, JobError
 from runner.output.ranking import Outcome
-from runner.output.tracking import Tracker
+from runner.output.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True, eq=False)

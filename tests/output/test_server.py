@@ -17,8 +17,9 @@ from mlflow import MlflowClient
 import runner
 from runner import InputError, experiment
 from runner.config.compose import load_experiment
-from runner.output.tracking import Tracker, destination
+from runner.output.tracking import destination
 from runner.output.tracking.sync import sync
+from runner.output.tracking.tracker import Tracker
 from tests.output.support import SMALL, all_runs, history, started
 from tests.support import means, notice_codes
 

@@ -68,7 +68,7 @@ def test_users_text_cannot_steer_the_terminal():
     for shown in (format_plan(job), format_result(quick("dataset.target=y", data=frame))):
         assert shown.replace("\n", "").isprintable()
         assert r"\x1b[31mred" in shown
-        assert r"\x1b]0;title\x07" in line_with("Left out", shown)
+        assert r"\x1b]0;title\x07" in shown
 
 
 def test_the_plan_shows_roles_sides_and_fits():

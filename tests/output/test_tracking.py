@@ -17,8 +17,8 @@ import runner
 from runner import InputError, JobError, experiment
 from runner.config.compose import load_experiment
 from runner.output.ranking import Outcome, rank_jobs
-from runner.output.tracking import Tracker
 from runner.output.tracking.sync import sync, tag_leaders
+from runner.output.tracking.tracker import Tracker
 from tests.output.support import SMALL, all_runs, history, local_client
 from tests.support import means, notice_codes
 

@@ -1,5 +1,1 @@
 """MLflow as a view of the job folders. MLflow itself is imported only when a run is sent."""
-
-from runner.output.tracking.tracker import Tracker
-
-__all__ = ["Tracker"]

@@ -40,7 +40,7 @@ def settings() -> dict[str, str]:
 
 @contextmanager
 def connected(destination: Destination) -> Iterator["MlflowClient"]:
-    with _own_settings():
+    with own_settings():
         if destination.file and not destination.file.exists():
             _create_store(destination.file)
         from mlflow import MlflowClient
@@ -74,7 +74,7 @@ def open_experiment(client: "MlflowClient", destination: Destination) -> "Experi
 
 
 @contextmanager
-def _own_settings() -> Iterator[None]:
+def own_settings() -> Iterator[None]:
     added, collecting = settings(), gc.isenabled()
     loggers = [logging.getLogger(name) for name in _LOGGERS]
     states = [(logger.level, list(logger.handlers), logger.propagate) for logger in loggers]

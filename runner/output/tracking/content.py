@@ -10,11 +10,11 @@ from typing import Any
 from runner.config.secrets import redact
 from runner.output.result import Result
 from runner.output.tables import MAX_FOLD_COLUMNS
+from runner.output.tracking.runs import Point
 
 K = "n_neighbors"
 MAX_FOLD_POINTS = 50_000  # about five seconds of MLflow's time; folds.parquet has them all
 _NOT_IN_NAMES = ("dataset", "tracking", "parallel", "n_jobs", "report")
-Point = tuple[str, float, int]  # key, value, step
 
 
 def valid_key(text: str) -> str:

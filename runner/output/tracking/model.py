@@ -2,16 +2,12 @@
 
 from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runner.data.dataset import Dataset
 from runner.output.result import Result
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-Inputs = list[list[Any]]  # each column's label in the source, and its type
+from runner.output.tracking.client import own_settings
+from runner.output.tracking.ticket import Inputs
 
 _NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
 _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -33,27 +29,27 @@ def model_inputs(dataset: Dataset) -> Inputs:
     return inputs
 
 
-def log_model(client: "MlflowClient", run_id: str, result: Result, inputs: Inputs) -> None:
-    """Put it where ``runs:/<run_id>/model`` finds it."""
+def save_model(path: Path, result: Result, inputs: Inputs) -> None:
+    with own_settings():
+        import mlflow.sklearn
+
+        mlflow.sklearn.save_model(
+            result.model,
+            str(path),
+            serialization_format="cloudpickle",
+            signature=_signature(inputs, (result.summary["dataset"]["classes"] or [0.0])[0]),
+            pip_requirements=_requirements(result.model[-1]),  # to infer them takes five seconds
+        )
+
+
+def _signature(inputs: Inputs, label: object) -> Any:
     from mlflow.models import ModelSignature
-    from mlflow.sklearn import save_model
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
     columns: list[Any] = [
         ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs
     ]
-    label = (result.summary["dataset"]["classes"] or [0.0])[0]
-    signature = ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]))
-    with TemporaryDirectory() as scratch:
-        path = str(Path(scratch, "model"))
-        save_model(
-            result.model,
-            path,
-            serialization_format="cloudpickle",
-            signature=signature,
-            pip_requirements=_requirements(result.model[-1]),  # to infer them takes five seconds
-        )
-        client.log_artifacts(run_id, path, "model")
+    return ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]))
 
 
 def _requirements(estimator: Any) -> list[str]:

@@ -5,19 +5,13 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runner.config.secrets import redact
-from runner.output.files import write_json
-from runner.output.folder import RESULT, write_readable
-from runner.output.result import Result
-from runner.output.tracking import content, view
 from runner.output.tracking.client import connected, open_experiment
 from runner.output.tracking.destination import Destination
-from runner.output.tracking.model import log_model
 from runner.output.tracking.ticket import Ticket
 
 if TYPE_CHECKING:
@@ -25,34 +19,43 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 JOB_TAG = "cv_runner.job"
-_ARTIFACTS = ("report.html", "config.yaml", "candidates.csv", "folds.parquet")
+_UNCAUGHT = (None, signal.SIG_IGN)
+Point = tuple[str, float, int]  # key, value, step
 
 
-def deliver(ticket: Ticket, result: Result) -> tuple[Result, bool]:
-    """The result with its run noted, on disk too, and whether MLflow lacked that run."""
+@dataclass(frozen=True)
+class Record:
+    """A finished job's run, in values that need no scikit-learn to be read."""
+
+    params: dict[str, str]
+    tags: dict[str, str]
+    points: list[Point]
+    dataset: tuple[str, str]  # name and digest
+    experiment_tags: dict[str, str]
+    artifacts: list[Path]  # files and folders
+
+
+def send(ticket: Ticket, record: Record) -> tuple[str, str, bool]:
+    """The run's id, its experiment's, and whether MLflow lacked it."""
     with connected(ticket.destination) as client:
         experiment = open_experiment(client, ticket.destination)
         run = _find_run(client, experiment.experiment_id, ticket)
         lacking = run is None or run.info.status != "FINISHED"
         if run is None or lacking:
-            state = view.view_state(result.summary)
-            if experiment.tags.get(view.VIEW_TAG) != state:
-                _shared(client.set_experiment_tag, experiment.experiment_id, view.VIEW_TAG, state)
+            for key, text in record.experiment_tags.items() - experiment.tags.items():
+                _shared(client.set_experiment_tag, experiment.experiment_id, key, text)
             with _running(client, experiment.experiment_id, ticket, run, "FINISHED") as run:
-                _log_result(client, run, ticket, result)
-    noted = result.summary | {"mlflow": view.whereabouts(ticket.destination, run.info)}
-    if result.directory is not None and noted != result.summary:
-        write_json(result.directory / RESULT, noted)
-    return replace(result, summary=noted), lacking
+                _log_record(client, run, record)
+    return run.info.run_id, experiment.experiment_id, lacking
 
 
-def deliver_failure(ticket: Ticket, study: dict[str, Any], reason: str) -> None:
+def send_failure(ticket: Ticket, params: dict[str, str], reason: str) -> None:
     with connected(ticket.destination) as client:
         experiment_id = open_experiment(client, ticket.destination).experiment_id
         run = _find_run(client, experiment_id, ticket)
         if run is None or run.info.status != "FINISHED":
             with _running(client, experiment_id, ticket, run, "FAILED") as run:
-                _log(client, run, content.params(study), {"error": redact(reason)[:5000]}, [])
+                _log(client, run, params, {"error": redact(reason)[:5000]}, [])
 
 
 def mark_leader(destination: Destination, run_id: str, leader: bool) -> None:
@@ -88,7 +91,7 @@ def _running(
         tags["sweep_id"] = ticket.sweep_id
     with suppress(KeyError, OSError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()
-    with _signals_deferred():
+    with signals_deferred():
         run = run or client.create_run(experiment_id, ticket.started, tags, ticket.name[:250])
         try:
             yield run
@@ -101,7 +104,7 @@ def _running(
 
 
 @contextmanager
-def _signals_deferred() -> Iterator[None]:
+def signals_deferred() -> Iterator[None]:
     """Let a request to stop wait until the run has ended. A second one interrupts."""
     received: list[int] = []
 
@@ -113,7 +116,7 @@ def _signals_deferred() -> Iterator[None]:
     names = ("SIGINT", "SIGTERM", "SIGHUP")
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     in_main = threading.current_thread() is threading.main_thread()
-    caught = [number for number in numbers if in_main and signal.getsignal(number) is not None]
+    caught = [number for number in numbers if in_main and signal.getsignal(number) not in _UNCAUGHT]
     handlers = {number: signal.signal(number, defer) for number in caught}
     try:
         yield
@@ -124,16 +127,15 @@ def _signals_deferred() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def _log_result(client: "MlflowClient", run: "Run", ticket: Ticket, result: Result) -> None:
-    summary, run_id = result.summary, run.info.run_id
-    tags = content.tags(summary) | view.color_tags(result.directory)
-    tags |= {"leader": "true"} if ticket.leader else {}
-    params = content.params(summary["study"]) | {"dataset": summary["dataset"]["name"]}
-    _log(client, run, params, tags, content.points(result))
-    _log_dataset(client, run_id, summary["dataset"])
-    _log_files(client, run_id, result, ticket.predictions)
-    if ticket.model_inputs:
-        log_model(client, run_id, result, ticket.model_inputs)
+def _log_record(client: "MlflowClient", run: "Run", record: Record) -> None:
+    run_id = run.info.run_id
+    _log(client, run, record.params, record.tags, record.points)
+    _log_dataset(client, run_id, *record.dataset)
+    for path in record.artifacts:
+        if path.is_dir():
+            client.log_artifacts(run_id, str(path), path.name)
+        else:
+            client.log_artifact(run_id, str(path))
     if "error" in run.data.tags:
         client.delete_tag(run_id, "error")
 
@@ -143,7 +145,7 @@ def _log(
     run: "Run",
     params: dict[str, str],
     tags: dict[str, str],
-    points: list[content.Point],
+    points: list[Point],
 ) -> None:
     from mlflow.entities import Metric, Param, RunTag
 
@@ -157,10 +159,10 @@ def _log(
     )
 
 
-def _log_dataset(client: "MlflowClient", run_id: str, dataset: dict[str, Any]) -> None:
+def _log_dataset(client: "MlflowClient", run_id: str, name: str, digest: str) -> None:
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
-    entity = Dataset(dataset["name"][:500], dataset["digest"][:36], "code", '{"tags": {}}')
+    entity = Dataset(name[:500], digest[:36], "code", '{"tags": {}}')
     inputs = [DatasetInput(entity, [InputTag("mlflow.data.context", "train")])]
     _shared(client.log_inputs, run_id, inputs)
 
@@ -175,14 +177,3 @@ def _shared(write: Callable[..., object], *arguments: object) -> None:
         if error.error_code != "BAD_REQUEST":
             raise
         write(*arguments)
-
-
-def _log_files(client: "MlflowClient", run_id: str, result: Result, predictions: bool) -> None:
-    names = [*_ARTIFACTS, "predictions.csv"] if predictions else _ARTIFACTS
-    with TemporaryDirectory() as scratch:
-        directory = result.directory or Path(scratch)
-        if result.directory is None:
-            write_readable(result, directory, result.summary["study"])
-        for name in names:
-            if (directory / name).exists():
-                client.log_artifact(run_id, str(directory / name))

@@ -8,12 +8,14 @@ from typing import Any
 
 from runner.config.schema import TrackingConfig
 from runner.messages import InputError, JobError
-from runner.output.files import shortened
-from runner.output.folder import RESULT, TICKET, held_for, load
+from runner.output.files import TICKET, shortened
+from runner.output.folder import RESULT, held_for, load
 from runner.output.text import counted, harmless
+from runner.output.tracking import helper
 from runner.output.tracking.content import run_name
+from runner.output.tracking.delivery import deliver
 from runner.output.tracking.destination import DEFAULT_STORE, Destination, find_destination
-from runner.output.tracking.runs import deliver, mark_leader
+from runner.output.tracking.runs import mark_leader
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
 from runner.output.tracking.tracker import check, explain
 
@@ -51,7 +53,7 @@ def tag_leaders(ranking: dict[str, Any], tracking: TrackingConfig) -> bool:
         if job["mlflow"]:
             place = ticket.destination if ticket else find_destination(tracking.uri)
             try:
-                mark_leader(place, job["mlflow"]["run_id"], job["leader"])
+                helper.call(mark_leader, place, job["mlflow"]["run_id"], job["leader"])
             except Exception as error:
                 print(explain(place, error), file=sys.stderr)
                 told = False

@@ -4,12 +4,13 @@ import json
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from runner.output.files import write_json
-from runner.output.folder import TICKET
+from runner.output.files import TICKET, write_json
 from runner.output.tracking.destination import Destination
-from runner.output.tracking.model import Inputs
+
+Inputs = list[list[Any]]  # a model's columns: each one's label in the source, and its type
 
 
 @dataclass(frozen=True)

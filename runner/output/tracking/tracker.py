@@ -16,7 +16,8 @@ from runner.messages import InputError, JobError, Notice
 from runner.output.result import Result, with_notices
 from runner.output.summary import plain
 from runner.output.tracking.client import connected, find_experiment
-from runner.output.tracking.content import run_name
+from runner.output.tracking.content import params, run_name
+from runner.output.tracking.delivery import deliver
 from runner.output.tracking.destination import (
     Destination,
     find_destination,
@@ -24,7 +25,7 @@ from runner.output.tracking.destination import (
     refuse_deleted,
 )
 from runner.output.tracking.model import model_inputs
-from runner.output.tracking.runs import deliver, deliver_failure
+from runner.output.tracking.runs import send_failure
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
 
 _RETRY_AFTER = 60  # seconds for which a fault is taken to last
@@ -105,7 +106,7 @@ class Tracker:
         if self._ticket is not None and not self._known_fault():
             reason = str(error) if isinstance(error, InputError | JobError | str) else repr(error)
             with self._noting_faults(self._ticket):
-                deliver_failure(self._ticket, plain(as_study(self._experiment)), reason)
+                send_failure(self._ticket, params(plain(as_study(self._experiment))), reason)
 
     def _known_fault(self) -> str | None:
         recent = self._fault and time.monotonic() - self._fault[0] < _RETRY_AFTER

@@ -3,7 +3,7 @@
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from runner.output.tracking.content import places, valid_key
@@ -13,9 +13,6 @@ from runner.output.tracking.destination import (
     Destination,
     find_destination,
 )
-
-if TYPE_CHECKING:
-    from mlflow.entities import RunInfo
 
 # The UI keeps shared views in experiment tags. Their format is its own, so a browser test holds it.
 VIEW = "cv-runner"
@@ -81,9 +78,9 @@ def runs_link(site: str, experiment_id: str, ranked: bool = True) -> str:
     return f"{site}/#/experiments/{experiment_id}/runs?{_MODE}{view}"
 
 
-def whereabouts(destination: Destination, run: "RunInfo") -> dict[str, str | None]:
+def whereabouts(destination: Destination, experiment_id: str, run_id: str) -> dict[str, str | None]:
     """The `mlflow` field of result.json. `ui` is the command that the link needs, if any."""
-    page = f"#/experiments/{run.experiment_id}/runs/{run.run_id}?{_MODE}"
+    page = f"#/experiments/{experiment_id}/runs/{run_id}?{_MODE}"
     command = ["python", "-m", "runner", "ui"]
     if destination.uri != find_destination(str(DEFAULT_STORE)).uri:
         uri = quote(destination.uri, safe="/: ") if destination.file else destination.uri
@@ -91,8 +88,8 @@ def whereabouts(destination: Destination, run: "RunInfo") -> dict[str, str | Non
     if destination.experiment != DEFAULT_EXPERIMENT:
         command.append(f"tracking.experiment={destination.experiment}")
     return {
-        "run_id": run.run_id,
-        "experiment_id": run.experiment_id,
+        "run_id": run_id,
+        "experiment_id": experiment_id,
         "url": f"{destination.site}/{page}",
         "ui": None if destination.is_server else shlex.join(command),
     }

@@ -1,0 +1,71 @@
+"""A second process that loads MLflow while the first loads scikit-learn and runs the job."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any, TypeVar
+
+from runner.config.schema import TrackingConfig
+from runner.output.tracking.client import own_settings
+from runner.output.tracking.runs import signals_deferred
+
+T = TypeVar("T")
+_pipes: list[Any] = []  # to the helper, while there is one
+
+
+@contextmanager
+def helping(tracking: TrackingConfig) -> Iterator[None]:
+    """Only before NumPy is loaded: a process without threads is safe to fork."""
+    safe = sys.platform == "linux" and "numpy" not in sys.modules
+    if tracking.name == "none" or not safe or len(os.sched_getaffinity(0)) < 2:
+        yield
+        return
+    ours, theirs = multiprocessing.Pipe()
+    helper = multiprocessing.get_context("fork").Process(target=_serve, args=[theirs], daemon=True)
+    helper.start()
+    theirs.close()
+    _pipes.append(ours)
+    try:
+        yield
+    finally:
+        _pipes.clear()
+        helper.kill()
+        helper.join()
+
+
+def call(function: Callable[..., T], *arguments: Any) -> T:
+    """Run a function of `runs` in the helper, or here if there is none."""
+    if not _pipes:
+        return function(*arguments)
+    with signals_deferred():
+        _pipes[0].send((function, arguments))
+        value, fault = _pipes[0].recv()
+    if fault is not None:
+        raise ConnectionError(fault)
+    return value
+
+
+def _serve(pipe: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(Exception), own_settings():  # a fault shows again when a run is sent
+        import_module("mlflow.store.tracking.sqlalchemy_store")
+    while True:
+        function, arguments = pipe.recv()
+        try:
+            pipe.send((function(*arguments), None))
+        except Exception as error:
+            pipe.send((None, str(error)))
+
+
+def _end_with_parent() -> None:
+    """Otherwise it could still be sending when a killed job is taken up again."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)
