@@ -8,7 +8,7 @@ from typing import Any
 from runner.config.compose import load_experiment
 from runner.config.schema import Experiment
 from runner.data.load import load_dataset
-from runner.engines.cores import core_budget
+from runner.engines.cores import core_budget, library_threads
 from runner.engines.final import fit_final, predict_test
 from runner.engines.grid import make_grid
 from runner.engines.predict import closed_form_applies, predict
@@ -59,12 +59,13 @@ def run_experiment(
 ) -> Result:
     """Run a job, or take it up where it stopped. `show` gets the scores as soon as they exist."""
     tracker = tracker or Tracker(experiment)
-    job = prepare(experiment, data)
-    with JobFolder(job) as folder, tracker.watching(job):
-        result = folder.finished() or _compute(job, folder.checkpoints)
-        show(result)
-        result = folder.save(result)
-        return tracker.send(result)
+    # BLAS's own threads spin for a while after each product, on the cores that the folds need.
+    with library_threads(1, "blas"):
+        job = prepare(experiment, data)
+        with JobFolder(job) as folder, tracker.watching(job):
+            result = folder.finished() or _compute(job, folder.checkpoints)
+            show(result)
+            return tracker.send(folder.save(result))
 
 
 def _compute(job: Job, checkpoints: Path | None) -> Result:

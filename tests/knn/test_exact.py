@@ -148,7 +148,7 @@ def test_the_shared_search_equals_one_search_per_fold(kind, monkeypatch):
     X = TABLES[kind](np.random.default_rng(1), (900, 8))
     job = make_job(X, "cv=kfold", "cv.repeats=2")
     shared = engine_rows(job, 30, 2)
-    monkeypatch.setattr(neighbours, "_trial", lambda *arguments: (arguments[-1], False))
+    monkeypatch.setattr(neighbours, "_trial", lambda *arguments: (arguments[3], False))
     np.testing.assert_array_equal(engine_rows(job, 30, 2), shared)
 
 

@@ -31,7 +31,7 @@ def load(compiled: bool) -> Any:
 
 
 def each(count: int) -> Any:
-    return (slice(None),)
+    return (slice(count),)
 
 
 def lanes(count: int) -> int:
@@ -61,7 +61,8 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
     result = np.empty((count, depth, width))
     # With the query as the last axis, one value per query broadcasts over its rows.
     total, rows = result.T, nearby.T
-    terms = np.zeros((lanes(count), slab, width)).T
+    # An odd number of cache lines to a column, or the columns would compete for a few of them.
+    terms = np.zeros((lanes(count), slab, 8 * ((width + 7) // 8 | 1))).T
     for i in each(count):
         own = lane(i)
         for r in range(depth):
@@ -70,23 +71,21 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
                 fold = folds[round_, rows[m, i]]
                 total[m, r, i] = _START[1 * ((fold == split) | (fold == BARRED))]
         for start in range(0, columns, slab):
-            size = min(slab, columns - start)
+            size, query = min(slab, columns - start), queries[i]
             for m in each(width):
                 row = rows[m, i]
                 for j in range(size):
-                    terms[m, j, own] = points[row, np.uint64(start + j)]
-            for j in range(size):
-                here = points[queries[i], start + j]
+                    at = np.uint32(start + j)  # an unsigned index needs no wrap-around check
+                    gap = points[row, at] - np.float64(points[query, at])
+                    terms[m, j, own] = gap * gap if p == 2 else np.abs(gap)
+            for j in range(0 if p == 1 or p == 2 else size):
                 for m in each(width):
-                    gap = np.abs(terms[m, j, own] - here)
-                    terms[m, j, own] = gap * gap if p == 2 else gap
-                if p != 1 and p != 2:
-                    for m in each(width):
-                        terms[m, j, own] **= p
+                    terms[m, j, own] **= p
             for r in range(depth):
-                for j in range(0, size, 4):  # four at a time, to load and store `total` less often
-                    a, b = weights[i, r, start + j], weights[i, r, start + j + 1]
-                    c, d = weights[i, r, start + j + 2], weights[i, r, start + j + 3]
+                for four in range((size + 3) // 4):  # to load and store `total` less often
+                    j, at = np.uint32(4 * four), np.uint32(start + 4 * four)
+                    a, b = weights[i, r, at], weights[i, r, at + 1]
+                    c, d = weights[i, r, at + 2], weights[i, r, at + 3]
                     for m in each(width):
                         total[m, r, i] += (a * terms[m, j, own] + b * terms[m, j + 1, own]) + (
                             c * terms[m, j + 2, own] + d * terms[m, j + 3, own]

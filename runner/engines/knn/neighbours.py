@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from runner.engines.cores import library_threads
 from runner.engines.knn.layout import Layout, gather
 from runner.engines.knn.ranking import Request, attempt
 from runner.engines.knn.search import Search, make_search
@@ -54,9 +53,7 @@ def find_neighbours(
     """Digested neighbours, a block of pairs at a time, until every pair has had its turn."""
     families = table.families(request.layout, distance)
     threads = threads.within(distance.p, distance.cosine)
-    # After a small product between tasks, BLAS's own threads would spin on the tasks' cores.
-    with library_threads(1, "blas"):
-        yield from _spread(_solve_family, (request, table, distance), families, threads)
+    return _spread(_solve_family, (request, table, distance), families, threads)
 
 
 def _solve_family(
@@ -86,7 +83,7 @@ def _solve_together(
     layout = family.request.layout
     width = _first_width(layout, family.space.splits, family.request.k)
     search = family.search_for(pairs, width)
-    width, pays = _trial(family, search, pairs, width)
+    width, pays = _trial(family, search, pairs, width, threads)
     if not pays:
         yield Searched(len(family.space.splits))
         return pairs
@@ -94,8 +91,12 @@ def _solve_together(
     hopeless = _better_alone(layout, pairs)
     alone, pairs = pairs[hopeless], pairs[~hopeless]
     yield Searched(1 + len(np.unique(layout.splits.pair_splits[alone])))
-    for wider in (4 * width, 16 * width):
-        if len(pairs):
+    for wider in (2 * width, 8 * width, len(search.trained)):
+        # Ranking all rows for a few outliers costs less than preparing a search for each split.
+        rows, splits = layout.pair_rows[pairs], layout.splits.pair_splits[pairs]
+        if len(pairs) and len(np.unique(rows)) * wider <= 3 * len(np.unique(splits)) * len(
+            search.trained
+        ):
             pairs = yield from _pass(family, search, pairs, wider, threads)
     return np.concatenate([alone, pairs])
 
@@ -132,7 +133,9 @@ def _first_width(layout: Layout, splits: np.ndarray, k: int) -> int:
     return 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
 
 
-def _trial(family: _Family, search: Search, pairs: np.ndarray, width: int) -> tuple[int, bool]:
+def _trial(
+    family: _Family, search: Search, pairs: np.ndarray, width: int, threads: Threads
+) -> tuple[int, bool]:
     """On a few rows: the width to search with, and whether one search beats one for each split.
 
     Scales that differ widely between folds, and groups that keep a row's neighbours from it,
@@ -146,7 +149,7 @@ def _trial(family: _Family, search: Search, pairs: np.ndarray, width: int) -> tu
     counting = replace(family.request, digest=len)
 
     def unproven(width: int) -> float:
-        blocks = attempt(counting, space, search, sample, width, Threads())
+        blocks = attempt(counting, space, search, sample, width, threads.within("trial"))
         return sum(len(rest) for _, rest in blocks) / len(sample)
 
     share = unproven(width)

@@ -70,7 +70,7 @@ def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.n
     queries, rounds = layout.pair_rows[block.pairs[:, 0]], layout.splits.rounds[splits]
     if short := -weights.shape[2] % 4:
         weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
-    slab = min(weights.shape[2], 256 if request.compiled else 4)
+    slab = min(weights.shape[2], 128 if request.compiled else 4)
     distances = run.measure(
         space.points, layout.folds, queries, block.nearby, splits, rounds, weights, space.p, slab
     )

@@ -94,10 +94,11 @@ def _moments(values: np.ndarray, held: csr_array) -> tuple[np.ndarray, np.ndarra
     origin = values.mean(axis=0)
     centred = values - origin
     sizes = (len(values) - np.diff(held.indptr))[:, None]
-    means = (centred.sum(axis=0) - held @ centred) / sizes
+    sums = held.toarray() if held.shape[0] <= values.shape[1] else held  # BLAS, where it fits
+    means = (centred.sum(axis=0) - sums @ centred) / sizes
     centred *= centred
     squares = centred.sum(axis=0)
-    variances = (squares - held @ centred) / sizes - means**2
+    variances = (squares - sums @ centred) / sizes - means**2
     means += origin
 
     # Where the held-out rows carry nearly all the spread, subtracting them leaves only noise.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from runner.engines.knn import tiles
+from runner.engines.knn.coordinates import Coordinates, place
 from runner.engines.knn.hits import Nearby
 from runner.engines.knn.threads import Threads
 
@@ -18,8 +19,7 @@ class Search:
     method: "Tree | tiles.Tiles"
     trained: np.ndarray
     p: float
-    unit: float  # the method's coordinates are in this unit, which keeps float32 in range
-    sizes: np.ndarray  # (rows,): at least each row's norm, in that unit
+    unit: float  # of the method's coordinates
     columns: int
 
     def find(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
@@ -29,10 +29,11 @@ class Search:
             rows[:, : len(self.trained)] = self.trained
             return Nearby(queries, rows, np.full(len(queries), np.inf))
         queries, rows, bounds = self.method.search(queries, width, threads)
-        precision = self.method.precision
+        precision, bounds = self.method.precision, bounds.astype(np.float64)
         reach = np.maximum(bounds - precision**4, 0) ** (1 / self.p)  # less any underflow
         reach *= 1 - (self.columns + 16) * precision  # for the rounding of the sum
-        reach -= 4 * precision * self.sizes[queries]  # and of the coordinates
+        norms = np.sqrt(self.method.norms[queries]) * self.columns ** max(1 / self.p - 0.5, 0)
+        reach -= 4 * precision * norms  # and of the coordinates
         return Nearby(queries, rows, (np.maximum(reach, 0) * self.unit) ** self.p)
 
 
@@ -46,26 +47,20 @@ def make_search(
     compiled: bool,
 ) -> Search:
     """Prepare to search the `trained` rows of `points`, each column multiplied by its factor."""
-    sample = points[:: len(points) // 128 + 1]
-    scaled = np.subtract(points, np.median(sample, axis=0), dtype=np.float64)
-    scaled *= factors
-    unit = 2.0 ** np.frexp(max(scaled.max(), -scaled.min()))[1] / 2**10
-    scaled /= unit
-    columns = points.shape[1]
-    sizes = np.sqrt(np.einsum("ij,ij->i", scaled, scaled)) * columns ** max(1 / p - 0.5, 0)
-    method = _choose_method(scaled, p, trained, queries, width, compiled)
-    return Search(method, trained, p, unit, sizes, columns)
+    coordinates = place(points, factors)
+    method = _choose_method(coordinates, p, trained, queries, width, compiled)
+    return Search(method, trained, p, coordinates.unit, points.shape[1])
 
 
 def _choose_method(
-    points: np.ndarray,
+    points: Coordinates,
     p: float,
     trained: np.ndarray,
     queries: np.ndarray,
     width: int,
     compiled: bool,
 ) -> "Tree | tiles.Tiles":
-    columns = points.shape[1]
+    columns = len(points.centre)
     tree = None
     if compiled and min(len(trained), 8 * len(queries)) > 1000 + 80 * columns**2:
         tree = _grow_tree(points, p, trained)
@@ -86,7 +81,7 @@ def _choose_method(
     return method
 
 
-def _grow_tree(points: np.ndarray, p: float, trained: np.ndarray) -> "Tree":
+def _grow_tree(points: Coordinates, p: float, trained: np.ndarray) -> "Tree":
     from runner.engines.knn.tree import grow  # loads Numba
 
-    return grow(points, p, trained)
+    return grow(points.table(np.float64), p, trained)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from runner.engines.knn import hits, kernels
+from runner.engines.knn.coordinates import Coordinates, squared_norms
 from runner.engines.knn.hits import Nearby
 from runner.engines.knn.threads import Threads
 
@@ -25,6 +26,7 @@ class Tiles:
     """`tile(as_queries(table[a]), table[b])` is within `slack` of the distance, from below."""
 
     table: np.ndarray
+    norms: np.ndarray  # squared
     tile: Callable[[np.ndarray, np.ndarray], np.ndarray]
     as_queries: Callable[[np.ndarray], np.ndarray]
     slack: np.ndarray  # (rows,): how far below, roughly
@@ -34,6 +36,8 @@ class Tiles:
 
     def resolves(self, queries: np.ndarray, width: int) -> bool:
         """Whether rounding is small beside the distances that matter, on a few queries."""
+        if not self.norms.max() < np.finfo(self.norms.dtype).max / 16:
+            return False
         probes = queries[:: len(queries) // 8 + 1]
         left = self.as_queries(self.table[probes])
         distances = np.hstack(
@@ -57,7 +61,7 @@ class Tiles:
         return hits.join(parts)
 
     def _from_outside(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
-        shared = (self, self._sample(), self.table[self.trained], width)
+        shared = (self, self._sample(), self._trained_table(), width)
         few = min(len(queries) // 64, 4) if threads.workers else 1  # so that they can share cores
         tasks = np.array_split(queries, max(len(hits.blocks(len(queries))), few))
         return list(threads.map(_search_block, shared, tasks, "search", queries, width))
@@ -84,33 +88,33 @@ class Tiles:
         ends = [(keys, rows[b], limits[b]) for keys, b in zip(found, blocks, strict=True)]
         return list(threads.map(_closest_block, width, ends, "sort", rows, limits))
 
+    def _trained_table(self) -> np.ndarray:
+        return self.table if len(self.trained) == len(self.table) else self.table[self.trained]
+
     def _sample(self) -> np.ndarray:
         size = len(self.trained) // _SAMPLE_ONE_IN
         return self.table[np.random.default_rng(0).choice(self.trained, size, replace=False)]
 
 
-def products(points: np.ndarray, dtype: type, trained: np.ndarray, compiled: bool) -> Tiles:
+def products(points: Coordinates, dtype: type, trained: np.ndarray, compiled: bool) -> Tiles:
     """Squared Euclidean distances as one matrix product: |a|² + |b|² - 2ab, less its error."""
-    count, columns = points.shape
-    precision = float(np.finfo(dtype).eps)
-    table: np.ndarray = np.empty((count, columns + 2), dtype)
-    table[:, :columns] = points
-    norms = np.einsum("ij,ij->i", table[:, :columns], table[:, :columns])
-    error = 2 * (columns + 4) * precision
-    table[:, columns], table[:, columns + 1] = norms * (1 - error), 1
-    return Tiles(table, _product, _product_queries, 2 * error * norms, precision, trained, compiled)
+    table, precision = points.table(dtype, spare=2), float(np.finfo(dtype).eps)
+    norms, error = squared_norms(table), 2 * (table.shape[1] + 2) * precision
+    table[:, -2], table[:, -1] = norms * (1 - error), 1
+    slack = 2 * error * norms
+    return Tiles(table, norms, _product, _product_queries, slack, precision, trained, compiled)
 
 
-def differences(points: np.ndarray, p: float, trained: np.ndarray, compiled: bool) -> Tiles:
+def differences(points: Coordinates, p: float, trained: np.ndarray, compiled: bool) -> Tiles:
     """Any Minkowski distance, to the power p, from differences."""
-    dtype: type = np.float64
-    tile: Callable[[np.ndarray, np.ndarray], np.ndarray] = partial(_minkowski, p=p)
+    tile: Callable[[np.ndarray, np.ndarray], np.ndarray]
     if compiled and p == 1:
-        dtype, tile = np.float32, _cityblock
-        points = np.pad(points, ((0, 0), (0, -points.shape[1] % 8)))
-    precision = float(np.finfo(dtype).eps)
-    slack = (precision * np.abs(points).sum(axis=1)) ** p
-    return Tiles(points.astype(dtype), tile, np.asarray, slack, precision, trained, compiled)
+        table, tile = points.table(np.float32, spare=-len(points.centre) % 8), _cityblock
+    else:
+        table, tile = points.table(np.float64), partial(_minkowski, p=p)
+    norms, precision = squared_norms(table), float(np.finfo(table.dtype).eps)
+    slack = (precision * np.sqrt(norms * table.shape[1])) ** p
+    return Tiles(table, norms, tile, np.asarray, slack, precision, trained, compiled)
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -141,14 +145,21 @@ def _limit_block(shared: tuple[Tiles, np.ndarray, int], queries: np.ndarray) -> 
     place = int(expected + 2.5 * np.sqrt(expected))
     if place >= len(sample):
         return np.full(len(queries), np.inf, tiles.table.dtype)
-    distances = tiles.tile(tiles.as_queries(tiles.table[queries]), sample)
-    pool = min(len(sample) // (8 * place + 8), 64)
-    if pool > 1:  # the few smallest seldom share a pool, and a minimum is cheaper than a partition
-        pools = len(sample) // pool
-        distances = distances[:, : pools * pool].reshape(len(queries), pool, pools).min(axis=1)
+    height = max(_TILE_CELLS // len(sample), 2 * sample.shape[1], 32)
+    parts = (queries[start : start + height] for start in range(0, len(queries), height))
+    distances = (tiles.tile(tiles.as_queries(tiles.table[part]), sample) for part in parts)
+    limits = np.concatenate([_about_nth_smallest(tile, place) for tile in distances])
     # Just short of the sampled row, so that a crowd at exactly its distance stays outside.
-    limits = np.partition(distances, place)[:, place]
     return limits - np.abs(limits) * 2**-12
+
+
+def _about_nth_smallest(tile: np.ndarray, place: int) -> np.ndarray:
+    """The few smallest seldom share a pool, and a minimum is cheaper than a partition."""
+    pool = min(tile.shape[1] // (8 * place + 8), 64)
+    if pool > 1:
+        pools = tile.shape[1] // pool
+        tile = tile[:, : pools * pool].reshape(len(tile), pool, pools).min(axis=1)
+    return np.partition(tile, place)[:, place]
 
 
 def _scan(

@@ -6,6 +6,7 @@ import numpy as np
 
 from runner.engines.knn import hits
 from runner.engines.knn.compiled import append_below, inlined, jit
+from runner.engines.knn.coordinates import squared_norms
 from runner.engines.knn.hits import Nearby
 from runner.engines.knn.threads import Threads
 
@@ -17,6 +18,7 @@ class Tree:
     """A complete binary tree: node 1 is the root, and node n has children 2n and 2n + 1."""
 
     points: np.ndarray
+    norms: np.ndarray  # squared
     p: float
     leaves: np.ndarray  # (leaves, columns, size), padded with infinity
     rows: np.ndarray  # (leaves * size,)
@@ -63,7 +65,7 @@ def grow(points: np.ndarray, p: float, trained: np.ndarray) -> Tree:
         boxes[nodes // 2 : nodes, 1] = np.maximum(children[::2, 1], children[1::2, 1])
         nodes //= 2
     leaves[np.isnan(leaves)] = np.inf
-    return Tree(np.ascontiguousarray(points, np.float64), p, leaves, rows, boxes)
+    return Tree(points, squared_norms(points), p, leaves, rows, boxes)
 
 
 def _search_block(shared: tuple[Tree, int], queries: np.ndarray) -> Nearby:
