@@ -44,7 +44,10 @@ FOLDS = selection.StratifiedKFold(5, shuffle=True, random_state=0)
 FILES = {
     "csv": (partial(pd.DataFrame.to_csv, index=False), pd.read_csv),
     "parquet": (pd.DataFrame.to_parquet, pd.read_parquet),
-    "xlsx": (partial(pd.DataFrame.to_excel, index=False), pd.read_excel),
+    "xlsx": (
+        partial(pd.DataFrame.to_excel, index=False),
+        partial(pd.read_excel, engine="calamine"),
+    ),
 }
 _folders = (f"job{number}" for number in count())
 
@@ -119,7 +122,6 @@ class Feature:
 
 def _log_by_hand(uri, results):
     mlflow.set_tracking_uri(uri)
-    mlflow.set_experiment("by hand")
     with redirect_stdout(StringIO()), mlflow.start_run():
         for step in range(len(results["params"])):
             scores = {key: row[step] for key, row in results.items() if key.startswith("split")}

@@ -247,3 +247,10 @@ print(json.dumps([
     assert names == ["size", "count", "kind"]
     assert labels == table.predictions.query("part == 'test'").predicted.tolist()
     assert numbers == arrays.model.predict(np.array([[0.5, 3]])).tolist()
+
+
+def test_an_experiment_id_of_another_store_is_not_used(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///theirs.db")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "77")
+    result = runner.run("k_grid=3", "report=false", "tracking.uri=sqlite:///ours.db")
+    assert result.summary["mlflow"]["experiment_id"] == "1"

@@ -83,12 +83,12 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
                     terms[m, j, own] **= p
             for r in range(depth):
                 for four in range((size + 3) // 4):  # to load and store `total` less often
-                    j, at = np.uint32(4 * four), np.uint32(start + 4 * four)
+                    t, at = np.uint32(4 * four), np.uint32(start + 4 * four)
                     a, b = weights[i, r, at], weights[i, r, at + 1]
                     c, d = weights[i, r, at + 2], weights[i, r, at + 3]
                     for m in each(width):
-                        total[m, r, i] += (a * terms[m, j, own] + b * terms[m, j + 1, own]) + (
-                            c * terms[m, j + 2, own] + d * terms[m, j + 3, own]
+                        total[m, r, i] += (a * terms[m, t, own] + b * terms[m, t + 1, own]) + (
+                            c * terms[m, t + 2, own] + d * terms[m, t + 3, own]
                         )
     return result
 

@@ -44,10 +44,13 @@ class Destination:
 
 def find_destination(uri: str | None = None, experiment: str | None = None) -> Destination:
     """The settings, else MLflow's environment variables, else SQLite under outputs/."""
-    uri = _normalized(uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_STORE))
+    exported = os.environ.get("MLFLOW_TRACKING_URI")
+    elsewhere = uri and exported and redact(uri) != redact(exported)  # an id is one store's own
+    uri = _normalized(uri or exported or str(DEFAULT_STORE))
     if name := experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME"):
         return Destination(uri, name)
-    return Destination(uri, DEFAULT_EXPERIMENT, os.environ.get("MLFLOW_EXPERIMENT_ID") or None)
+    by_id = None if elsewhere else os.environ.get("MLFLOW_EXPERIMENT_ID") or None
+    return Destination(uri, DEFAULT_EXPERIMENT, by_id)
 
 
 def _normalized(uri: str) -> str:
