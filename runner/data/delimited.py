@@ -201,7 +201,7 @@ def _arrow_frame(
     from pyarrow import csv as arrow
 
     gaps = [form for gap in NUMBER_GAPS for form in (gap, gap.upper(), f" {gap}")]
-    block = max(2**20, 2**11 * len(types))  # many rows, however wide they are
+    block = max(2**22, 2**11 * len(types))  # many rows, however wide they are
     columns = arrow.read_csv(
         stream,
         arrow.ReadOptions(column_names=list(types), skip_rows=start, block_size=block),

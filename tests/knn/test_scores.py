@@ -141,3 +141,10 @@ def test_a_small_job_does_not_load_numba():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_texts_with_no_word_in_common_tie_in_rank_order():
+    frame = pd.DataFrame({"note": [f"word{n}" for n in range(30)], "y": np.arange(30.0) ** 2})
+    keys = ("dataset.target=y", "dataset.text=note", "model.estimator.metric=cosine", "k_grid=2")
+    table = quick(*keys, "ties=first", "cv=loo", "split.test=0", data=frame).predictions
+    assert table["predicted"].tolist() == [2.5, 2.0, *[0.5] * 28]

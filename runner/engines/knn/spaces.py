@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import issparse
-from sklearn.base import clone
+from scipy.sparse import issparse, vstack
 
 from runner.config.schema import PreprocessConfig, Scaler
 from runner.data.dataset import Dataset
 from runner.data.preprocess import MAX_CATEGORIES, make_preprocessor
+from runner.engines.blocks import Block, make_blocks, split_blocks
 from runner.engines.knn import scales
 from runner.engines.knn.layout import Layout, equal_rows, gather
 
@@ -84,18 +83,20 @@ class WeightedTable:
 class RefittedTable:
     """Text and pooled categories, whose very columns depend on the training fold."""
 
-    features: pd.DataFrame
-    preprocessor: Any
+    blocks: list[Block]
+    dense: bool
 
     def families(self, layout: Layout, distance: Distance) -> list[np.ndarray]:
         return list(np.arange(len(layout.splits))[:, None])
 
     def space(self, layout: Layout, family: np.ndarray, distance: Distance) -> Space:
-        fitted = clone(self.preprocessor).fit(self.features.iloc[layout.trained(family)])
-        points = fitted.transform(self.features)
-        if issparse(points):
-            return Space(points.tocsr(), family, np.ones((1, 0)), distance.p)
-        return _unweighted(np.array(points, np.float64, order="C"), family, distance)
+        rows = layout.trained(family), layout.pair_rows[layout.pairs_of(family)[0]]
+        parts = split_blocks(self.blocks, *rows, self.dense)
+        places = np.zeros(len(layout.rank), int)  # rows on neither side are never looked at
+        places[np.concatenate(rows)] = np.arange(sum(map(len, rows)))
+        if issparse(parts[0]):
+            return Space(vstack(parts, "csr")[places], family, np.ones((1, 0)), distance.p)
+        return _unweighted(np.vstack(parts, dtype=np.float64)[places], family, distance)
 
 
 Table = WeightedTable | RefittedTable
@@ -106,7 +107,9 @@ def make_table(dataset: Dataset, rows: np.ndarray, preprocess: PreprocessConfig)
     sizes = dataset.categories.max(axis=0) + 1
     if dataset.has_text or (sizes > MAX_CATEGORIES).any():
         preprocessor = make_preprocessor(dataset, preprocess, counts=False)
-        return RefittedTable(dataset.features.iloc[rows], preprocessor)
+        return RefittedTable(
+            make_blocks(preprocessor, dataset.features.take(rows)), not dataset.has_text
+        )
     values = numbers = dataset.numbers.take(rows, axis=0)
     if len(sizes):
         indicators = np.zeros((len(rows), sizes.sum()), numbers.dtype)

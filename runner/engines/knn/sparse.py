@@ -10,7 +10,7 @@ from runner.engines.knn import kernels
 from runner.engines.knn.ranking import Neighbours, Request
 from runner.engines.knn.spaces import Distance, Space
 
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS = 1_000_000
 
 
 def sparse_neighbours(request: Request, space: Space, distance: Distance) -> Iterator[Any]:
@@ -34,7 +34,8 @@ def sparse_neighbours(request: Request, space: Space, distance: Distance) -> Ite
 def _closest_places(distances: np.ndarray, keep: int) -> np.ndarray:
     """The `keep` smallest of each row. Texts with no word in common tie, so take the earliest."""
     edge = np.partition(distances, keep - 1)[:, keep - 1 : keep]
-    inside, tied = distances < edge, distances == edge
-    room = keep - inside.sum(axis=1, keepdims=True)
-    inside |= tied & (tied.cumsum(axis=1, dtype=np.int32) <= room)
+    inside = distances <= edge
+    for row in np.flatnonzero(np.count_nonzero(inside, axis=1) > keep):
+        tied = np.flatnonzero(distances[row] == edge[row])
+        inside[row, tied[keep - np.count_nonzero(inside[row]) :]] = False
     return np.flatnonzero(inside).reshape(-1, keep) % distances.shape[1]
