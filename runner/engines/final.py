@@ -1,6 +1,7 @@
 """The winner, fitted on all training rows, and its one look at the test rows."""
 
 import numpy as np
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from runner.config.schema import Experiment
@@ -29,7 +30,8 @@ def fit_final(
 
 def predict_test(model: Pipeline, dataset: Dataset, plan: Plan) -> Predictions:
     """The model's own answers, as the predictions of a single candidate."""
-    with watched("Predicting the test rows", []):
+    # By default scikit-learn takes a gigabyte for distances between sparse rows.
+    with watched("Predicting the test rows", []), config_context(working_memory=64):
         table = model[0].transform(dataset.features.take(plan.test))
         values, votes = answer(model[-1], table, dataset.classes, scores=True)
     scores = None if votes is None else stored_scores(votes[np.newaxis], model[-1])
