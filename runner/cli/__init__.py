@@ -1,12 +1,14 @@
 """The command line: the process's settings, and what becomes of each kind of failure."""
 
+import _thread
 import gc
 import io
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from runner.cli.console import complain
 from runner.messages import InputError, JobError
@@ -18,11 +20,20 @@ def main() -> NoReturn:
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` stays in force
             signal.signal(number, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = execute(sys.argv[1:])
     gc.freeze()  # spares the last collection, over everything that was imported
     sys.exit(status)
+
+
+def _interrupt_again(lost: Any) -> None:
+    """Python drops an interrupt that lands in a finaliser or in a callback from C."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.02, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def execute(arguments: Sequence[str]) -> int:
