@@ -43,11 +43,18 @@ def call(function: Callable[..., T], *arguments: Any) -> T:
     if not _pipes:
         return function(*arguments)
     with signals_deferred():
-        _pipes[0].send((function, arguments))
+        _pipes[0].send((function, arguments, True))
         value, fault = _pipes[0].recv()
     if fault is not None:
         raise ConnectionError(fault)
     return value
+
+
+def head_start(function: Callable[..., object], *arguments: Any) -> None:
+    """Let the helper, if there is one, do now what a later call would have to do first."""
+    for pipe in _pipes:
+        with suppress(OSError):  # the later call reports a helper that has died
+            pipe.send((function, arguments, False))
 
 
 def _serve(pipe: Any) -> None:
@@ -57,11 +64,13 @@ def _serve(pipe: Any) -> None:
     with suppress(Exception), own_settings():  # a fault shows again when a run is sent
         import_module("mlflow.store.tracking.sqlalchemy_store")
     while True:
-        function, arguments = pipe.recv()
+        function, arguments, awaited = pipe.recv()
         try:
-            pipe.send((function(*arguments), None))
+            answer: tuple[Any, str | None] = function(*arguments), None
         except Exception as error:
-            pipe.send((None, str(error)))
+            answer = None, str(error)
+        if awaited:
+            pipe.send(answer)
 
 
 def _end_with_parent() -> None:

@@ -49,6 +49,11 @@ def send(ticket: Ticket, record: Record) -> tuple[str, str, bool]:
     return run.info.run_id, experiment.experiment_id, lacking
 
 
+def make_store(destination: Destination) -> None:
+    with connected(destination):
+        pass
+
+
 def send_failure(ticket: Ticket, params: dict[str, str], reason: str) -> None:
     with connected(ticket.destination) as client:
         experiment_id = open_experiment(client, ticket.destination).experiment_id

@@ -15,6 +15,7 @@ from runner.job import Job
 from runner.messages import InputError, JobError, Notice
 from runner.output.result import Result, with_notices
 from runner.output.summary import plain
+from runner.output.tracking import helper
 from runner.output.tracking.client import connected, find_experiment
 from runner.output.tracking.content import params, run_name
 from runner.output.tracking.delivery import deliver
@@ -25,7 +26,7 @@ from runner.output.tracking.destination import (
     refuse_deleted,
 )
 from runner.output.tracking.model import model_inputs
-from runner.output.tracking.runs import send_failure
+from runner.output.tracking.runs import make_store, send_failure
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
 
 _RETRY_AFTER = 60  # seconds for which a fault is taken to last
@@ -65,6 +66,8 @@ class Tracker:
             self._ticket = _kept_in(job.experiment.output_dir, ticket)
             self._watched = True
             self._check(self._ticket)
+            if (place := self._ticket.destination).file and not place.file.exists():
+                helper.head_start(make_store, place)
         try:
             yield
         except Exception as error:
