@@ -92,11 +92,7 @@ def _solve_together(
     alone, pairs = pairs[hopeless], pairs[~hopeless]
     yield Searched(1 + len(np.unique(layout.splits.pair_splits[alone])))
     for wider in (2 * width, 8 * width, len(search.trained)):
-        # Ranking all rows for a few outliers costs less than preparing a search for each split.
-        rows, splits = layout.pair_rows[pairs], layout.splits.pair_splits[pairs]
-        if len(pairs) and len(np.unique(rows)) * wider <= 3 * len(np.unique(splits)) * len(
-            search.trained
-        ):
+        if len(pairs) and _widening_pays(layout, pairs, wider / len(search.trained)):
             pairs = yield from _pass(family, search, pairs, wider, threads)
     return np.concatenate([alone, pairs])
 
@@ -158,6 +154,15 @@ def _trial(
             width, share = wider, less
     many_splits = len(pairs) < 64 * len(space.splits)
     return width, many_splits or (1 - share) * len(pairs) > 0.6 * len(queries)
+
+
+def _widening_pays(layout: Layout, unproven: np.ndarray, share: float) -> bool:
+    """Whether ranking this share of all rows for these pairs beats a search for each split.
+
+    Preparing a split's own search costs about as much as ranking all rows for three queries.
+    """
+    queries, splits = layout.pair_rows[unproven], layout.splits.pair_splits[unproven]
+    return len(np.unique(queries)) * share <= 3 * len(np.unique(splits))
 
 
 def _better_alone(layout: Layout, unproven: np.ndarray) -> np.ndarray:
