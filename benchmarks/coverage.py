@@ -16,12 +16,12 @@ from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import table
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.engines.predict import predict
-from runner.engines.workers import Workers
 from runner.experiment import prepare
-from runner.scoring.compare import compare
-from runner.scoring.evaluate import evaluate
+from runner.inference.compare import compare
+from runner.inference.evaluate import evaluate
+from runner.parallel.workers import Workers
 
 KS = (1, 15)
 FRESH_ROWS = 8000  # on which the true score is measured
@@ -44,14 +44,14 @@ def prepared(rows, regression, *arguments):
     x, y = draw(np.random.default_rng(0), rows, None if regression else 0.0, size)
     data = np.column_stack([x, np.arange(rows) // size]) if size > 1 else x
     labels = y if regression else halves(rows)
-    return prepare(load_experiment((*fixed, *arguments)), (data, labels))
+    return prepare(load_config((*fixed, *arguments)), (data, labels))
 
 
 def evaluated(data, *arguments):
     x, y = data
     job = prepared(len(y), y.dtype == float, *arguments)
-    parts = job.experiment, replace(job.dataset, numbers=x, y=y), job.plan, job.grid
-    return evaluate(*parts, job.metrics, predict(*parts, Workers(job.experiment, None)))
+    parts = job.config, replace(job.dataset, numbers=x, y=y), job.plan, job.grid
+    return evaluate(*parts[1:], job.metrics, predict(*parts, Workers(job.config, None)), "best", 0)
 
 
 def halves(rows):

@@ -35,7 +35,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import runner
 from benchmarks.timing import process, seconds, table
 from runner.cli import execute
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.experiment import prepare
 
 SIZES = (2_000, 20_000)
@@ -91,7 +91,7 @@ class Feature:
         return [f"{key}={value}" for key, value in (fixed | keys).items()]
 
     def script_seconds(self):
-        grid = prepare(load_experiment(self.arguments())).grid
+        grid = prepare(load_config(self.arguments())).grid
         points = [{f"model__{key}": [value] for key, value in one.items()} for one in grid.params]
         steps = [("columns", self._columns()), ("model", grid.estimator)]
         start = time.perf_counter()

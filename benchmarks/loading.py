@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks.timing import process, seconds, table
-from runner.config.compose import load_experiment
-from runner.data.load import load_dataset
+from runner.config.compose import load_config
+from runner.experiment import read_dataset
 
 IMPORTS = (
     "import sys, pandas, pyarrow.csv, clevercsv\n"
-    "from runner.config.compose import load_experiment\n"
-    "from runner.data.load import load_dataset\n"
-    "experiment = load_experiment(sys.argv[1:])\n"
+    "from runner.config.compose import load_config\n"
+    "from runner.experiment import read_dataset\n"
+    "experiment = load_config(sys.argv[1:])\n"
 )
 
 
@@ -38,8 +38,8 @@ def arguments(path):
 
 
 def against_pandas(path, read):
-    experiment = load_experiment(arguments(path))
-    ours, theirs = seconds(partial(load_dataset, experiment)), seconds(partial(read, path))
+    experiment = load_config(arguments(path))
+    ours, theirs = seconds(partial(read_dataset, experiment)), seconds(partial(read, path))
     return f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
 
 
@@ -49,7 +49,7 @@ def large_csv(folder, rows, mixed):
     size = frame.memory_usage(deep=True).sum() / 2**20
     idle, peak = (
         process("-c", IMPORTS + code, *arguments(path))[1]
-        for code in ("", "load_dataset(experiment)")
+        for code in ("", "read_dataset(experiment)")
     )
     name = f"{rows:,} x 20, {'mixed' if mixed else 'numbers'}"
     return name, *against_pandas(path, pd.read_csv), f"{size:.0f}", f"{(peak - idle) / size:.1f}"

@@ -17,10 +17,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import runner
 from benchmarks.timing import seconds, table
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.engines.predict import predict
-from runner.engines.workers import Workers
 from runner.experiment import prepare
+from runner.parallel.workers import Workers
 
 SCALE = float(sys.argv[1]) if sys.argv[1:] else 1.0  # of the row counts
 JOB = ["dataset.target=y", "split.test=0", "cv.n_splits=5", "tracking=none", "output_dir=null"]
@@ -61,7 +61,7 @@ def by_hand(mixed):
 
 def against_grid_search(arguments, rows, mixed):
     frame = made_up(rows, mixed)
-    grid = prepare(load_experiment([*JOB, *arguments]), frame).grid
+    grid = prepare(load_config([*JOB, *arguments]), frame).grid
     search = GridSearchCV(
         Pipeline([("preprocess", by_hand(mixed)), ("model", grid.estimator)]),
         [{f"model__{key}": [value] for key, value in point.items()} for point in grid.params],
@@ -77,9 +77,9 @@ def against_grid_search(arguments, rows, mixed):
 
 
 def fitting(arguments, frame, checkpoints=None):
-    job = prepare(load_experiment([*JOB, *arguments]), frame)
-    with Workers(job.experiment, checkpoints) as workers:
-        predict(job.experiment, job.dataset, job.plan, job.grid, workers)
+    job = prepare(load_config([*JOB, *arguments]), frame)
+    with Workers(job.config, checkpoints) as workers:
+        predict(job.config, job.dataset, job.plan, job.grid, workers)
 
 
 def dask_seconds(frame):

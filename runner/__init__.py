@@ -7,13 +7,13 @@ from runner.messages import InputError, JobError
 
 if TYPE_CHECKING:
     from runner.experiment import run
-    from runner.output.folder import load
-    from runner.output.result import Result
+    from runner.output.results.result import Result
+    from runner.output.store.folder import load
 
 __all__ = ["InputError", "JobError", "Result", "load", "run"]
 
 # Imported on first use, so that `--help` and a mistyped key do not wait for scikit-learn.
-_HOMES = {"run": "experiment", "load": "output.folder", "Result": "output.result"}
+_HOMES = {"run": "experiment", "load": "output.store.folder", "Result": "output.results.result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.engines.grid import Grid
+from runner.learners.grid import Grid
 from runner.messages import Notice
-from runner.scoring.metrics import Metric
+from runner.metrics.names import Metric
 from runner.splits.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    experiment: Experiment
+    config: JobConfig
     dataset: Dataset
     plan: Plan
     grid: Grid
@@ -20,5 +20,5 @@ class Job:
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        parts = (self.experiment, self.dataset, self.plan, self.grid)
+        parts = (self.config, self.dataset, self.plan, self.grid)
         return tuple(notice for part in parts for notice in part.notices)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from runner.cli.console import complain, say
 from runner.cli.help import help_text, program
-from runner.config.compose import make_experiments
+from runner.config.compose import make_configs
 from runner.config.hydra_main import complete_shell, print_information
 from runner.config.request import Parser, Request, read_request
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.secrets import without_credentials
 from runner.messages import InputError
 from runner.sweep.plan import Sweep, plan_sweep
@@ -41,21 +41,19 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
     if request.multirun:
         sweep = plan_sweep(request)
         return _plan_sweep(sweep) if plan_only else _run_sweep(sweep, arguments)
-    [experiment] = make_experiments(request, [{}])
-    return _plan_job(experiment) if plan_only else _run_job(experiment, arguments)
+    [config] = make_configs(request, [{}])
+    return _plan_job(config) if plan_only else _run_job(config, arguments)
 
 
-def _run_job(experiment: Experiment, arguments: list[str]) -> int:
-    with _resumable(arguments, experiment.output_dir), _loading_mlflow(experiment):
+def _run_job(config: JobConfig, arguments: list[str]) -> int:
+    with _resumable(arguments, config.output_dir), _loading_mlflow(config):
         from runner.experiment import run_experiment
         from runner.output.terminal import format_locations, format_result
         from runner.output.tracking.tracker import Tracker
 
         _imports_done()
-        tracker = Tracker(experiment)
-        result = run_experiment(
-            experiment, None, tracker, lambda result: say(format_result(result))
-        )
+        tracker = Tracker(config)
+        result = run_experiment(config, None, tracker, lambda result: say(format_result(result)))
     if locations := format_locations(result):
         say(f"\n{locations}")
     return NOT_TRACKED if tracker.failed else 0
@@ -78,21 +76,21 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     return 0 if result.tracked else NOT_TRACKED
 
 
-def _plan_job(experiment: Experiment) -> int:
+def _plan_job(config: JobConfig) -> int:
     from runner.experiment import prepare
     from runner.output.terminal import format_plan
 
     _imports_done()
-    say(format_plan(prepare(experiment)))
+    say(format_plan(prepare(config)))
     return 0
 
 
 def _plan_sweep(sweep: Sweep) -> int:
     status = 0
-    for number, (name, experiment) in enumerate(sweep.jobs):
+    for number, (name, config) in enumerate(sweep.jobs):
         say(f"\nJob {number}  {name}\n")
         try:
-            _plan_job(experiment)
+            _plan_job(config)
         except InputError as error:
             complain(f"Error: {error}")
             status = 2
@@ -119,8 +117,8 @@ def _compare(arguments: list[str]) -> int:
     parser = Parser(f"{program()} compare", description="Compare jobs that share their splits.")
     parser.add_argument("folders", nargs="+", metavar="DIR", help="a job's or a sweep's folder")
     options = parser.parse_args(arguments)
-    from runner.output.ranking import compare_folders
     from runner.output.terminal import format_ranking
+    from runner.sweep.ranking import compare_folders
 
     _imports_done()
     say(format_ranking(compare_folders(options.folders)))
@@ -134,7 +132,7 @@ def _predict(arguments: list[str]) -> int:
     parser.add_argument("--out", "-o", type=Path, required=True, metavar="FILE")
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
     options = parser.parse_args(arguments)
-    from runner.output.predict import predict_file
+    from runner.cli.predict import predict_file
 
     _imports_done()
     predict_file(options.folder, options.file, options.out, options.probabilities)
@@ -164,10 +162,10 @@ def _destination(request: Request) -> tuple[str | None, str | None]:
     return settings.get("tracking.uri"), settings.get("tracking.experiment")
 
 
-def _loading_mlflow(experiment: Experiment) -> AbstractContextManager[None]:
+def _loading_mlflow(config: JobConfig) -> AbstractContextManager[None]:
     from runner.output.tracking.helper import helping
 
-    return helping(experiment.tracking)
+    return helping(config.tracking)
 
 
 def _imports_done() -> None:

@@ -1,1 +1,1 @@
-"""Hydra composes the settings; pydantic validates them into a frozen Experiment."""
+"""Hydra composes the settings; pydantic validates them into a frozen JobConfig."""

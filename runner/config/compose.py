@@ -1,4 +1,4 @@
-"""From arguments to a validated Experiment."""
+"""From arguments to a validated JobConfig."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -10,9 +10,10 @@ from runner.config.keys import GROUPS, Settings
 from runner.config.presets import defaults
 from runner.config.relevance import deciding_groups, idle_keys
 from runner.config.request import Request, read_request
-from runner.config.schema import IN_MEMORY, Experiment
+from runner.config.schema import JobConfig
 from runner.config.validate import validate
 from runner.config.values import read_preset, shown
+from runner.data.options import IN_MEMORY
 from runner.messages import InputError, Notice
 
 
@@ -25,7 +26,7 @@ class _Draft:
     idle: dict[str, str]  # the keys that do not apply, each with the reason
 
 
-def load_experiment(arguments: Sequence[str], in_memory: bool = False) -> Experiment:
+def load_config(arguments: Sequence[str], in_memory: bool = False) -> JobConfig:
     """The one job that a study file and `key=value` pairs describe."""
     request = read_request(arguments)
     if swept := request.axes | request.searches:
@@ -33,14 +34,14 @@ def load_experiment(arguments: Sequence[str], in_memory: bool = False) -> Experi
             f"These settings sweep over {', '.join(swept)}, and `run` takes one job. "
             "Give each one value, or run the sweep from the command line."
         )
-    [experiment] = make_experiments(request, [{}])
+    [config] = make_configs(request, [{}])
     if not in_memory:
-        return experiment
-    dataset = experiment.dataset.model_copy(update={"name": IN_MEMORY})
-    return experiment.model_copy(update={"dataset": dataset})
+        return config
+    dataset = config.dataset.model_copy(update={"name": IN_MEMORY})
+    return config.model_copy(update={"dataset": dataset})
 
 
-def make_experiments(request: Request, points: Sequence[Settings]) -> list[Experiment]:
+def make_configs(request: Request, points: Sequence[Settings]) -> list[JobConfig]:
     """A job for each set of swept values. A key that one of them uses is an error in none."""
     drafts = [_draft(request, point) for point in points]
     used = {key for draft in drafts for key in draft.typed - draft.idle.keys()}
@@ -93,7 +94,7 @@ def _refuse_idle(draft: _Draft, used: set[str]) -> None:
             raise InputError(f"{key}={value} does not apply: {reason}. Leave it out.")
 
 
-def _finish(draft: _Draft, swept_groups: set[str]) -> Experiment:
+def _finish(draft: _Draft, swept_groups: set[str]) -> JobConfig:
     settings = {key: to for key, to in draft.settings.items() if key not in draft.idle}
     settings |= read_preset({key: to for key, to in defaults().items() if key in draft.idle})
     if settings.get("output_dir") == "auto":

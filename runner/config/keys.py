@@ -4,19 +4,19 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from runner.config.schema import Experiment, Section
+from runner.config.schema import JobConfig, Section
 from runner.messages import InputError
 
 Settings = dict[str, Any]  # by dotted key; a group's own key holds the option picked
 
 SECTIONS = {
     name: field.annotation
-    for name, field in Experiment.model_fields.items()
+    for name, field in JobConfig.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
 }
 GROUPS = (*SECTIONS, "experiment")
 KEYS = (
-    *(name for name in Experiment.model_fields if name not in ("typed", "notices")),
+    *(name for name in JobConfig.model_fields if name not in ("typed", "notices")),
     *(f"{name}.{key}" for name, part in SECTIONS.items() for key in part.model_fields),
     "experiment",
 )

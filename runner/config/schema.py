@@ -5,13 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from runner.data.options import ColumnRef, Task
 from runner.messages import Notice
 
-IN_MEMORY = "in_memory"  # the `dataset` of a job that was handed its data
-
-ColumnRef = str | int
 Scaler = Literal["standard", "minmax", "robust", "none"]
-Task = Literal["classification", "regression"]
 Positive = Annotated[int, Field(ge=1, strict=True)]
 
 
@@ -100,7 +97,7 @@ class TrackingConfig(Section):
     predictions: bool
 
 
-class Experiment(Section):
+class JobConfig(Section):
     """Everything that one job is told."""
 
     dataset: DatasetConfig

@@ -10,7 +10,7 @@ import yaml
 from runner.config.keys import Settings, flatten, nest
 from runner.config.presets import Library
 from runner.config.relevance import idle_keys
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.syntax import literal, word
 from runner.messages import InputError
 
@@ -91,10 +91,10 @@ def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:
             raise InputError(f"A study file cannot include {entry!r}. Copy its keys in.")
 
 
-def as_study(experiment: Experiment) -> dict[str, Any]:
+def as_study(config: JobConfig) -> dict[str, Any]:
     """The settings that repeat a job, in a new folder: plain values, and only those that apply."""
-    settings = flatten(experiment.model_dump(exclude={"typed", "notices", "output_dir"}))
-    settings["k_grid"] = k_text(experiment.k_grid)
+    settings = flatten(config.model_dump(exclude={"typed", "notices", "output_dir"}))
+    settings["k_grid"] = k_text(config.k_grid)
     left_out = idle_keys(settings).keys() | _needless_names(settings)
     return nest(
         {
@@ -105,9 +105,9 @@ def as_study(experiment: Experiment) -> dict[str, Any]:
     )
 
 
-def scoring_study(experiment: Experiment) -> dict[str, Any]:
+def scoring_study(config: JobConfig) -> dict[str, Any]:
     """The part of `as_study` that the scores depend on."""
-    return {key: to for key, to in as_study(experiment).items() if key not in NO_BEARING_ON_SCORES}
+    return {key: to for key, to in as_study(config).items() if key not in NO_BEARING_ON_SCORES}
 
 
 def _says_something(key: str, value: Any) -> bool:

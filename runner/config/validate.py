@@ -1,4 +1,4 @@
-"""Settings into an Experiment, or one message about what is wrong with them."""
+"""Settings into a JobConfig, or one message about what is wrong with them."""
 
 import re
 
@@ -6,22 +6,22 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from runner.config.keys import OPEN_KEYS, SEVERAL, Settings, choices_hint, known_key, nest
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.values import shown
 from runner.messages import InputError, Notice
 
 _EMPTY: Settings = {key: {} for key in OPEN_KEYS}
 
 
-def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, ...]) -> Experiment:
+def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, ...]) -> JobConfig:
     try:
         tree = nest(_EMPTY | settings)
-        experiment = Experiment.model_validate(tree | {"typed": typed, "notices": notices})
+        config = JobConfig.model_validate(tree | {"typed": typed, "notices": notices})
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
-    _check_shares(experiment)
-    _check_counts(experiment)
-    return experiment
+    _check_shares(config)
+    _check_counts(config)
+    return config
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -40,8 +40,8 @@ def _explain(error: ErrorDetails) -> str:
     return f"{key}={value} {rule.replace('a valid boolean', 'true or false')}."
 
 
-def _check_shares(experiment: Experiment) -> None:
-    test, validation = experiment.split.test, experiment.split.validation
+def _check_shares(config: JobConfig) -> None:
+    test, validation = config.split.test, config.split.validation
     if validation == 0:
         raise InputError(
             "split.validation=0 leaves no rows to validate on. Use a share such as 0.2."
@@ -53,12 +53,12 @@ def _check_shares(experiment: Experiment) -> None:
         )
 
 
-def _check_counts(experiment: Experiment) -> None:
-    if experiment.n_jobs == 0:
+def _check_counts(config: JobConfig) -> None:
+    if config.n_jobs == 0:
         raise InputError("n_jobs=0 leaves no core to work on. Use 1 or more, or -1 for all cores.")
-    if experiment.nested == 1:
+    if config.nested == 1:
         raise InputError("nested=1 is too few outer folds. Use 2 or more, or 0 for none.")
-    if experiment.cv.n_splits == 1 and experiment.cv.name in ("auto", "kfold", "stratified_kfold"):
+    if config.cv.n_splits == 1 and config.cv.name in ("auto", "kfold", "stratified_kfold"):
         raise InputError("cv.n_splits=1 is too few folds. Use 2 or more, or cv=holdout.")
-    if experiment.cv.window == 0:
+    if config.cv.window == 0:
         raise InputError("cv.window=0 leaves no rows to train on. Use null for all of the past.")

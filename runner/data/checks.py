@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import Experiment, Scaler
 from runner.data.cells import EXPORTED_GAPS
 from runner.data.dataset import Dataset
 from runner.data.dependence import likely_group, likely_time
@@ -19,9 +18,7 @@ from runner.messages import InputError, Notice
 _SENTINEL = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-[78]{3,}")
 
 
-def inspect(
-    dataset: Dataset, table: Table, declared: Declared, experiment: Experiment, forward: bool
-) -> Iterator[Notice]:
+def inspect(dataset: Dataset, table: Table, declared: Declared, forward: bool) -> Iterator[Notice]:
     """Notices about the table. Raises where no score on it could be right."""
     sample = draw(dataset)
     _refuse_foreign_test_rows(dataset, table)
@@ -32,8 +29,6 @@ def inspect(
         yield from likely_group(dataset, sample, table)
     if not forward:
         yield from likely_time(dataset, table)
-    if experiment.model.is_knn:
-        yield from _dominant_column(sample, experiment.preprocess.name)
 
 
 def _refuse_foreign_test_rows(dataset: Dataset, table: Table) -> None:
@@ -91,8 +86,12 @@ def _doubtful_labels(dataset: Dataset) -> Iterator[Notice]:
             return
 
 
-def _dominant_column(sample: Sample, scaler: Scaler) -> Iterator[Notice]:
-    if scaler == "standard" or not sample.numbers or len(sample.names) < 2:
+def dominant_column(dataset: Dataset, scaler: str) -> Iterator[Notice]:
+    """For a model that measures distances between rows."""
+    if scaler == "standard":
+        return
+    sample = draw(dataset)
+    if not sample.numbers or len(sample.names) < 2:
         return
     numbers = pd.DataFrame(sample.values[: sample.numbers].T)
     spread = numbers.var()

@@ -6,10 +6,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import Task
+from runner.data.options import Task
 from runner.messages import Notice
 
-Role = Literal["number", "category", "date", "text", "target", "group", "time", "id", "unused"]
+Role = Literal[
+    "number", "category", "date", "text", "target", "group", "time", "fold", "id", "unused"
+]
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Dataset:
     origin: str = ""  # like `digest`, but equal for jobs that only use other columns of one source
     class_names: tuple[str, ...] = ()  # `classes` as people read them: "malignant" for 0
     levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` stand for; "" a gap
+    folds: np.ndarray | None = None  # from a column: codes from 0, or -1 for never held out
+    given: Any = None  # X as it was handed over, for an estimator that takes it so
 
     def __len__(self) -> int:
         return len(self.y)

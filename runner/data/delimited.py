@@ -20,9 +20,9 @@ import pandas as pd
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from runner.config.schema import DatasetConfig
 from runner.data.cells import NUMBER_GAPS
 from runner.data.layout import HEAD_ROWS, Row, as_grid, find_layout, finish, table_of_rows
+from runner.data.options import DatasetOptions
 from runner.data.plain import Plain, plain_columns
 from runner.data.table import Table, listing
 from runner.messages import InputError
@@ -83,7 +83,7 @@ def _encoding(path: Path) -> str:
     return min((match.encoding for match in possible), key=_ENCODINGS.index)
 
 
-def read_delimited(path: Path, options: DatasetConfig) -> Table:
+def read_delimited(path: Path, options: DatasetOptions) -> Table:
     with open_text(path, options.encoding) as stream:
         lines = list(islice(stream, HEAD_ROWS))
         dialect = _dialect(lines, options.sep)
@@ -153,7 +153,7 @@ def _rows(name: str, lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
 
 
 def _read_regular(
-    path: Path, encoding: str, dialect: Dialect, head: list[Row], options: DatasetConfig
+    path: Path, encoding: str, dialect: Dialect, head: list[Row], options: DatasetOptions
 ) -> Table | None:
     """Arrow's quick reading, which serves where each line is a row of the same width."""
     layout = find_layout(path.name, head, options)

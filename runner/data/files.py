@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
 from runner.data.delimited import OPENERS, open_text, read_delimited
 from runner.data.layout import table_of_rows
 from runner.data.memory import as_table, pair_table
+from runner.data.options import DatasetOptions
 from runner.data.table import Table, find_name, listing, named_table
 from runner.messages import InputError
 
@@ -27,7 +27,7 @@ _FOREIGN = {  # which would otherwise be taken for text, and get a misleading me
 }
 
 
-def read_table(path: Path, options: DatasetConfig) -> Table:
+def read_table(path: Path, options: DatasetOptions) -> Table:
     plain = path.with_suffix("") if path.suffix.lower() in OPENERS else path
     read = _READERS.get(plain.suffix.lower(), read_delimited)
     if not (path.is_file() or (read is _parquet and path.is_dir())):
@@ -58,11 +58,11 @@ def _unreadable(path: Path, error: Exception) -> InputError:
     )
 
 
-def _parquet(path: Path, options: DatasetConfig) -> Table:
+def _parquet(path: Path, options: DatasetOptions) -> Table:
     return as_table(path.name, pd.read_parquet(path))
 
 
-def _numpy(path: Path, options: DatasetConfig) -> Table:
+def _numpy(path: Path, options: DatasetOptions) -> Table:
     """One matrix, or an archive of a matrix and a vector: X and y."""
     loaded = np.load(path, allow_pickle=False)
     if isinstance(loaded, np.ndarray):
@@ -85,7 +85,7 @@ def _numpy(path: Path, options: DatasetConfig) -> Table:
     return table
 
 
-def _excel(path: Path, options: DatasetConfig) -> Table:
+def _excel(path: Path, options: DatasetOptions) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -127,7 +127,7 @@ def _cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def _arff(path: Path, options: DatasetConfig) -> Table:
+def _arff(path: Path, options: DatasetOptions) -> Table:
     import arff
 
     try:
@@ -151,7 +151,7 @@ def _plain_attribute(line: str) -> str:
     return re.sub(r"(?i) (real|integer|numeric)\s*[\[(%].*", r" \1", line)
 
 
-_READERS: dict[str, Callable[[Path, DatasetConfig], Table]] = {
+_READERS: dict[str, Callable[[Path, DatasetOptions], Table]] = {
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     **dict.fromkeys([".npy", ".npz"], _numpy),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _excel),

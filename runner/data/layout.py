@@ -10,9 +10,9 @@ from statistics import median_high
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
 from runner.data import cells
 from runner.data.dates import is_date
+from runner.data.options import DatasetOptions
 from runner.data.plain import Plain, plain_columns, typed_frame
 from runner.data.table import Table, find_name, named_table
 from runner.messages import InputError, Notice
@@ -33,7 +33,7 @@ class Layout:
     subheaders: int = 0  # rows of units or questions between the header and `start`
 
 
-def find_layout(name: str, rows: Sequence[Row], options: DatasetConfig) -> Layout:
+def find_layout(name: str, rows: Sequence[Row], options: DatasetOptions) -> Layout:
     used = [(at, row) for at, row in enumerate(rows[:HEAD_ROWS]) if _filled(row)]
     if not used:
         raise InputError(f"{name} is empty. Check dataset.path.")
@@ -56,7 +56,7 @@ def find_layout(name: str, rows: Sequence[Row], options: DatasetConfig) -> Layou
     return Layout(start + 1 + below, width, [*first, *[""] * width][:width], below)
 
 
-def _subheaders(rows: Sequence[Row], options: DatasetConfig) -> int:
+def _subheaders(rows: Sequence[Row], options: DatasetOptions) -> int:
     """How many of these rows are a ruler, or have only words above several columns of numbers."""
     body = [row for row in rows[_SUBHEADERS:] if len(row) == len(rows[-1])]
     columns = islice(enumerate(zip(*body, strict=True)), 50) if len(body) >= 5 else ()
@@ -93,7 +93,7 @@ def _is_title(row: Row, below: Row, later: Sequence[Row], usual: int) -> bool:
     return filled < usual / 2 and (filled <= 2 or len(row) < len(later[-1]))
 
 
-def _is_header(first: Row, body: Sequence[Row], options: DatasetConfig) -> bool:
+def _is_header(first: Row, body: Sequence[Row], options: DatasetOptions) -> bool:
     """Whether the first row is unlike those below it."""
     top = [cell.strip() for cell in first]
     width = len(body[0]) if body else len(top)
@@ -127,7 +127,7 @@ def _numbers_columns(top: Row, body: Sequence[Row]) -> bool:
     return not any(map(counts, body)) and (len(top) > 5 or not all(repeated))
 
 
-def table_of_rows(name: str, rows: Sequence[Row], options: DatasetConfig) -> Table:
+def table_of_rows(name: str, rows: Sequence[Row], options: DatasetOptions) -> Table:
     layout = find_layout(name, rows, options)
     body = [row for row in rows[layout.start :] if len(row) > 1 or _filled(row)]
     for at in range(len(body) - 1, -1, -1):  # footnotes have one cell; `finish` drops them

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import Experiment
 from runner.data import matrices, rows
 from runner.data.bundled import label_names
 from runner.data.checks import inspect
 from runner.data.dataset import Column, Dataset
 from runner.data.limits import MAX_CATEGORIES, check_dense_size
 from runner.data.new_rows import describe_reading
+from runner.data.options import DatasetOptions
 from runner.data.roles import Declared, Features, choose_features, declare
 from runner.data.source import read_source, source_mark
 from runner.data.table import Table, listing
@@ -24,22 +24,25 @@ from runner.data.values import Reader
 from runner.messages import InputError, Notice
 
 
-def load_dataset(experiment: Experiment, data: Any = None) -> Dataset:
-    """Read, type and check the job's table. `data` is a DataFrame or a pair (X, y)."""
-    reader = Reader(*read_source(experiment.dataset, data))
+def load_dataset(options: DatasetOptions, data: Any = None, in_time_order: bool = False) -> Dataset:
+    """Read, type and check the job's table. `data` is a DataFrame or a pair (X, y).
+
+    `in_time_order` says that the order of the rows stands for time.
+    """
+    reader = Reader(*read_source(options, data))
     if reader.table.cells.empty:
         raise InputError(f"{reader.table.name} is empty. Give it rows and columns.")
     check_dense_size(reader.table.name, *reader.table.cells.shape)
     declared = declare(reader.table, reader.options)
     dataset = _assemble(reader, declared)
-    forward = bool(declared.time) or experiment.cv.name == "time_series"
+    forward = bool(declared.time) or in_time_order
     parts = row_contents(dataset, reader)
     hashes = matrices.row_hashes(*parts)
     dataset = replace(dataset, twins=twin_codes(hashes))
     dataset = settle_twins(dataset, parts, reader.options.duplicates, forward)
-    notices = (*dataset.notices, *inspect(dataset, reader.table, declared, experiment, forward))
+    notices = (*dataset.notices, *inspect(dataset, reader.table, declared, forward))
     digest = _digest(dataset, hashes)
-    origin = _origin(dataset, source_mark(experiment.dataset, data) or digest.encode())
+    origin = _origin(dataset, source_mark(options, data) or digest.encode())
     return replace(dataset, digest=digest, origin=origin, notices=notices)
 
 
@@ -73,6 +76,7 @@ def _assemble(reader: Reader, declared: Declared) -> Dataset:
         given_test=used.to_numpy() >= table.test_file[1] if table.test_file else None,
         groups=rows.read_groups(reader, declared.group, used) if declared.group else None,
         grouped_by=declared.group,
+        folds=rows.read_folds(reader, declared.fold, used) if declared.fold else None,
         twins=None,
         times=times,
         notices=(

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
 from runner.data import matrices
 from runner.data.files import read_table
+from runner.data.options import DatasetOptions
 from runner.data.roles import Declared, Features
 from runner.data.table import Table, find_name, is_id_name, listing
 from runner.data.values import Reader
 from runner.messages import InputError
 
-_OPTIONS = {"sep", "decimal", "header", "encoding", "na_values", "sheet", "date_format"}
+_OPTIONS = ("sep", "decimal", "header", "encoding", "sheet", "date_format")
 
 
 def describe_reading(reader: Reader, declared: Declared, features: Features) -> dict[str, Any]:
@@ -24,7 +24,8 @@ def describe_reading(reader: Reader, declared: Declared, features: Features) -> 
         name for name, why in features.left_out.items() if why.role in {"id", "group", "time"}
     ]
     return {
-        "options": reader.options.model_dump(mode="json", include=_OPTIONS),
+        "options": {key: getattr(reader.options, key) for key in _OPTIONS}
+        | {"na_values": list(reader.options.na_values)},
         "columns": [name for name in table.names if name not in table.index_names],
         "named": table.named,
         "decimal": table.decimal,
@@ -40,14 +41,10 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     """What the model takes, and the columns that identify each row."""
     rules = reading["features"]
     labels = [name for name, rule in rules.items() if rule["kind"] in {"category", "text"}]
-    options = DatasetConfig.model_construct(
+    options = DatasetOptions(
         **reading["options"],
         target=next(iter(rules)) if reading["named"] else None,  # a name that shows the header
-        task="auto",
-        group=None,
-        time=(),
         categorical=(*labels, *reading["ids"]),
-        text=(),
     )
     table = read_table(Path(path), options)
     found = _by_name(table, reading) if table.named else _by_position(table, reading)

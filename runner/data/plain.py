@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data import cells
+from runner.data.options import ColumnRef, DatasetOptions
 from runner.data.table import is_id_name, is_postal_name, named_table
 from runner.messages import InputError
 
@@ -26,7 +26,7 @@ class Plain:
     decimal: str | None = None  # the mark, where the cells show it beyond doubt
 
 
-def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: DatasetConfig) -> Plain:
+def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: DatasetOptions) -> Plain:
     """Judged by a table's first rows, as a matrix of strings. Labels are never among them."""
     head = head[: max(20, 10_000 // head.shape[1])]
     text = cells.as_text(pd.Series(head.ravel(), dtype=object))
@@ -44,7 +44,7 @@ def plain_columns(head: np.ndarray, header: Sequence[str] | None, options: Datas
 
 
 def _labels(
-    header: Sequence[str] | None, fractional: np.ndarray, options: DatasetConfig
+    header: Sequence[str] | None, fractional: np.ndarray, options: DatasetOptions
 ) -> np.ndarray:
     """Which columns must stay as typed. One with fractions in it is an amount."""
     table = named_table("", pd.DataFrame(np.empty((0, len(fractional)))), header)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import ColumnRef, DatasetConfig
 from runner.data.cells import BLANKS, Distinct
 from runner.data.dataset import Column, Role
 from runner.data.matrices import Rules, of_kind
+from runner.data.options import ColumnRef, DatasetOptions
 from runner.data.table import Table, is_id_name, is_postal_name, listing
 from runner.data.values import SAMPLE_ROWS, Reader, is_vector, spread
 from runner.messages import InputError
@@ -37,6 +37,7 @@ class Declared:
     target: str
     group: str | None
     time: list[str]
+    fold: str | None
     features: list[str] | None
     drop: list[str]
     categorical: list[str]
@@ -50,7 +51,7 @@ class Features:
     left_out: dict[str, Column]
 
 
-def declare(table: Table, options: DatasetConfig) -> Declared:
+def declare(table: Table, options: DatasetOptions) -> Declared:
     def find(key: str, columns: Sequence[ColumnRef | None]) -> list[str]:
         found = (table.find(column, f"dataset.{key}") for column in columns if column is not None)
         return list(dict.fromkeys(found))
@@ -64,6 +65,7 @@ def declare(table: Table, options: DatasetConfig) -> Declared:
         target=table.find(options.target, "dataset.target"),
         group=next(iter(find("group", [options.group])), None),
         time=find("time", options.time),
+        fold=None if options.fold is None else table.find(options.fold, "cv.column"),
         features=None if options.features is None else find("features", options.features),
         drop=find("drop", options.drop),
         categorical=find("categorical", options.categorical),
@@ -74,6 +76,8 @@ def declare(table: Table, options: DatasetConfig) -> Declared:
 
 
 def _refuse_conflicts(declared: Declared) -> None:
+    if declared.fold == declared.target:
+        raise InputError(f"cv.column names the target, {declared.target!r}. Name another column.")
     clashes = [("target", key) for key in ("group", "time", "features", "drop", "text")]
     for first, second in [*clashes, ("features", "drop"), ("categorical", "text")]:
         one, other = (np.atleast_1d(getattr(declared, key) or []) for key in (first, second))
@@ -127,6 +131,8 @@ def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
     aside |= dict.fromkeys(declared.time, ("time", ""))
     for name in [*(declared.features or ()), *set(declared.text) - set(declared.drop)]:
         aside.pop(name, None)
+    if declared.fold:
+        aside[declared.fold] = ("fold", "")
     if declared.group:
         aside[declared.group] = ("group", "")
     aside[declared.target] = ("target", "")

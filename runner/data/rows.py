@@ -56,8 +56,26 @@ def read_groups(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
         raise reader.table.fault(
             name, groups.isna().idxmax(), f"{problem} Fill it in or delete it."
         )
-    codes, labels = pd.factorize(groups, sort=True)
+    return _sorted_codes(groups)
+
+
+def _sorted_codes(column: pd.Series) -> np.ndarray:
+    codes, labels = pd.factorize(column, sort=True)
     numbers = pd.to_numeric(pd.Series(labels.tolist()), errors="coerce")
     if numbers.isna().any():
         return codes
     return numbers.rank(method="first").to_numpy(np.int64)[codes] - 1
+
+
+def read_folds(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
+    """Codes of the sorted folds. As in `PredefinedSplit`, a row in fold -1 is never held out."""
+    folds = reader.read(name, "category")[0][rows]
+    if reader.table.test_file:  # whose rows are in no fold
+        folds = folds.astype(object).mask(rows >= reader.table.test_file[1], "-1")
+    if folds.isna().any():
+        problem = "the fold is missing. Fill it in, with -1 for a row that is only trained on."
+        raise reader.table.fault(name, folds.isna().idxmax(), problem)
+    held = (as_text(folds) != "-1").to_numpy()
+    codes = np.full(len(folds), -1)
+    codes[held] = _sorted_codes(folds[held])
+    return codes

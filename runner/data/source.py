@@ -6,28 +6,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import IN_MEMORY, DatasetConfig
 from runner.data.bundled import bundled_table
 from runner.data.cells import as_text
 from runner.data.files import read_table
 from runner.data.memory import as_table, pair_table
+from runner.data.options import IN_MEMORY, DatasetOptions
 from runner.data.table import Table, find_name, listing
 from runner.messages import InputError
 
 
-def read_source(options: DatasetConfig, data: Any) -> tuple[Table, DatasetConfig]:
+def read_source(options: DatasetOptions, data: Any) -> tuple[Table, DatasetOptions]:
     """The table, and the settings with what the source itself says filled in."""
     table, implied = _first_table(options, data)
     if options.target not in (None, implied.get("target")):
         implied.pop("positive", None)
     unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, ())}
-    options = options.model_copy(update=unset)
+    options = replace(options, **unset)
     if options.test_path:
         table = _with_test_rows(table, read_table(options.test_path, options), options)
     return table, options
 
 
-def source_mark(options: DatasetConfig, data: Any) -> bytes | None:
+def source_mark(options: DatasetOptions, data: Any) -> bytes | None:
     """What tells this source from others, whichever of its columns are used. None if nothing."""
     if options.path is None or not options.path.is_file():
         return options.name.encode() if data is None and options.path is None else None
@@ -35,7 +35,7 @@ def source_mark(options: DatasetConfig, data: Any) -> bytes | None:
         return b"%d " % options.path.stat().st_size + file.read(2**22)
 
 
-def _first_table(options: DatasetConfig, data: Any) -> tuple[Table, dict[str, Any]]:
+def _first_table(options: DatasetOptions, data: Any) -> tuple[Table, dict[str, Any]]:
     if data is None and options.path is None:
         if options.name == IN_MEMORY:
             raise InputError(
@@ -55,7 +55,7 @@ def _first_table(options: DatasetConfig, data: Any) -> tuple[Table, dict[str, An
     return as_table("data", data), {}
 
 
-def _with_test_rows(table: Table, test: Table, options: DatasetConfig) -> Table:
+def _with_test_rows(table: Table, test: Table, options: DatasetOptions) -> Table:
     """One table, so that both files are read by the same rules."""
     cells, start = table.cells.copy(deep=False), int(table.cells.index[-1]) + 1
     more = _aligned(table, test, options).set_axis(test.cells.index + start)
@@ -69,7 +69,7 @@ def _with_test_rows(table: Table, test: Table, options: DatasetConfig) -> Table:
     return replace(table, cells=joined, test_file=(test.name, start), notices=notices)
 
 
-def _aligned(table: Table, test: Table, options: DatasetConfig) -> pd.DataFrame:
+def _aligned(table: Table, test: Table, options: DatasetOptions) -> pd.DataFrame:
     """The test file's columns under the names, and in the order, of the training file's."""
     if not (table.named and test.named):
         if len(test.names) != len(table.names):

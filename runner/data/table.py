@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from runner.config.schema import ColumnRef
+from runner.data.options import ColumnRef
 from runner.messages import InputError, Notice
 
 _ID_NAME = re.compile(

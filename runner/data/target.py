@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import Task
 from runner.data.cells import as_floats, is_boolean, matches, number_gaps
+from runner.data.options import Task
 from runner.data.table import find_name, listing
 from runner.data.values import Reader
 from runner.messages import InputError

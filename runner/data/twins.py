@@ -57,7 +57,7 @@ def settle_twins(
 
 def _without_copies(dataset: Dataset, twins: np.ndarray) -> Dataset:
     kept = np.flatnonzero(~pd.Series(twins).duplicated())
-    by_row = ("numbers", "categories", "y", "source_rows", "given_test", "groups", "times")
+    by_row = ("numbers", "categories", "y", "source_rows", "given_test", "groups", "times", "folds")
     arrays = {key: getattr(dataset, key) for key in by_row}
     taken = {key: array[kept] for key, array in arrays.items() if array is not None}
     if dataset.groups is not None:

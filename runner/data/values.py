@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import DatasetConfig
 from runner.data import cells, dates
+from runner.data.options import DatasetOptions
 from runner.data.spellings import stray_spellings
 from runner.data.table import Table
 
@@ -46,7 +46,7 @@ def _are_numbers(distinct: pd.Series) -> bool:
 @dataclass(frozen=True)
 class Reader:
     table: Table
-    options: DatasetConfig
+    options: DatasetOptions
     respelled: dict[str, dict[str, str]] = field(default_factory=dict)  # by column, so far
 
     def kind(self, name: str) -> str:

@@ -4,19 +4,19 @@ import numpy as np
 from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.data.preprocess import make_preprocessor
-from runner.engines.cores import core_budget
-from runner.engines.fitting import answer, fit, is_knn, watched
-from runner.engines.grid import Grid
 from runner.engines.predictions import Predictions
 from runner.engines.refit import stored_scores
+from runner.learners.fitting import answer, fit, is_knn, watched
+from runner.learners.grid import Grid
+from runner.learners.preprocess import make_preprocessor
+from runner.parallel.cores import core_budget
 from runner.splits.plan import Plan
 
 
 def fit_final(
-    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, best: int
+    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, best: int
 ) -> Pipeline:
     """A plain scikit-learn pipeline that takes the source columns and gives the source labels."""
     estimator = grid.candidate(best)

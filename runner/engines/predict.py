@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.engines.grid import Grid
-from runner.engines.leave_p_out import closed_form_applies, cost_notices, expected_loss
+from runner.engines.knn.leave_p_out import closed_form_applies, cost_notices, expected_loss
 from runner.engines.predictions import Predictions
 from runner.engines.refit import predict_by_refitting
-from runner.engines.workers import Workers
+from runner.learners.grid import Grid
+from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
 __all__ = ["closed_form_applies", "predict"]
 
 
 def predict(
-    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
+    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
 ) -> Predictions:
     """Every candidate's prediction for every held-out row of the plan."""
     if not grid.fast_knn:

@@ -34,8 +34,6 @@ class Predictions:
     # Leave-p-out in closed form: (rows, candidates) expected 0/1 loss or squared error.
     expected_loss: np.ndarray | None = None
 
-    # Where it is cheap: some training rows, and (those rows, candidates) predictions for them
-    # by models that were fitted with them.
-    training: tuple[np.ndarray, np.ndarray] | None = None
-
+    # The same for the rows of `Plan.training_sample`, each by its own split's models.
+    training: "Predictions | None" = None
     notices: tuple[Notice, ...] = ()

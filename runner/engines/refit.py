@@ -12,15 +12,15 @@ import numpy as np
 from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.data.preprocess import make_preprocessor
-from runner.engines.blocks import Block, make_blocks, split_blocks
-from runner.engines.fitting import answer, fit, in_rank_order, is_knn, watched
-from runner.engines.grid import Grid
 from runner.engines.predictions import ClassScores, Predictions
-from runner.engines.workers import Workers
+from runner.learners.blocks import Block, make_blocks, split_blocks
+from runner.learners.fitting import answer, fit, in_rank_order, is_knn, watched
+from runner.learners.grid import Grid
+from runner.learners.preprocess import make_preprocessor
 from runner.messages import Notice
+from runner.parallel.workers import Workers
 from runner.splits.plan import Plan, Splits
 
 _MAX_TASKS = 1000  # beyond this, splits share a task
@@ -84,7 +84,7 @@ class _Shared:
 
 
 def predict_by_refitting(
-    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
+    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
 ) -> Predictions:
     preprocessor = make_preprocessor(dataset, grid.preprocess, grid.counts)
     shared = _Shared(

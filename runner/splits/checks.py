@@ -4,7 +4,7 @@ import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.messages import Notice
-from runner.splits.plan import BARRED, Plan, Splits
+from runner.splits.plan import EXCLUDED, Plan, Splits
 
 TWIN_SHARE = 0.02  # below this, twins cannot move a score by much
 _NAMES_SHOWN = 3
@@ -46,7 +46,7 @@ def _missing_classes(dataset: Dataset, plan: Plan, main: Splits) -> Notice | Non
 
 def _found_in_training(codes: np.ndarray, splits: Splits) -> np.ndarray:
     """For each pair, whether the split trains on a row with the held-out row's code."""
-    if splits.spans is not None or (splits.folds == BARRED).any():
+    if splits.spans is not None or (splits.folds == EXCLUDED).any():
         each = range(len(splits))
         return np.concatenate(
             [np.isin(codes[splits.held_out(s)], codes[splits.train(s)]) for s in each]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from runner.config.schema import CvConfig
 from runner.messages import InputError
-from runner.splits.plan import BARRED, TRAINS, Splits
+from runner.splits.plan import EXCLUDED, TRAINS, Splits
 from runner.splits.rows import Rows
 
 
@@ -86,7 +86,7 @@ def forward_splits(rows: Rows, cuts: np.ndarray, cv: CvConfig) -> Splits:
     periods = np.searchsorted(cuts, np.arange(len(rows)), side="right") - 1  # TRAINS before all
     if rows.groups is None:
         return Splits(periods.astype(np.int32)[np.newaxis], spans)
-    folds = np.full((len(cuts), len(rows)), BARRED, np.int32)
+    folds = np.full((len(cuts), len(rows)), EXCLUDED, np.int32)
     for split, span in enumerate(spans):
         held_out = np.flatnonzero(periods == split)
         folds[split, apart(np.arange(*span), held_out, rows.groups)] = TRAINS

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.config.schema import CvConfig, Experiment
+from runner.config.schema import CvConfig, JobConfig
 from runner.data.dataset import Dataset
 from runner.messages import InputError, Notice
 from runner.splits.checks import plan_notices
@@ -26,7 +26,7 @@ USUAL_FOLDS = 10  # cv=auto makes fewer where the data allows no more
 Size = int | float  # a count of rows, or a share of them
 
 
-def make_plan(experiment: Experiment, dataset: Dataset, closed_form: bool = False) -> Plan:
+def make_plan(experiment: JobConfig, dataset: Dataset, closed_form: bool = False) -> Plan:
     strategy = _strategy(experiment, dataset)
     set_aside = _set_aside(experiment, dataset, strategy.cv)
     train, test = _train_and_test(experiment, dataset)
@@ -54,14 +54,14 @@ def make_plan(experiment: Experiment, dataset: Dataset, closed_form: bool = Fals
     return replace(plan, notices=plan.notices + plan_notices(dataset, plan, main))
 
 
-def training_size(experiment: Experiment, dataset: Dataset) -> int:
+def training_size(experiment: JobConfig, dataset: Dataset) -> int:
     """How many rows the test split leaves, where neither groups nor time bind it."""
     if dataset.given_test is not None:
         return _own_rows(dataset)
     return len(dataset) - _test_size(experiment, dataset)
 
 
-def _rows(experiment: Experiment, dataset: Dataset) -> Rows:
+def _rows(experiment: JobConfig, dataset: Dataset) -> Rows:
     return Rows.of(dataset, in_row_order=experiment.cv.name == "time_series")
 
 
@@ -70,7 +70,7 @@ def _own_rows(dataset: Dataset) -> int:
     return len(dataset) - (0 if dataset.given_test is None else int(dataset.given_test.sum()))
 
 
-def _sizes(experiment: Experiment, dataset: Dataset) -> tuple[Size, Size | None]:
+def _sizes(experiment: JobConfig, dataset: Dataset) -> tuple[Size, Size | None]:
     split = experiment.split
     if split.test is not None:
         return split.test, split.validation
@@ -78,7 +78,7 @@ def _sizes(experiment: Experiment, dataset: Dataset) -> tuple[Size, Size | None]
     return test, split.validation or validation
 
 
-def _test_size(experiment: Experiment, dataset: Dataset) -> int:
+def _test_size(experiment: JobConfig, dataset: Dataset) -> int:
     size, _ = _sizes(experiment, dataset)
     rows = size if isinstance(size, int) else math.ceil(size * len(dataset))  # as scikit-learn
     if rows > len(dataset) - 2:
@@ -89,7 +89,7 @@ def _test_size(experiment: Experiment, dataset: Dataset) -> int:
     return rows
 
 
-def _strategy(experiment: Experiment, dataset: Dataset) -> Strategy:
+def _strategy(experiment: JobConfig, dataset: Dataset) -> Strategy:
     cv, (_, validation) = experiment.cv, _sizes(experiment, dataset)
     if dataset.times is not None and cv.name not in ("auto", "holdout", "time_series"):
         raise InputError(
@@ -119,7 +119,7 @@ def _leave_one_out(strategy: Strategy) -> Strategy:
     return replace(strategy, cv=strategy.cv.model_copy(update={"name": "loo"}))
 
 
-def _set_aside(experiment: Experiment, dataset: Dataset, cv: CvConfig) -> tuple[Notice, ...]:
+def _set_aside(experiment: JobConfig, dataset: Dataset, cv: CvConfig) -> tuple[Notice, ...]:
     """Keys that ask for something which the strategy, now that it is known, does not do."""
     folds = cv.name in ("kfold", "stratified_kfold")
     forward = dataset.times is not None or cv.name == "time_series"
@@ -139,7 +139,7 @@ def _set_aside(experiment: Experiment, dataset: Dataset, cv: CvConfig) -> tuple[
     return tuple(Notice("set_aside", f"{key} is set aside under {chosen}.") for key in new)
 
 
-def _train_and_test(experiment: Experiment, dataset: Dataset) -> Division:
+def _train_and_test(experiment: JobConfig, dataset: Dataset) -> Division:
     rows, everything = _rows(experiment, dataset), np.arange(len(dataset))
     if dataset.given_test is not None:
         test = everything[dataset.given_test]
@@ -159,7 +159,7 @@ def _train_and_test(experiment: Experiment, dataset: Dataset) -> Division:
     return next(random_holdouts(rows, size, 1, experiment.split.stratify, experiment.seed))
 
 
-def _by_rank(experiment: Experiment, source_rows: np.ndarray) -> np.ndarray:
+def _by_rank(experiment: JobConfig, source_rows: np.ndarray) -> np.ndarray:
     if experiment.ties == "first":
         return np.argsort(source_rows)
     # Not the splitters' generator, whose first permutation is the folds themselves.

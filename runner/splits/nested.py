@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from runner.messages import InputError
-from runner.splits.plan import BARRED, OuterFold, Splits
+from runner.splits.plan import EXCLUDED, OuterFold, Splits
 from runner.splits.rows import Rows
 from runner.splits.strategies import Strategy, check_size, make_splits
 
@@ -50,6 +50,6 @@ def _inner(strategy: Strategy, rows: Rows, train: np.ndarray, count: int) -> Spl
 
 def _embedded(splits: Splits, rows: np.ndarray, total: int, first: int) -> Splits:
     """Splits of some `rows`, as splits of all rows that are numbered from `first`."""
-    folds = np.full((len(splits.folds), total), BARRED, np.int32)
+    folds = np.full((len(splits.folds), total), EXCLUDED, np.int32)
     folds[:, rows] = np.where(splits.folds >= 0, splits.folds + first, splits.folds)
     return Splits(folds, None if splits.spans is None else splits.spans + rows[0])

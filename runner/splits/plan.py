@@ -8,7 +8,13 @@ import numpy as np
 from runner.messages import Notice
 
 TRAINS = -1  # in this round the row is never held out
-BARRED = -2  # in this round the row is neither held out nor trained on: an outer fold
+EXCLUDED = -2  # in this round the row is neither held out nor trained on: an outer fold
+
+# The training score comes from this many rows, or from this share of the held-out pairs if that
+# is more: the noise of the first is about a point, and the second adds under 5% to a job.
+MIN_TRAINING_SAMPLE = 1200
+TRAINING_SAMPLE_SHARE = 0.03
+MAX_SAMPLED_SPLITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +23,13 @@ class Splits:
 
     A *round* is a set of splits that hold out different rows: k-fold and leave-one-out are one
     round each, ten repeats are ten. A split trains on the rows of its round that it does not
-    hold out and that are not barred, within its span if it has one.
+    hold out and that are not excluded, within its span if it has one.
 
     A *pair* is a split with one of its held-out rows. Pairs are ordered by split, then by row,
     and every array of predictions follows that order.
     """
 
-    folds: np.ndarray  # (rounds, rows) int32: the split that holds a row out, TRAINS or BARRED
+    folds: np.ndarray  # (rounds, rows) int32: the split that holds a row out, TRAINS or EXCLUDED
     spans: np.ndarray | None = None  # (splits, 2): forward in time, the [start, stop) to train on
 
     def __len__(self) -> int:
@@ -58,7 +64,7 @@ class Splits:
     def train_sizes(self) -> np.ndarray:
         if self.spans is not None:
             return self.spans[:, 1] - self.spans[:, 0]
-        return (self.folds != BARRED).sum(axis=1)[self.rounds] - np.diff(self.offsets)
+        return (self.folds != EXCLUDED).sum(axis=1)[self.rounds] - np.diff(self.offsets)
 
     def held_out(self, split: int) -> np.ndarray:
         return self.pair_rows[self.offsets[split] : self.offsets[split + 1]]
@@ -67,7 +73,7 @@ class Splits:
         if self.spans is not None:
             return np.arange(*self.spans[split])
         folds = self.folds[self.rounds[split]]
-        return np.flatnonzero((folds != split) & (folds != BARRED))
+        return np.flatnonzero((folds != split) & (folds != EXCLUDED))
 
 
 @dataclass(frozen=True)
@@ -93,3 +99,15 @@ class Plan:
     leave_p: int | None  # leave-p-out in closed form: `splits` is then leave-one-out
     fingerprint: str  # equal for jobs whose test rows and main splits are equal
     notices: tuple[Notice, ...]
+
+    @cached_property
+    def training_sample(self) -> dict[int, np.ndarray]:
+        """For some main splits, in order, the training rows on which their models are scored."""
+        count = min(len(self.main), MAX_SAMPLED_SPLITS)
+        pairs = self.splits.offsets[len(self.main)]
+        size = max(MIN_TRAINING_SAMPLE, int(TRAINING_SAMPLE_SHARE * pairs)) // max(count, 1)
+        random, sample = np.random.default_rng(0), {}
+        for split in np.linspace(0, len(self.main) - 1, count).astype(int).tolist():
+            rows = self.splits.train(split)
+            sample[split] = np.sort(random.choice(rows, min(size, len(rows)), replace=False))
+        return sample

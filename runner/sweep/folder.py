@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.study import scoring_study
 from runner.messages import InputError
-from runner.output.files import write_json
-from runner.output.folder import RESULT, digest_of, held_for
-from runner.output.summary import versions
+from runner.output.results.summary import versions
+from runner.output.store.files import write_json
+from runner.output.store.folder import RESULT, digest_of, held_for
 from runner.sweep.plan import Sweep
 
 _CLAIM = ".sweep.json"
@@ -50,13 +50,13 @@ def _identities(sweep: Sweep) -> list[str]:
     """Each job checks its own folder in full. This lets the sweep refuse before any has started."""
     content = cache(_file_digest)
 
-    def identity(experiment: Experiment) -> dict[str, Any]:
-        study = scoring_study(experiment)
+    def identity(config: JobConfig) -> dict[str, Any]:
+        study = scoring_study(config)
         for key in {"path", "test_path"} & study["dataset"].keys():
             study["dataset"][key] = content(study["dataset"][key])
         return study
 
-    jobs: list[Any] = [[identity(experiment), versions()] for _, experiment in sweep.jobs]
+    jobs: list[Any] = [[identity(config), versions()] for _, config in sweep.jobs]
     if sweep.open_ended:
         jobs = [[jobs, sweep.request.searches]]
     return [digest_of(job) for job in jobs]

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.secrets import redact
 from runner.experiment import run_experiment
 from runner.messages import InputError, JobError
-from runner.output.ranking import Outcome
 from runner.output.tracking.tracker import Tracker
+from runner.sweep.ranking import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +24,12 @@ class Ending:
         return summary["best"]["scores"][summary["metrics"][0]["name"]]["mean"]
 
 
-def run_job(sweep_id: str, number: int, name: str, experiment: Experiment) -> Ending:
-    tracker = Tracker(experiment, sweep_id, name)
+def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Ending:
+    tracker = Tracker(config, sweep_id, name)
     try:
-        outcome = Outcome.of(name, run_experiment(experiment, tracker=tracker))
+        outcome = Outcome.of(name, run_experiment(config, tracker=tracker))
     except Exception as error:
         tracker.mark_failed(error)
         reason = str(error) if isinstance(error, InputError | JobError) else repr(error)
-        outcome = Outcome(name, experiment.output_dir, error=redact(reason))
+        outcome = Outcome(name, config.output_dir, error=redact(reason))
     return Ending(number, outcome, tracked=not tracker.failed)

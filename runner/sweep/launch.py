@@ -20,11 +20,11 @@ from runner.config.keys import Settings
 from runner.config.secrets import redact
 from runner.experiment import prepare
 from runner.messages import InputError
-from runner.output.files import write_atomically
-from runner.output.folder import RESULT, load
-from runner.output.ranking import Outcome
+from runner.output.store.files import write_atomically
+from runner.output.store.folder import RESULT, load
 from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep
+from runner.sweep.ranking import Outcome
 
 _POLL_SECONDS = 0.2
 
@@ -57,13 +57,13 @@ def _task(
 ) -> float:
     """Run one job and give Hydra its cross-validation score."""
     try:
-        name, experiment = sweep.job(number, point)
+        name, config = sweep.job(number, point)
     except InputError as error:  # a sweeper drew a value that its key cannot take
         ending = Ending(number, Outcome(f"job {number}", error=str(error)))
     else:
-        if experiment.n_jobs < 0:
-            experiment = experiment.model_copy(update={"n_jobs": cores})
-        ending = run_job(sweep_id, number, name, experiment)
+        if config.n_jobs < 0:
+            config = config.model_copy(update={"n_jobs": cores})
+        ending = run_job(sweep_id, number, name, config)
     write_atomically(endings / f"{number}.pickle", pickle.dumps(ending))
     return worst if ending.score is None else ending.score
 
@@ -138,10 +138,10 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
 
 def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
     """A job that sent no word, though an earlier attempt may have finished it."""
-    name, experiment = sweep.jobs[number]
-    folder = experiment.output_dir
+    name, config = sweep.jobs[number]
+    folder = config.output_dir
     if folder is None or not (folder / RESULT).exists():
         return Ending(number, Outcome(name, folder, error=fault))
     result = load(folder)
-    tracked = experiment.tracking.name == "none" or result.summary["mlflow"] is not None
+    tracked = config.tracking.name == "none" or result.summary["mlflow"] is not None
     return Ending(number, Outcome.of(name, result), tracked)

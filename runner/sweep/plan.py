@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.config.compose import make_experiments
+from runner.config.compose import make_configs
 from runner.config.keys import Settings
 from runner.config.request import Request
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.study import k_text
 from runner.config.values import shown
 from runner.messages import InputError, Notice
@@ -17,14 +17,14 @@ from runner.messages import InputError, Notice
 class Sweep:
     request: Request
     directory: Path | None
-    jobs: list[tuple[str, Experiment]]  # with their names; only a sample if a sweeper picks them
+    jobs: list[tuple[str, JobConfig]]  # with their names; only a sample if a sweeper picks them
     open_ended: bool  # a sweeper plugin picks the jobs as it goes
 
-    def job(self, number: int, point: Settings) -> tuple[str, Experiment]:
+    def job(self, number: int, point: Settings) -> tuple[str, JobConfig]:
         if not self.open_ended:
             return self.jobs[number]
-        experiment = _experiments(self.request, [point, *_sample(self.request)])[0]
-        return _name(point), _placed(experiment, self.directory, number)
+        config = _configs(self.request, [point, *_sample(self.request)])[0]
+        return _name(point), _placed(config, self.directory, number)
 
 
 def plan_sweep(request: Request) -> Sweep:
@@ -37,11 +37,11 @@ def plan_sweep(request: Request) -> Sweep:
             "hydra/sweeper=optuna. List the values, or use range(start,stop,step)."
         )
     points = _sample(request) if open_ended else request.points()
-    experiments = _experiments(request, points)
-    directory = experiments[0].output_dir
+    configs = _configs(request, points)
+    directory = configs[0].output_dir
     jobs = [
-        (_name(point), _placed(experiment, directory, number))
-        for number, (point, experiment) in enumerate(zip(points, experiments, strict=True))
+        (_name(point), _placed(config, directory, number))
+        for number, (point, config) in enumerate(zip(points, configs, strict=True))
     ]
     return Sweep(request, directory, jobs, open_ended)
 
@@ -68,41 +68,41 @@ def _brief(key: str, value: Any) -> str:
     return shown(value, brief=True)
 
 
-def _placed(experiment: Experiment, directory: Path | None, number: int) -> Experiment:
-    return experiment.model_copy(update={"output_dir": directory and directory / str(number)})
+def _placed(config: JobConfig, directory: Path | None, number: int) -> JobConfig:
+    return config.model_copy(update={"output_dir": directory and directory / str(number)})
 
 
-def _experiments(request: Request, points: list[Settings]) -> list[Experiment]:
+def _configs(request: Request, points: list[Settings]) -> list[JobConfig]:
     """Where the models differ, each keeps those of the user's parameters that it has."""
-    experiments = make_experiments(request, points)
-    models = {_model(each): each for each in experiments}
-    given = {name for each in experiments for name in each.model.estimator | each.model.grid}
+    configs = make_configs(request, points)
+    models = {_model(each): each for each in configs}
+    given = {name for each in configs for name in each.model.estimator | each.model.grid}
     if len(models) == 1 or not given - {"_target_"}:
-        return experiments
-    known = {model: _parameters(experiment) for model, experiment in models.items()}
+        return configs
+    known = {model: _parameters(config) for model, config in models.items()}
     taken = set().union(*known.values())  # a name that no model has is refused by each
-    return [_without(each, taken - known[_model(each)]) for each in experiments]
+    return [_without(each, taken - known[_model(each)]) for each in configs]
 
 
-def _model(experiment: Experiment) -> str:
-    return str(experiment.model.estimator.get("_target_", experiment.model.name))
+def _model(config: JobConfig) -> str:
+    return str(config.model.estimator.get("_target_", config.model.name))
 
 
-def _parameters(experiment: Experiment) -> set[str]:
-    from runner.engines.estimators import build
+def _parameters(config: JobConfig) -> set[str]:
+    from runner.learners.estimators import build
 
-    own = experiment.model.estimator
-    recipes = [recipe.estimator for recipe in experiment.model.recipes.values()]
+    own = config.model.estimator
+    recipes = [recipe.estimator for recipe in config.model.recipes.values()]
     estimators = [own] if "_target_" in own else recipes
     return {name for estimator in estimators for name in build(estimator).get_params()}
 
 
-def _without(experiment: Experiment, foreign: set[str]) -> Experiment:
-    model, notices = experiment.model.model_dump(), list(experiment.notices)
+def _without(config: JobConfig, foreign: set[str]) -> JobConfig:
+    model, notices = config.model.model_dump(), list(config.notices)
     for part in ("estimator", "grid"):
         for name in sorted(foreign & model[part].keys()):
             del model[part][name]
-            reason = f"{_model(experiment)} has no such parameter"
+            reason = f"{_model(config)} has no such parameter"
             notices.append(Notice("set_aside", f"model.{part}.{name} is set aside: {reason}."))
-    kept = experiment.model.model_validate(model)
-    return experiment.model_copy(update={"model": kept, "notices": tuple(notices)})
+    kept = config.model.model_validate(model)
+    return config.model_copy(update={"model": kept, "notices": tuple(notices)})

@@ -7,13 +7,13 @@ from typing import Any
 
 from runner.experiment import prepare
 from runner.messages import InputError
-from runner.output.files import write_atomically, write_json
-from runner.output.folder import load
-from runner.output.ranking import SWEEP, rank_jobs
+from runner.output.store.files import write_atomically, write_json
+from runner.output.store.folder import load
 from runner.output.tracking.sync import tag_leaders
 from runner.sweep.folder import claimed
 from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep
+from runner.sweep.ranking import SWEEP, rank_jobs
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,9 @@ def run_sweep(
 def _refuse_common_fault(sweep: Sweep) -> None:
     """What stops every job alike, such as a missing column, is one mistake and gets one message."""
     faults = set()
-    for _, experiment in sweep.jobs:
+    for _, config in sweep.jobs:
         try:
-            prepare(experiment)
+            prepare(config)
             return
         except Exception as error:  # the job will report it, unless all have it
             faults.add(str(error))
@@ -65,8 +65,8 @@ def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> 
         return run_launched(sweep, sweep_id, report)
     # Hydra's basic launcher is this loop, with two more compositions for each job.
     endings = []
-    for number, (name, experiment) in enumerate(sweep.jobs):
-        endings.append(run_job(sweep_id, number, name, experiment))
+    for number, (name, config) in enumerate(sweep.jobs):
+        endings.append(run_job(sweep_id, number, name, config))
         report(endings[-1])
     return endings
 

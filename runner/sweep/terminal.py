@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from runner.output import text
-from runner.output.files import shortened
+from runner.output.results import text
+from runner.output.store.files import shortened
 from runner.output.terminal import format_ranking
 from runner.sweep.job import Ending
 from runner.sweep.run import SweepResult

@@ -9,13 +9,13 @@ import pytest
 from hydra.core.global_hydra import GlobalHydra
 
 from runner import InputError
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.config.keys import SECTIONS
 from runner.config.presets import CONF, Library
 
 
 def load(*arguments):
-    return load_experiment(arguments)
+    return load_config(arguments)
 
 
 @pytest.mark.parametrize(
@@ -131,9 +131,9 @@ def test_bad_settings_get_the_cause_and_the_cure(arguments, message):
 
 
 def test_a_presets_key_that_does_not_apply_is_set_aside():
-    experiment = load("split=60-20-20", "cv=kfold")
-    assert experiment.split.validation is None
-    assert [notice.message.split()[0] for notice in experiment.notices] == ["split.validation=0.2"]
+    config = load("split=60-20-20", "cv=kfold")
+    assert config.split.validation is None
+    assert [notice.message.split()[0] for notice in config.notices] == ["split.validation=0.2"]
     assert not load("dataset.test_path=t.csv").notices
 
 
@@ -156,8 +156,8 @@ def test_an_option_sets_only_its_own_group_and_is_named_as_its_file(group):
 
 def test_options_composed_apart_add_up():
     load("cv=loo", "split=70-30"), load("cv=kfold", "model=tree")
-    experiment = load("cv=loo", "model=tree")
-    assert (experiment.cv.name, experiment.model.name, experiment.split.test) == (
+    config = load("cv=loo", "model=tree")
+    assert (config.cv.name, config.model.name, config.split.test) == (
         "loo",
         "tree",
         0.2,

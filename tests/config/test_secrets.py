@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.config.secrets import redact, with_credentials
 
 
@@ -24,9 +24,9 @@ def _own_environment(monkeypatch):
     ],
 )
 def test_credentials_leave_the_settings_and_come_back_for_connecting(whole, public):
-    experiment = load_experiment(["-m", f"tracking.uri={whole}"])
-    assert experiment.tracking.uri == public
-    assert "s3" not in repr(experiment).replace(str(experiment.output_dir), "")
+    config = load_config(["-m", f"tracking.uri={whole}"])
+    assert config.tracking.uri == public
+    assert "s3" not in repr(config).replace(str(config.output_dir), "")
     assert with_credentials(public) == whole
 
 

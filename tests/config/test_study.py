@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from runner import InputError
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.config.keys import GROUPS, KEYS
 from runner.config.presets import CONF, Library
 from runner.config.request import read_request
@@ -33,7 +33,7 @@ def write(text, encoding="utf-8", name="study.yaml"):
 
 
 def comparable(*arguments):
-    return load_experiment(arguments).model_dump(exclude={"output_dir", "typed", "notices"})
+    return load_config(arguments).model_dump(exclude={"output_dir", "typed", "notices"})
 
 
 def test_a_study_is_the_same_as_its_overrides_with_paths_from_its_folder():
@@ -79,14 +79,14 @@ def test_ways_of_saving_and_typing(text, encoding):
 )
 def test_bad_studies(text, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        load_experiment([write(text)])
+        load_config([write(text)])
 
 
 def test_the_command_line_wins_and_sets_aside_what_no_longer_applies():
     study = write(STUDY + "model: {name: knn, grid: {weights: [uniform, distance]}}")
-    experiment = load_experiment(["model=svm", study, "cv=loo"])
-    assert (experiment.model.grid, experiment.k_grid, experiment.cv.name) == ({}, None, "loo")
-    aside = {notice.message.partition("=")[0] for notice in experiment.notices}
+    config = load_config(["model=svm", study, "cv=loo"])
+    assert (config.model.grid, config.k_grid, config.cv.name) == ({}, None, "loo")
+    aside = {notice.message.partition("=")[0] for notice in config.notices}
     assert aside == {"k_grid", "cv.n_splits", "model.grid.weights"}
 
 
@@ -103,7 +103,7 @@ def test_the_command_line_wins_and_sets_aside_what_no_longer_applies():
     ],
 )
 def test_a_saved_study_repeats_the_job(arguments):
-    saved = write(study_text(as_study(load_experiment(arguments.split()))), name="job/config.yaml")
+    saved = write(study_text(as_study(load_config(arguments.split()))), name="job/config.yaml")
     assert comparable(saved) == comparable(*arguments.split())
 
 
@@ -115,10 +115,10 @@ def test_a_saved_study_repeats_the_job(arguments):
     | st.sampled_from(["NULL", "null", "no"])
 )
 def test_any_label_or_column_name_survives_saving(text):
-    default = load_experiment([])
+    default = load_config([])
     dataset = default.dataset.model_copy(update={"positive": text, "target": text, "drop": (text,)})
     saved = study_text(as_study(default.model_copy(update={"dataset": dataset})))
-    assert load_experiment([write(saved)]).dataset == dataset
+    assert load_config([write(saved)]).dataset == dataset
 
 
 def test_a_study_declares_a_sweep_and_the_command_line_narrows_it():
@@ -129,7 +129,7 @@ def test_a_study_declares_a_sweep_and_the_command_line_narrows_it():
     axes = {"cv": ["kfold", "loo"], "preprocess": ["none", "standard"], "seed": [0, 1]}
     assert read_request([study]).axes == axes
     assert read_request([study, "cv=loo", "preprocess=none", "seed=3,4"]).axes == {"seed": [3, 4]}
-    assert load_experiment([study, "cv=loo", "preprocess=none", "seed=3"]).seed == 3
+    assert load_config([study, "cv=loo", "preprocess=none", "seed=3"]).seed == 3
 
 
 @pytest.mark.parametrize("name", Library().options("experiment"))

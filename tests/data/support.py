@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from runner.config.compose import load_experiment
-from runner.data.load import load_dataset
+from runner.config.compose import load_config
+from runner.experiment import read_dataset
 
 
 def load(*arguments, data=None):
-    return load_dataset(load_experiment(arguments), data)
+    return read_dataset(load_config(arguments), data)
 
 
 def load_file(path, *arguments, target="y"):

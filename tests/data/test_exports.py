@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.config.compose import load_experiment
-from runner.data.preprocess import make_preprocessor
+from runner.config.compose import load_config
+from runner.learners.preprocess import make_preprocessor
 from runner.messages import InputError
 from tests.data.support import (
     assert_same,
@@ -29,7 +29,7 @@ def with_column(name, cells, *arguments):
 
 
 def assert_the_pipeline_reads_alike(dataset):
-    preprocess = load_experiment(["preprocess=none"]).preprocess
+    preprocess = load_config(["preprocess=none"]).preprocess
     matrix = make_preprocessor(dataset, preprocess, False).fit_transform(pd.read_csv("t.csv"))
     np.testing.assert_allclose(matrix, dataset.numbers)
 

@@ -1,7 +1,8 @@
 """The preprocessor agrees with the Dataset's arrays and takes columns as users pass them."""
 
 import json
-import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 
 from runner.config.schema import PreprocessConfig
 from runner.data.new_rows import read_new_rows
-from runner.data.preprocess import MAX_CATEGORIES, make_preprocessor
+from runner.learners.preprocess import MAX_CATEGORIES, make_preprocessor
 from runner.messages import InputError
+from runner.portable import dump_model
 from tests.data.support import load, load_file, load_frame, load_text, noise, orders
 
 
@@ -102,9 +104,12 @@ def test_a_missing_column_is_not_imputed():
 def test_a_pickle_holds_nothing_of_this_package():
     frame = awkward().assign(note=["good one", "bad one"] * 30)
     dataset = load_text(frame.to_csv(index=False), *AWKWARD, "dataset.text=[note]")
-    content = pickle.dumps(fitted(dataset))
-    assert b"runner" not in content
-    assert pickle.loads(content).transform(dataset.features).shape[0] == 60
+    dump_model((fitted(dataset), dataset.features), Path("model.joblib"))
+    code = (
+        "import sys, joblib; sys.modules['runner'] = None;"
+        "model, rows = joblib.load('model.joblib'); print(model.transform(rows).shape[0])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "60\n"
 
 
 def test_thousands_of_categories_make_a_narrow_matrix():

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from runner.config.compose import load_experiment
-from runner.data.load import load_dataset
-from runner.data.preprocess import make_preprocessor
-from runner.engines.blocks import make_blocks, split_blocks
+from runner.config.compose import load_config
+from runner.experiment import read_dataset
+from runner.learners.blocks import make_blocks, split_blocks
+from runner.learners.preprocess import make_preprocessor
 
 ROWS = 400
 
@@ -43,9 +43,9 @@ def mixed():
 )
 def test_equal_to_the_whole_preprocessor(columns, arguments):
     job = ["dataset.target=y", f"dataset.features=[{columns}]", "dataset.duplicates=keep"]
-    experiment = load_experiment([*job, *arguments.split()])
-    dataset = load_dataset(experiment, mixed())
-    whole, spare = (make_preprocessor(dataset, experiment.preprocess, False) for _ in range(2))
+    config = load_config([*job, *arguments.split()])
+    dataset = read_dataset(config, mixed())
+    whole, spare = (make_preprocessor(dataset, config.preprocess, False) for _ in range(2))
     blocks = make_blocks(spare, dataset.features)
     for train, held_out in [
         np.split(np.arange(ROWS), [300]),

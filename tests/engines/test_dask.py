@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from joblib import effective_n_jobs
 
-from runner.config.compose import load_experiment
-from runner.engines.workers import Workers
+from runner.config.compose import load_config
 from runner.messages import InputError
+from runner.parallel.workers import Workers
 from tests.support import quick
 
 distributed = pytest.importorskip("distributed")
@@ -54,7 +54,7 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
         assert effective_n_jobs(None) == 1  # an estimator's own joblib calls stay in the task
         return os.getpid(), id(shared)
 
-    with Workers(load_experiment(remote)) as workers:
+    with Workers(load_config(remote)) as workers:
         copies = set(workers.map(where, [], range(20), name="n"))
     assert sorted(pid for pid, _ in copies) == sorted(process.pid for process in processes)
 
@@ -72,21 +72,21 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
 
 
 def test_a_local_cluster_serves_the_whole_job_and_is_closed():
-    with Workers(load_experiment(["parallel=dask", "n_jobs=1"])) as workers:
+    with Workers(load_config(["parallel=dask", "n_jobs=1"])) as workers:
         [first], [second] = (workers.map(lambda *_: os.getpid(), None, [0], name=n) for n in "ab")
     assert first == second != os.getpid()
     assert first not in [child.pid for child in multiprocessing.active_children()]
 
 
 def test_no_scheduler(monkeypatch):
-    monkeypatch.setattr("runner.engines.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("runner.parallel.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as ours, pytest.raises(InputError, match="No Dask scheduler answers"):
         ours.bind(("127.0.0.1", 0))
         quick("parallel=dask", f"parallel.address=tcp://127.0.0.1:{ours.getsockname()[1]}")
 
 
 def test_dask_is_not_installed(monkeypatch):
-    monkeypatch.delitem(sys.modules, "runner.engines.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "runner.parallel.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"cv-runner\[dask\]"):
         quick("parallel=dask")

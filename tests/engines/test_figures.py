@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.engines.final import fit_final, predict_test
 from runner.experiment import prepare
 from tests.support import means, quick
@@ -42,9 +42,9 @@ def test_optdigits(public_data):
     files = [f"dataset.path={public_data}/optdigits.tra", "dataset.target=-1"]
     job = [*files, f"dataset.test_path={public_data}/optdigits.tes", "ties=first", "cv=holdout"]
     percents = [98.00, 97.38, 97.83, 97.61, 97.89, 97.77, 97.66, 97.66, 97.72, 97.55, 97.89]
-    job = prepare(load_experiment([*job, "k_grid=1..11", "preprocess=none"]))
+    job = prepare(load_config([*job, "k_grid=1..11", "preprocess=none"]))
     dataset, plan = job.dataset, job.plan
-    models = (fit_final(job.experiment, dataset, plan, job.grid, k) for k in range(11))
+    models = (fit_final(job.config, dataset, plan, job.grid, k) for k in range(11))
     answers = (predict_test(model, dataset, plan).values[:, 0] for model in models)
     found = [100 * (values == dataset.y[plan.test]).mean() for values in answers]
     assert found == pytest.approx(percents, abs=100 / 1797 + 0.005)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.feature_selection import f_classif
 
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.experiment import prepare
 from runner.messages import InputError
 from tests.splits.support import table
@@ -29,7 +29,7 @@ model:
 
 
 def grid(*arguments, data=None):
-    return prepare(load_experiment(arguments), data).grid
+    return prepare(load_config(arguments), data).grid
 
 
 def test_k_varies_fastest_and_the_largest_is_simplest():

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.config.compose import load_experiment
-from runner.engines.leave_p_out import losses_by_k, rank_chances
+from runner.config.compose import load_config
+from runner.engines.knn.leave_p_out import losses_by_k, rank_chances
 from runner.experiment import prepare
 from tests.splits.support import table
 from tests.support import means, notice_codes, quick
@@ -80,7 +80,7 @@ def test_a_large_p_is_not_sampled_and_agrees_with_a_sample():
 def test_where_it_applies(argument, closed):
     arguments = ["cv=lpo", "cv.p=2", "cv.max_splits=50", argument]
     arguments += [] if argument.startswith("preprocess") else ["preprocess=none"]
-    assert prepare(load_experiment(arguments)).plan.leave_p == (2 if closed else None)
+    assert prepare(load_config(arguments)).plan.leave_p == (2 if closed else None)
 
 
 def test_past_its_cost_limit_it_gives_way_to_a_sample():

@@ -9,12 +9,12 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.engines.predict import predict
 from runner.engines.refit import _tasks
-from runner.engines.workers import Workers
 from runner.experiment import prepare
 from runner.messages import InputError, JobError
+from runner.parallel.workers import Workers
 from tests.support import means, notice_codes, quick
 
 CLASSES = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
@@ -53,13 +53,13 @@ def spy(monkeypatch):
 
 
 def predictions(*arguments, data=None):
-    job = prepare(load_experiment(arguments), data)
-    return job, predict(job.experiment, job.dataset, job.plan, job.grid, Workers(job.experiment))
+    job = prepare(load_config(arguments), data)
+    return job, predict(job.config, job.dataset, job.plan, job.grid, Workers(job.config))
 
 
 def assert_like_grid_search(arguments, data, metric, scorer, sign=1):
     arguments = [*arguments, f"scoring={metric}"]
-    result, grid = quick(*arguments, data=data), prepare(load_experiment(arguments), data).grid
+    result, grid = quick(*arguments, data=data), prepare(load_config(arguments), data).grid
     model = make_pipeline(StandardScaler(), grid.estimator)
     step = model.steps[-1][0]
     points = [{f"{step}__{key}": [value] for key, value in p.items()} for p in grid.params]
@@ -119,15 +119,15 @@ def test_each_fold_is_scaled_once_by_its_own_training_rows(spy):
 
 
 def test_finished_folds_are_reused_on_another_number_of_cores(spy, monkeypatch, tmp_path):
-    monkeypatch.setattr("runner.engines.checkpoints.SECONDS_PER_FILE", 0)
-    monkeypatch.setattr("runner.engines.checkpoints.BYTES_PER_SECOND", np.inf)
-    job = prepare(load_experiment([*spy, "model.grid.level=[0,1]"]), CLASSES)
+    monkeypatch.setattr("runner.parallel.checkpoints.SECONDS_PER_FILE", 0)
+    monkeypatch.setattr("runner.parallel.checkpoints.BYTES_PER_SECOND", np.inf)
+    job = prepare(load_config([*spy, "model.grid.level=[0,1]"]), CLASSES)
     found = []
     for cores in (2, 1):
         Spy.tables.clear()
-        workers = Workers(job.experiment.model_copy(update={"n_jobs": cores}), tmp_path)
-        monkeypatch.setattr(workers, "_run", Workers(job.experiment)._run)  # in this process
-        found.append(predict(job.experiment, job.dataset, job.plan, job.grid, workers).values)
+        workers = Workers(job.config.model_copy(update={"n_jobs": cores}), tmp_path)
+        monkeypatch.setattr(workers, "_run", Workers(job.config)._run)  # in this process
+        found.append(predict(job.config, job.dataset, job.plan, job.grid, workers).values)
     assert len(Spy.tables) == 2  # the fold that went out in parts only on two cores
     assert np.array_equal(*found)
 

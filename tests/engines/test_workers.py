@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from runner.config.compose import load_experiment
-from runner.engines import checkpoints
-from runner.engines import workers as module
-from runner.engines.checkpoints import Checkpoints
-from runner.engines.workers import Workers
+from runner.config.compose import load_config
 from runner.messages import JobError
+from runner.parallel import checkpoints
+from runner.parallel import workers as module
+from runner.parallel.checkpoints import Checkpoints
+from runner.parallel.workers import Workers
 from tests.support import means, quick
 
 
 def workers(cores=2, folder=None):
-    return Workers(load_experiment([f"n_jobs={cores}"]), folder)
+    return Workers(load_config([f"n_jobs={cores}"]), folder)
 
 
 @pytest.fixture

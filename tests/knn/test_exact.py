@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.engines.knn import kernels, neighbours
 from runner.engines.knn.engine import nearest_rows
-from runner.engines.workers import Workers
 from runner.experiment import prepare
+from runner.parallel.workers import Workers
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "robust": RobustScaler}
 
@@ -81,17 +81,17 @@ def make_job(X, *arguments, **columns):
     features = f"dataset.features=[{','.join(frame)}]"
     frame = frame.assign(y=np.random.default_rng(0).random(len(X)), **columns)
     fixed = ("dataset.target=y", "dataset.duplicates=keep", "split.test=0", "k_grid=1", features)
-    return prepare(load_experiment([*fixed, *arguments]), frame)
+    return prepare(load_config([*fixed, *arguments]), frame)
 
 
 def engine_rows(job, k, p):
-    workers = Workers(job.experiment, None)
-    return nearest_rows(job.experiment, job.dataset, job.plan, {"p": p}, k, workers)
+    workers = Workers(job.config, None)
+    return nearest_rows(job.config, job.dataset, job.plan, {"p": p}, k, workers)
 
 
 def sorted_rows(job, split, k, p):
     """Fit scikit-learn's scaler on the fold, measure every distance, and sort them stably."""
-    plan, scaler = job.plan, job.experiment.preprocess.name
+    plan, scaler = job.plan, job.config.preprocess.name
     X = job.dataset.numbers[plan.train].astype(np.float64)
     train = plan.by_rank[np.isin(plan.by_rank, plan.splits.train(split))]
     X = np.where(np.isnan(X), np.nanmedian(X[train], axis=0), X)

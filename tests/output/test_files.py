@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner import JobError
-from runner.output.files import inert, write_atomically, write_csv
+from runner.output.store.files import inert, write_atomically, write_csv
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

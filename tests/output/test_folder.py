@@ -9,8 +9,9 @@ from sklearn.datasets import load_iris
 
 import runner
 from runner import InputError, JobError, experiment
-from runner.config.compose import load_experiment
-from runner.output import folder, summary, tables
+from runner.config.compose import load_config
+from runner.output.results import summary, tables
+from runner.output.store import folder
 from tests.support import means, notice_codes, quick
 
 JOB = ("dataset=iris", "k_grid=[3,5]", "tracking=none", "report=false", "output_dir=job")
@@ -21,7 +22,7 @@ def contents(path="job"):
 
 
 def claimed():
-    return folder.JobFolder(experiment.prepare(load_experiment(JOB)))
+    return folder.JobFolder(experiment.prepare(load_config(JOB)))
 
 
 def test_a_job_leaves_its_files_and_a_study_that_repeats_it():

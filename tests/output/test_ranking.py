@@ -6,8 +6,8 @@ from sklearn.datasets import load_wine
 
 import runner
 from runner import InputError
-from runner.output.ranking import Outcome, compare_folders, rank_jobs
 from runner.output.terminal import format_ranking
+from runner.sweep.ranking import Outcome, compare_folders, rank_jobs
 from tests.support import quick
 
 

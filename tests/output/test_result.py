@@ -10,8 +10,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import runner
-from runner.output import tables
-from runner.output.ranking import Outcome, rank_jobs
+from runner.output.results import tables
+from runner.sweep.ranking import Outcome, rank_jobs
 from tests.support import quick
 
 SMALL = ("tracking=none", "report=false", "output_dir=job", "k_grid=1..5:2")

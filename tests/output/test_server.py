@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 
 import runner
 from runner import InputError, experiment
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.output.tracking import destination
 from runner.output.tracking.sync import sync
 from runner.output.tracking.tracker import Tracker
@@ -143,7 +143,7 @@ def test_a_server_that_is_down_or_silent_is_reported_before_the_work(
 ):
     if state == "no answer":
         relay.server_activate()
-    settings, said = load_experiment(job), []
+    settings, said = load_config(job), []
     tracker = Tracker(settings)
     with monkeypatch.context() as patch:
         patch.setattr(destination, "PATIENCE", 0.3)
@@ -172,7 +172,7 @@ def test_a_server_that_fails_midway_ends_with_one_whole_run(
 def test_a_sweep_asks_a_failing_server_once(relay, job, tmp_path):
     relay.open(breaks_after="get-by-name")
     for _ in range(3):
-        settings = load_experiment(job)
+        settings = load_config(job)
         experiment.run_experiment(settings, None, Tracker(settings, sweep_id=tmp_path.name))
     assert len(relay.paths) == 1
 

@@ -14,11 +14,11 @@ from tests.output.support import SMALL, all_runs, local_client, started
 RACE = f"""
 import multiprocessing, sys
 import mlflow.store.tracking.sqlalchemy_store
-from runner.experiment import load_experiment, run_experiment
+from runner.experiment import load_config, run_experiment
 fork = multiprocessing.get_context("fork")
 gate = fork.Barrier(8)
 def job():
-    result = run_experiment(load_experiment({SMALL}), show=lambda _: gate.wait(120))
+    result = run_experiment(load_config({SMALL}), show=lambda _: gate.wait(120))
     assert result.summary["mlflow"], result.summary["notices"]
 jobs = [fork.Process(target=job) for _ in range(8)]
 for each in jobs: each.start()

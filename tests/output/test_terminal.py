@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.config.compose import load_experiment
+from runner.config.compose import load_config
 from runner.experiment import prepare
-from runner.output import text
+from runner.output.results import text
 from runner.output.terminal import format_locations, format_plan, format_result
 from tests.support import quick
 
@@ -64,7 +64,7 @@ def test_users_text_cannot_steer_the_terminal():
     x = np.random.default_rng(0).normal(size=40)
     labels = np.where(x > 0.5, "\x1b[31mred", "\u202eback")
     frame = pd.DataFrame({"x": x, "\x1b]0;title\x07": None, "y": labels})
-    job = prepare(load_experiment(["dataset.target=y"]), frame)
+    job = prepare(load_config(["dataset.target=y"]), frame)
     for shown in (format_plan(job), format_result(quick("dataset.target=y", data=frame))):
         assert shown.replace("\n", "").isprintable()
         assert r"\x1b[31mred" in shown
@@ -76,7 +76,7 @@ def test_the_plan_shows_roles_sides_and_fits():
     frame = pd.DataFrame({"x": random.normal(size=100), "who": np.arange(100) // 4})
     frame["y"] = np.where(frame.who % 2, "odd", "even")
     arguments = ["dataset.target=y", "dataset.group=who", "cv.n_splits=4", "k_grid=[1,3,5]"]
-    shown = format_plan(prepare(load_experiment([*arguments, "engine=refit"]), frame))
+    shown = format_plan(prepare(load_config([*arguments, "engine=refit"]), frame))
     assert line_with("  group ", shown).split()[:2] == ["group", "who"]
     assert re.search(r"test +80 in 20 groups +20 in 5 groups +even: \d+, odd: \d+", shown)
     assert "3 candidates x 4 splits = 12 fits" in shown

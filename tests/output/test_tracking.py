@@ -15,10 +15,10 @@ from mlflow import MlflowClient
 
 import runner
 from runner import InputError, JobError, experiment
-from runner.config.compose import load_experiment
-from runner.output.ranking import Outcome, rank_jobs
+from runner.config.compose import load_config
 from runner.output.tracking.sync import sync, tag_leaders
 from runner.output.tracking.tracker import Tracker
+from runner.sweep.ranking import Outcome, rank_jobs
 from tests.output.support import SMALL, all_runs, history, local_client
 from tests.support import means, notice_codes
 
@@ -125,7 +125,7 @@ def test_another_job_in_a_failed_jobs_folder_gets_its_own_run(store, monkeypatch
 
 def test_a_job_refused_in_a_sweep_is_marked_once(store):
     for _ in range(2):
-        Tracker(load_experiment(JOB), "sweep", "k_grid=900").mark_failed(InputError("Too large."))
+        Tracker(load_config(JOB), "sweep", "k_grid=900").mark_failed(InputError("Too large."))
     (run,) = all_runs(store)
     assert (run.info.run_name, run.info.status) == ("k_grid=900", "FAILED")
     assert run.data.tags["sweep_id"] == "sweep"
@@ -138,7 +138,7 @@ def test_the_leader_is_tagged_and_a_former_one_untagged(store):
     ]
     outcomes.insert(1, Outcome.of("K=1", runner.run("report=false", "preprocess=none", "k_grid=1")))
     for known, leader in ((outcomes[:2], outcomes[0]), (outcomes, outcomes[2])):
-        assert tag_leaders(rank_jobs(known), load_experiment([]).tracking)
+        assert tag_leaders(rank_jobs(known), load_config([]).tracking)
         tagged = [run.info.run_id for run in all_runs(store) if "leader" in run.data.tags]
         assert tagged == [run_id(leader)]
 
@@ -196,7 +196,7 @@ def test_mlflow_loads_after_the_scores_and_leaves_the_process_as_it_was(monkeypa
     monkeypatch.setenv("DO_NOT_TRACK", "true")
     done = python(f"""
 import gc, logging, os, sys, warnings
-from runner.experiment import load_experiment, run_experiment
+from runner.experiment import load_config, run_experiment
 def state():
     loggers = map(logging.getLogger, ["", "alembic", "sqlalchemy.engine"])
     return dict(os.environ), list(warnings.filters), [(x.level, x.handlers[:]) for x in loggers]
@@ -204,7 +204,7 @@ def show(result):
     global before
     assert "mlflow" not in sys.modules
     before = state()
-assert run_experiment(load_experiment({SMALL}), show=show).summary["mlflow"]
+assert run_experiment(load_config({SMALL}), show=show).summary["mlflow"]
 assert state() == before and gc.isenabled()
 """)
     assert done.stdout + done.stderr == ""

@@ -1,7 +1,7 @@
 import pytest
 
-from runner.output.ranking import Outcome, rank_jobs
 from runner.output.report.page import job_page, sweep_page
+from runner.sweep.ranking import Outcome, rank_jobs
 from tests.browser import browser  # noqa: F401
 from tests.report.support import ODD_LABELS, ODD_TARGET, job, many_classes, odd_frame
 from tests.support import quick

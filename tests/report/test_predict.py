@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.cli import execute
+from runner.cli import execute, predict
+from runner.cli.predict import predict_file
 from runner.messages import InputError, JobError
-from runner.output import predict
-from runner.output.predict import predict_file
 
 LABELS = ["007", "=SUM(A1)", "None"]
 

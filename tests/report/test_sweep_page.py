@@ -1,6 +1,6 @@
 import runner
-from runner.output.ranking import Outcome, rank_jobs
 from runner.output.report.page import sweep_page
+from runner.sweep.ranking import Outcome, rank_jobs
 from tests.report.support import job, table, visible
 
 

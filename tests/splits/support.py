@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from runner.config.compose import load_experiment
-from runner.data.load import load_dataset
+from runner.config.compose import load_config
+from runner.experiment import read_dataset
 from runner.splits.make import make_plan
 
 
@@ -17,8 +17,8 @@ def table(rows=60, classes=2, seed=0, **columns):
 
 
 def planned(frame, *arguments):
-    experiment = load_experiment(["dataset.target=y", *arguments])
-    return make_plan(experiment, load_dataset(experiment, frame))
+    config = load_config(["dataset.target=y", *arguments])
+    return make_plan(config, read_dataset(config, frame))
 
 
 def pairs(plan, splits=None):

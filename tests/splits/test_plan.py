@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.config.compose import load_experiment
-from runner.data.load import load_dataset
+from runner.config.compose import load_config
+from runner.experiment import read_dataset
 from runner.messages import InputError
 from runner.splits.describe import describe
 from runner.splits.make import make_plan
@@ -145,9 +145,9 @@ def test_rank_is_a_seeded_shuffle_or_file_order():
 
 
 def test_description_of_each_side():
-    experiment = load_experiment(["dataset.target=y", "dataset.time=when", "cv.n_splits=3"])
-    dataset = load_dataset(experiment, hourly(y=["up", "down"] * 60))
-    test, *folds = describe(dataset, make_plan(experiment, dataset))
+    config = load_config(["dataset.target=y", "dataset.time=when", "cv.n_splits=3"])
+    dataset = read_dataset(config, hourly(y=["up", "down"] * 60))
+    test, *folds = describe(dataset, make_plan(config, dataset))
     assert (test.held_out.rows, test.held_out.classes) == (24, {"down": 12, "up": 12})
     assert test.held_out.dates == ("2024-03-05 00:00:00", "2024-03-05 23:00:00")
     assert [fold.train.rows for fold in folds] == [24, 48, 72]

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.engines.grid import Grid
 from runner.engines.knn import kernels
 from runner.engines.knn.layout import Layout, lay_out
 from runner.engines.knn.neighbours import Searched, find_neighbours
@@ -18,11 +17,12 @@ from runner.engines.knn.spaces import Distance, Table, make_table
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.votes import distance_weights, running_predictions, running_scores
 from runner.engines.predictions import ClassScores, Predictions
-from runner.engines.workers import Workers
+from runner.learners.grid import Grid
 from runner.messages import Notice
+from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
-_SAMPLE = 2000  # pairs whose neighbours are kept, for the training curve and the count of ties
+_SAMPLE = 2000  # pairs whose neighbours are kept, for the count of ties
 _MANY_TIES = 0.3
 
 
@@ -69,7 +69,7 @@ class _Answer(NamedTuple):
 
 
 def predict_knn(
-    experiment: Experiment, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
+    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
 ) -> Predictions:
     """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
     layout, table, rows = _arrange(experiment, dataset, plan)
@@ -91,18 +91,16 @@ def predict_knn(
         samples.append(sample)
         searches = max(searches, count)
 
-    fitted = [_with_own_row(v, s, layout) for v, s in zip(votings, samples, strict=True)]
     return Predictions(
         values=_in_grid_order(votings, [arrays.pop("values") for arrays in found]),
         engine=_road(searches, len(plan.splits)),
         class_scores=partial(_class_scores, votings, found) if classes else None,
-        training=(plan.splits.pair_rows[sampled], _in_grid_order(votings, fitted)),
         notices=_tie_notices(votings[0], samples[0], experiment.ties),
     )
 
 
 def nearest_rows(
-    experiment: Experiment,
+    experiment: JobConfig,
     dataset: Dataset,
     plan: Plan,
     params: dict[str, Any],
@@ -117,7 +115,7 @@ def nearest_rows(
 
 
 def _arrange(
-    experiment: Experiment, dataset: Dataset, plan: Plan
+    experiment: JobConfig, dataset: Dataset, plan: Plan
 ) -> tuple[Layout, Table, np.ndarray]:
     rows = plan.train[plan.by_rank]
     return lay_out(plan), make_table(dataset, rows, experiment.preprocess), rows
@@ -179,12 +177,6 @@ def _in_grid_order(votings: list[_Voting], tables: list[np.ndarray]) -> np.ndarr
         return tables[0]
     numbers = [candidate.number for voting in votings for candidate in voting.candidates]
     return np.hstack(tables).take(np.argsort(numbers), axis=1)
-
-
-def _with_own_row(voting: _Voting, sample: Neighbours, layout: Layout) -> np.ndarray:
-    """What a model that was also fitted on the held-out row would predict for it."""
-    rows = np.column_stack([layout.pair_rows[sample.pairs], sample.rows])
-    return voting.predict(rows, np.pad(sample.powers, ((0, 0), (1, 0))))["values"]
 
 
 def _class_scores(

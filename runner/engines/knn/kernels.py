@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.splits.plan import BARRED
+from runner.splits.plan import EXCLUDED
 
 _COMPILED = "runner.engines.knn.compiled"
 _START = np.array([0.0, np.inf])  # a row that may not be trained on is infinitely far away
@@ -69,7 +69,7 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
             split, round_ = splits[i, r], rounds[i, r]
             for m in each(width):
                 fold = folds[round_, rows[m, i]]
-                total[m, r, i] = _START[1 * ((fold == split) | (fold == BARRED))]
+                total[m, r, i] = _START[1 * ((fold == split) | (fold == EXCLUDED))]
         for start in range(0, columns, slab):
             size, query = min(slab, columns - start), queries[i]
             for m in each(width):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.splits.plan import BARRED, Plan, Splits
+from runner.splits.plan import EXCLUDED, Plan, Splits
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Layout:
         """Ascending rows, among them all that any of these splits trains on."""
         if len(chosen) == 1:
             return np.sort(self.rank[self.splits.train(chosen[0])])
-        return np.flatnonzero((self.rounds_of(chosen) != BARRED).any(axis=0))
+        return np.flatnonzero((self.rounds_of(chosen) != EXCLUDED).any(axis=0))
 
 
 def lay_out(plan: Plan) -> Layout:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from runner.config.schema import Scaler
 from runner.engines.knn.layout import Layout, equal_rows, gather
-from runner.splits.plan import BARRED
+from runner.splits.plan import EXCLUDED
 
 _EPS = np.finfo(np.float64).eps
 _CELLS = 4_000_000  # columns are taken in slabs of this size, to bound the working memory
@@ -80,8 +80,8 @@ def _bases(layout: Layout, chosen: np.ndarray) -> Iterator[_Base]:
     pairs, offsets = layout.pairs_of(chosen)
     shape = (len(chosen), len(layout.rank))
     held = csr_array((np.ones(len(pairs)), layout.pair_rows[pairs], offsets), shape)
-    # Barred rows are left out from the start, so that not even rounding depends on them.
-    usable, rounds = layout.folds != BARRED, layout.splits.rounds[chosen]
+    # Excluded rows are left out from the start, so that not even rounding depends on them.
+    usable, rounds = layout.folds != EXCLUDED, layout.splits.rounds[chosen]
     for places in gather(equal_rows(np.packbits(usable, axis=1))[rounds]):
         mask = usable[rounds[places[0]]]
         if mask.all():

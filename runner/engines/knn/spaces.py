@@ -8,10 +8,10 @@ from scipy.sparse import issparse, vstack
 
 from runner.config.schema import PreprocessConfig, Scaler
 from runner.data.dataset import Dataset
-from runner.data.preprocess import MAX_CATEGORIES, make_preprocessor
-from runner.engines.blocks import Block, make_blocks, split_blocks
 from runner.engines.knn import scales
 from runner.engines.knn.layout import Layout, equal_rows, gather
+from runner.learners.blocks import Block, make_blocks, split_blocks
+from runner.learners.preprocess import MAX_CATEGORIES, make_preprocessor
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.engines.workers import Workers
+from runner.parallel.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.engines.knn.layout import Layout, equal_rows, ranges
 from runner.engines.knn.ranking import Neighbours
-from runner.splits.plan import BARRED
+from runner.splits.plan import EXCLUDED
 
 
 def find_crowds(points: np.ndarray, k: int) -> np.ndarray:
@@ -63,7 +63,7 @@ def needed_rows(crowds: np.ndarray, folds: np.ndarray, rows: np.ndarray, k: int)
     needed[rows], needed[members] = True, False
     for round_ in folds:
         # A row shares the fate of the twins in its own fold, so k of those are enough...
-        usable = np.flatnonzero(round_[members] != BARRED)
+        usable = np.flatnonzero(round_[members] != EXCLUDED)
         cells = kinds[usable] * (int(round_.max()) + 2) + round_[members[usable]]
         earlier = _earlier_equals(cells)
         usable, earlier = usable[earlier < k], earlier[earlier < k]

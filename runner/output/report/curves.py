@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.output.report import words
 from runner.output.report.words import Summary
-from runner.output.text import param_title
+from runner.output.results.text import param_title
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from itertools import groupby
 import numpy as np
 
 from runner.output.report.words import is_forward
-from runner.output.result import Result
-from runner.splits.plan import BARRED, Splits
+from runner.output.results.result import Result
+from runner.splits.plan import EXCLUDED, Splits
 
 MAX_STRIPS = 12
 COLUMNS = 300  # rows that stand for all the others
@@ -60,7 +60,7 @@ def _parts(splits: Splits, split: int, order: np.ndarray) -> np.ndarray:
     folds = splits.folds[splits.rounds[split]]
     columns = min(COLUMNS, len(order))
     rows = order[(2 * np.arange(columns) + 1) * len(order) // (2 * columns)]
-    trains = folds[rows] != BARRED
+    trains = folds[rows] != EXCLUDED
     if splits.spans is not None:
         trains &= (splits.spans[split, 0] <= rows) & (rows < splits.spans[split, 1])
     held = folds[rows] == split

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.metrics import auc, roc_curve
 
 from runner.output.report import words
-from runner.output.result import Result
-from runner.output.text import counted
+from runner.output.results.result import Result
+from runner.output.results.text import counted
 
 MAX_MATRIX = 30  # classes
 MAX_RANKED = 2_000_000  # class scores that are sorted for ROC curves; a sample stands in for more

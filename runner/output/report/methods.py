@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from runner.output import text
 from runner.output.report import words
 from runner.output.report.words import Summary, capital, label, listed
-from runner.output.text import counted
+from runner.output.results import text
+from runner.output.results.text import counted
 
 _SCALING = {
     "standard": "standardised to zero mean and unit variance",

@@ -10,12 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from runner.config.study import study_text
-from runner.output import text
 from runner.output.report import diagram, drawing, errors, plots, verdict, words
 from runner.output.report.curves import Curves, curves_of
 from runner.output.report.methods import methods
 from runner.output.report.words import Score, Summary
-from runner.output.result import Result
+from runner.output.results import text
+from runner.output.results.result import Result
 
 MAX_OVERLAYS = 6
 

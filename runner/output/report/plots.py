@@ -23,7 +23,7 @@ from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
 from runner.output.report.drawing import Key
 from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of
-from runner.output.result import Result
+from runner.output.results.result import Result
 
 Drawing = Callable[[Axes], list[Key]]
 

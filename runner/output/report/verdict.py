@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runner.output import text
+from runner.inference.intervals import ALPHA
 from runner.output.report import words
 from runner.output.report.words import Summary, capital, label
-from runner.output.text import counted
-from runner.scoring.intervals import ALPHA
+from runner.output.results import text
+from runner.output.results.text import counted
 
 
 def headline(summary: Summary) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from runner.output import text
+from runner.output.results import text
 
 Summary = dict[str, Any]
 

@@ -2,12 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
-from runner.output import text
-from runner.output.files import shortened
-from runner.output.text import blocks, clipped, counted, field, interval, number, some, table
+from runner.output.results import text
+from runner.output.results.text import (
+    blocks,
+    clipped,
+    counted,
+    field,
+    interval,
+    number,
+    some,
+    table,
+)
+from runner.output.store.files import shortened
 
 if TYPE_CHECKING:
-    from runner.output.result import Result
+    from runner.output.results.result import Result
 
 Summary = dict[str, Any]
 MAX_ROWS = 10

@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from runner.job import Job
-from runner.output import text
-from runner.output.summary import describe_job, plain
+from runner.output.results import text
+from runner.output.results.summary import describe_job, plain
+from runner.output.results.text import blocks, clipped, counted, field, some, table
 from runner.output.terminal.job import MAX_ROWS, notice_lines, setting_lines
-from runner.output.text import blocks, clipped, counted, field, some, table
 from runner.splits.describe import Side, SplitSummary, describe
 
 MAX_COLUMN_LINES = 100

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from runner.output import text
-from runner.output.text import blocks, clipped, field, interval, number, table
+from runner.output.results import text
+from runner.output.results.text import blocks, clipped, field, interval, number, table
 
 
 def format_ranking(ranking: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.output.files import PARTIAL, explaining_faults
+from runner.output.store.files import PARTIAL, explaining_faults
 from runner.output.tracking.destination import Destination, refuse_deleted
 
 if TYPE_CHECKING:

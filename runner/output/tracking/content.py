@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from runner.config.secrets import redact
-from runner.output.result import Result
-from runner.output.tables import MAX_FOLD_COLUMNS
+from runner.output.results.result import Result
+from runner.output.results.tables import MAX_FOLD_COLUMNS
 from runner.output.tracking.runs import Point
 
 K = "n_neighbors"

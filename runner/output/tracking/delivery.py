@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from runner.output.files import write_json
-from runner.output.folder import RESULT, write_readable
-from runner.output.result import Result
+from runner.output.results.result import Result
+from runner.output.store.files import write_json
+from runner.output.store.folder import RESULT, write_readable
 from runner.output.tracking import content, helper, view
 from runner.output.tracking.model import save_model
 from runner.output.tracking.runs import Record, send

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from runner.data.dataset import Dataset
-from runner.output.result import Result
+from runner.output.results.result import Result
 from runner.output.tracking.client import own_settings
 from runner.output.tracking.ticket import Inputs
+from runner.portable import pickling_by_value
 
 _NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
 _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -30,7 +31,7 @@ def model_inputs(dataset: Dataset) -> Inputs:
 
 
 def save_model(path: Path, result: Result, inputs: Inputs) -> None:
-    with own_settings():
+    with own_settings(), pickling_by_value():
         import mlflow.sklearn
 
         mlflow.sklearn.save_model(

@@ -8,9 +8,9 @@ from typing import Any
 
 from runner.config.schema import TrackingConfig
 from runner.messages import InputError, JobError
-from runner.output.files import TICKET, shortened
-from runner.output.folder import RESULT, held_for, load
-from runner.output.text import counted, harmless
+from runner.output.results.text import counted, harmless
+from runner.output.store.files import TICKET, shortened
+from runner.output.store.folder import RESULT, held_for, load
 from runner.output.tracking import helper
 from runner.output.tracking.content import run_name
 from runner.output.tracking.delivery import deliver

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from runner.output.files import TICKET, write_json
+from runner.output.store.files import TICKET, write_json
 from runner.output.tracking.destination import Destination
 
 Inputs = list[list[Any]]  # a model's columns: each one's label in the source, and its type

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from runner.config.schema import Experiment
+from runner.config.schema import JobConfig
 from runner.config.secrets import redact
 from runner.config.study import as_study
 from runner.job import Job
 from runner.messages import InputError, JobError, Notice
-from runner.output.result import Result, with_notices
-from runner.output.summary import plain
+from runner.output.results.result import Result, with_notices
+from runner.output.results.summary import plain
 from runner.output.tracking import helper
 from runner.output.tracking.client import connected, find_experiment
 from runner.output.tracking.content import params, run_name
@@ -42,28 +42,28 @@ class Tracker:
     """
 
     def __init__(
-        self, experiment: Experiment, sweep_id: str | None = None, name: str | None = None
+        self, config: JobConfig, sweep_id: str | None = None, name: str | None = None
     ) -> None:
         self.failed = False
-        self._experiment = experiment
+        self._config = config
         self._ticket: Ticket | None = None
         self._fault: tuple[float, str] | None = _faults.get(sweep_id or "")
         self._name = name
         self._watched = False
-        tracking = experiment.tracking
+        tracking = config.tracking
         if tracking.name == "mlflow":
             destination = find_destination(tracking.uri, tracking.experiment)
-            name = name or self._default_name((experiment.dataset.path or Path()).name)
+            name = name or self._default_name((config.dataset.path or Path()).name)
             self._ticket = Ticket(destination, name, sweep_id, tracking.predictions)
 
     @contextmanager
     def watching(self, job: Job) -> Iterator[None]:
         """Check the destination before the work starts, and record a failure of the work."""
         if self._ticket is not None:
-            inputs = model_inputs(job.dataset) if job.experiment.tracking.model else None
+            inputs = model_inputs(job.dataset) if job.config.tracking.model else None
             name = self._name or self._default_name(job.dataset.name)
             ticket = replace(self._ticket, name=name, model_inputs=inputs)
-            self._ticket = _kept_in(job.experiment.output_dir, ticket)
+            self._ticket = _kept_in(job.config.output_dir, ticket)
             self._watched = True
             self._check(self._ticket)
             if (place := self._ticket.destination).file and not place.file.exists():
@@ -89,13 +89,13 @@ class Tracker:
     def mark_failed(self, error: BaseException | str) -> None:
         """Record a job that failed before `watching` began. After that it does nothing."""
         if self._ticket is not None and not self._watched:
-            place = f"{self._ticket.sweep_id} {self._ticket.name} {self._experiment.output_dir}"
+            place = f"{self._ticket.sweep_id} {self._ticket.name} {self._config.output_dir}"
             job_id = hashlib.sha256(place.encode()).hexdigest()[:32]  # the same when it fails again
             self._ticket = replace(self._ticket, job_id=job_id)
             self._send_failure(error)
 
     def _default_name(self, data: str) -> str:
-        return run_name(data, as_study(self._experiment), self._experiment.typed)
+        return run_name(data, as_study(self._config), self._config.typed)
 
     def _check(self, ticket: Ticket) -> None:
         if self._known_fault():
@@ -109,7 +109,7 @@ class Tracker:
         if self._ticket is not None and not self._known_fault():
             reason = str(error) if isinstance(error, InputError | JobError | str) else repr(error)
             with self._noting_faults(self._ticket):
-                send_failure(self._ticket, params(plain(as_study(self._experiment))), reason)
+                send_failure(self._ticket, params(plain(as_study(self._config))), reason)
 
     def _known_fault(self) -> str | None:
         recent = self._fault and time.monotonic() - self._fault[0] < _RETRY_AFTER

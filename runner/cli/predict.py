@@ -1,0 +1,82 @@
+"""Applying a finished job's model to the rows of another file."""
+
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.data.new_rows import read_new_rows
+from runner.learners.fitting import answer, watched
+from runner.messages import InputError
+from runner.output.store.files import write_atomically, write_csv
+from runner.output.store.folder import load
+
+Location = str | PathLike[str]
+
+_BLOCK = 50_000  # rows whose encoded features are in memory at once
+_PARQUET = (".parquet", ".pq")
+
+
+def predict_file(
+    directory: Location, file: Location, out: Location, probabilities: bool = False
+) -> None:
+    """Write each row's ids and prediction to `out`, in the order of `file`."""
+    folder, source, target = (Path(path).expanduser() for path in (directory, file, out))
+    result = load(folder)
+    dataset, settings = result.summary["dataset"], result.summary["study"]["dataset"]
+    _check_target(target)
+    trained_on = [Path(settings[key]) for key in ("path", "test_path") if key in settings]
+    own = [folder / name for name in ("predictions.csv", "candidates.csv", "folds.parquet")]
+    _refuse_overwriting(target, {"the input": [source], "part of the job": trained_on + own})
+    if probabilities:
+        _check_probabilities(result.model, result.summary)
+    features, ids = read_new_rows(source, dataset["reading"])
+    classes = None if dataset["classes"] is None else pd.Index(dataset["classes"]).to_numpy()
+    blocks = (features.iloc[start : start + _BLOCK] for start in range(0, len(features), _BLOCK))
+    with watched(f"Predicting the rows of {source}", []):
+        answers = pd.concat(_answers(result.model, b, classes, probabilities) for b in blocks)
+    ids = ids.rename(columns={name: f"{name}_input" for name in answers.columns})
+    _write(target, pd.concat([ids, answers], axis=1))
+
+
+def _check_target(target: Path) -> None:
+    if target.is_dir() or target.suffix.lower() not in (".csv", *_PARQUET):
+        raise InputError(f"Cannot write to {target}. Name a file that ends in .csv or .parquet.")
+    if not target.parent.is_dir():
+        raise InputError(f"There is no folder {target.parent}. Make it, or choose another --out.")
+
+
+def _refuse_overwriting(target: Path, protected: dict[str, list[Path]]) -> None:
+    for what, paths in protected.items():
+        if target.exists() and any(path.exists() and target.samefile(path) for path in paths):
+            raise InputError(f"{target} is {what}, and would be lost. Choose another --out.")
+
+
+def _check_probabilities(model: Any, summary: dict[str, Any]) -> None:
+    if summary["task"] == "regression":
+        raise InputError("This job is a regression, which has no classes. Drop --probabilities.")
+    if not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"This job's {summary['model']['estimator']} gives no probabilities. Drop "
+            "--probabilities, or run the job with scoring=log_loss, which calibrates the model."
+        )
+
+
+def _answers(
+    model: Any, features: pd.DataFrame, classes: np.ndarray | None, probabilities: bool
+) -> pd.DataFrame:
+    values, votes = answer(model[-1], model[0].transform(features), classes, probabilities)
+    columns = {"predicted": values if classes is None else classes[values]}
+    if classes is not None and votes is not None:
+        columns |= {f"probability_{c}": column for c, column in zip(classes, votes.T, strict=True)}
+    return pd.DataFrame(columns, index=features.index)
+
+
+def _write(target: Path, table: pd.DataFrame) -> None:
+    if target.suffix.lower() in _PARQUET:
+        write_atomically(target, partial(table.to_parquet, index=False))
+    else:
+        write_csv(target, table)

@@ -1,0 +1,1 @@
+"""From fold scores to the choice, its intervals and comparisons."""

@@ -1,0 +1,131 @@
+"""Metrics that rest on one number a row, summed for all folds and candidates in one pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from runner.engines.predictions import ClassScores
+from runner.metrics.held_out import HeldOut, Tally
+
+BLOCK_CELLS = 1 << 19  # keeps the temporaries in the cache, whatever the size of the job
+
+# (truth as a column, predictions) -> a number for each row and candidate
+Term = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def hit(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values == y.astype(np.promote_types(values.dtype, np.min_scalar_type(y.max())))
+
+
+def squared_error(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    errors = values - y
+    return np.square(errors, out=errors)
+
+
+def absolute_error(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    errors = values - y
+    return np.abs(errors, out=errors)
+
+
+def relative_error(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return absolute_error(y, values) / np.abs(y)
+
+
+def as_given(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values
+
+
+def complement(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return 1 - values
+
+
+def mean(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+    weights = np.repeat(1 / (held.sizes * len(held.sizes)), held.sizes)
+    folds, by_unit = _sums(term, held, values, weights)
+    folds /= held.sizes[:, None]
+    means = folds.mean(axis=0)
+    influence = by_unit - np.outer(np.bincount(held.units.codes, weights), means)
+    return Tally(np.ones(len(folds), bool), folds, means, influence, _all_rows(held, values))
+
+
+def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+    """The root of one row's squared error is its absolute error, so such folds are pooled."""
+    sums, by_unit = _sums(term, held, values, np.full(len(held.y), 1 / len(held.y)))
+    square = sums.sum(axis=0) / len(held.y)
+    root = np.sqrt(square)
+    influence = (by_unit - np.outer(held.units.shares, square)) / np.where(root, 2 * root, 1)
+    defined = held.complete | (len(sums) == 1)
+    folds = np.sqrt(sums[defined] / held.sizes[defined, None])
+    means = folds.mean(axis=0) if defined.all() else root
+    return Tally(defined, folds, means, influence, _all_rows(held, values))
+
+
+def explained(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+    """R2: one less the squared error's share of the spread, each fold about its own mean."""
+    starts = np.cumsum(held.sizes) - held.sizes
+    defined = np.maximum.reduceat(held.y, starts) > np.minimum.reduceat(held.y, starts)
+    spread = (held.y - (np.bincount(held.split, held.y) / held.sizes)[held.split]) ** 2
+    totals = np.bincount(held.split, spread)
+    if defined.all():
+        weights = 1 / (totals * len(totals))[held.split]
+    else:
+        spread = (held.y - held.y.mean()) ** 2
+        weights = np.full(len(spread), 1 / spread.sum() if np.ptp(held.y) else np.nan)
+    sums, by_unit = _sums(term, held, values, weights)
+    left = by_unit.sum(axis=0)
+    influence = np.outer(np.bincount(held.units.codes, spread * weights), left) - by_unit
+    folds = 1 - sums[defined] / totals[defined, None]
+    tally = Tally(defined, folds, 1 - left, influence, _all_rows(held, values))
+    return tally if tally.pooled else replace(tally, mean=folds.mean(axis=0))
+
+
+def log_loss(held: HeldOut, scores: ClassScores) -> Tally:
+    tiny = np.finfo(float).eps  # as scikit-learn clips
+    losses = -np.log(np.clip(_chance_of_truth(held, scores), tiny, 1 - tiny))
+    return mean(as_given, held, losses[:, None])
+
+
+def brier(held: HeldOut, scores: ClassScores) -> Tally:
+    truth = _chance_of_truth(held, scores)
+    if held.n_classes == 2:
+        return mean(as_given, held, (1 - truth[:, None]) ** 2)
+    assert scores.total is not None
+    squares = np.einsum("ij,ij->i", scores.votes, scores.votes, dtype=float)
+    losses = squares / np.square(scores.total, dtype=float) - 2 * truth + 1
+    return mean(as_given, held, np.maximum(losses, 0)[:, None])
+
+
+def _chance_of_truth(held: HeldOut, scores: ClassScores) -> np.ndarray:
+    assert scores.total is not None
+    return np.divide(scores.votes[np.arange(len(held.y)), held.y], scores.total, dtype=float)
+
+
+def _all_rows(held: HeldOut, values: np.ndarray) -> np.ndarray:
+    return np.full(values.shape[1], float(held.units.rows))
+
+
+def _sums(
+    term: Term, held: HeldOut, values: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The term's plain sums by split, and its weighted sums by unit."""
+    by_split = np.zeros((len(held.sizes), values.shape[1]))
+    by_unit = np.zeros((len(held.units), values.shape[1]))
+    step = max(BLOCK_CELLS // values.shape[1], 2 * len(held.units))
+    for start in range(0, len(values), step):
+        block = slice(start, start + step)
+        terms = term(held.y[block, None], values[block])
+        terms = terms.astype(np.float32 if terms.dtype == bool else float, copy=False)
+        split = held.split[block]
+        by_split[split[0] : split[-1] + 1] += _sum_by(split - split[0], np.ones(len(split)), terms)
+        sums = _sum_by(held.units.codes[block], weights[block], terms)
+        by_unit[: len(sums)] += sums
+    return by_split, by_unit
+
+
+def _sum_by(codes: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    if terms.shape[1] == 1:
+        return np.bincount(codes, weights * terms[:, 0])[:, None]
+    columns = np.arange(len(codes) + 1, dtype=codes.dtype)
+    return csc_array((weights.astype(terms.dtype), codes, columns)) @ terms

@@ -1,0 +1,1 @@
+"""What a job comes to, as the values that every view is made from."""

@@ -1,0 +1,145 @@
+"""A job's three tables: fold scores, candidates and predictions, in memory and on disk."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from runner.engines.predictions import ClassScores, Predictions
+from runner.job import Job
+from runner.output.results.summary import plain
+from runner.output.store.files import inert
+
+MAX_FOLD_COLUMNS = 100
+MAX_CLASS_COLUMNS = 50
+_BLOCK = 1 << 20  # fold scores in memory at once, on their way to or from disk
+
+FoldScores = dict[str, np.ndarray]  # by metric: (folds, candidates)
+
+
+def score_blocks(scores: FoldScores) -> Iterator[pd.DataFrame]:
+    """The long table of fold scores, ordered by metric, fold and candidate, a block at a time."""
+    metrics = pd.CategoricalDtype(list(scores))
+    for code, values in enumerate(scores.values()):
+        width = values.shape[1]
+        step = max(1, _BLOCK // width)
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            columns = {
+                "fold": np.arange(start, start + len(block), dtype=np.int32).repeat(width),
+                "candidate": np.tile(np.arange(width, dtype=np.int32), len(block)),
+                "metric": pd.Categorical.from_codes(np.full(block.size, code), dtype=metrics),
+                "value": block.astype(np.float64).ravel(),
+            }
+            yield pd.DataFrame(columns, copy=False)
+
+
+def write_scores(path: Path, scores: FoldScores) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    metric = pa.dictionary(pa.int32(), pa.string())
+    schema = pa.schema(
+        {"fold": pa.int32(), "candidate": pa.int32(), "metric": metric, "value": pa.float64()}
+    )
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        for block in score_blocks(scores):
+            writer.write_table(pa.table([block[name] for name in schema.names], schema=schema))
+
+
+def read_scores(path: Path, summary: dict[str, Any]) -> FoldScores:
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        table = parquet.ParquetFile(file)
+        values, filled = np.empty(table.metadata.num_rows), 0
+        for batch in table.iter_batches(_BLOCK, columns=["value"]):
+            values[filled : filled + len(batch)] = batch[0].to_numpy(zero_copy_only=False)
+            filled += len(batch)
+    names = [metric["name"] for metric in summary["metrics"]]
+    return dict(zip(names, values.reshape(len(names), -1, len(summary["candidates"])), strict=True))
+
+
+def candidate_table(summary: dict[str, Any], scores: FoldScores) -> pd.DataFrame:
+    """`scores` gives the per-fold columns, and is empty where there would be too many."""
+    entries = summary["candidates"]
+    numbers = np.arange(len(entries))
+    columns: dict[str, Any] = {"candidate": numbers}
+    for key in dict.fromkeys(key for entry in entries for key in entry["params"]):
+        columns[key] = [_cell(entry["params"].get(key)) for entry in entries]
+    columns["best"] = numbers == summary["best_index"]
+    for name, statistics in summary["best"]["scores"].items():
+        for key in statistics:
+            column = [entry["scores"][name][key] for entry in entries]
+            columns[f"{name}_{key}"] = np.array(column, dtype=float)
+    for name, values in scores.items():
+        columns |= {f"{name}_fold_{fold:02}": row for fold, row in enumerate(values)}
+    return pd.DataFrame(columns)
+
+
+def _cell(value: Any) -> Any:
+    return str(value) if value is None or isinstance(value, list | dict) else value
+
+
+def prediction_table(
+    job: Job, held_out: Predictions, best: int, tested: Predictions | None
+) -> pd.DataFrame:
+    plan = job.plan
+    pairs = plan.splits.offsets[plan.main.stop]
+    rows = plan.train[plan.splits.pair_rows[:pairs]]
+    parts = [_predicted(job, "validation", rows, plan.splits.pair_splits[:pairs], held_out, best)]
+    if tested is not None:
+        parts.append(_predicted(job, "test", plan.test, pd.NA, tested, 0))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _predicted(
+    job: Job, part: str, rows: np.ndarray, folds: Any, predictions: Predictions, candidate: int
+) -> pd.DataFrame:
+    actual, predicted = job.dataset.y[rows], predictions.values[: len(rows), candidate]
+    confidence = {}
+    if job.dataset.classes is not None:
+        classes = plain(job.dataset.classes)
+        actual, predicted = pd.Index(classes).take(actual), pd.Index(classes).take(predicted)
+        if predictions.class_scores is not None and len(classes) <= MAX_CLASS_COLUMNS:
+            _, scores = next(predictions.class_scores([candidate]))
+            confidence = _confidence(scores, classes, len(rows))
+    columns = {
+        "row": job.dataset.source_rows[rows].astype(np.int64),
+        "part": part,
+        "fold": pd.Series(folds, index=pd.RangeIndex(len(rows)), dtype="Int32"),
+        "actual": actual,
+        "predicted": predicted,
+    }
+    return pd.DataFrame(columns | confidence)
+
+
+def _confidence(scores: ClassScores, classes: list[Any], pairs: int) -> dict[str, np.ndarray]:
+    values = scores.votes[:pairs].astype(np.float64)
+    if scores.total is not None:
+        values /= scores.total[:pairs, None]
+    kind = "decision" if scores.total is None else "probability"
+    return {f"{kind}_{label}": column for label, column in zip(classes, values.T, strict=True)}
+
+
+def read_predictions(path: Path, summary: dict[str, Any]) -> pd.DataFrame:
+    """The table as it was before `write_csv`: labels have their own type and no apostrophe."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    classes = summary["dataset"]["classes"]
+    labels = pd.Index(classes or [0.0])
+    numeric = labels.dtype.kind in "iuf"
+    kind = pa.from_numpy_dtype(labels.dtype) if numeric else pa.string()
+    table = csv.read_csv(
+        path,
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types={"actual": kind, "predicted": kind}),
+    ).to_pandas()
+    if not numeric:
+        written = pd.Index([inert(str(label)) for label in classes])
+        for name in ("actual", "predicted"):
+            table[name] = labels.take(written.get_indexer(table[name]))
+    return table.astype({"fold": "Int32"} | dict.fromkeys(table.columns[5:], float))

@@ -1,0 +1,1 @@
+"""Job folders: the record on disk."""

@@ -1,0 +1,239 @@
+"""A job's folder: claimed before the work starts, filled when it ends, and read back later."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import joblib
+import numpy as np
+
+from runner.config.study import as_study, scoring_study, study_text
+from runner.job import Job
+from runner.messages import InputError, Notice
+from runner.output.results import tables
+from runner.output.results.result import Layout, Parts, Result, with_notices
+from runner.output.results.summary import FORMAT, plain, versions
+from runner.output.store.files import (
+    PARTIAL,
+    TICKET,
+    explaining_faults,
+    write_atomically,
+    write_csv,
+    write_json,
+)
+from runner.portable import dump_model
+from runner.splits.plan import Splits
+
+RESULT = "result.json"
+_CLAIM = ".job.json"
+_CHECKPOINTS = ".checkpoints"
+
+
+class JobFolder:
+    """Holds `output_dir` for one job. Under ``output_dir=null`` it writes nothing."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._path = job.config.output_dir
+        self._held = ExitStack()
+        self.checkpoints = None if self._path is None else self._path / _CHECKPOINTS
+
+    def __enter__(self) -> Self:
+        if self._path is not None:
+            with ExitStack() as held, explaining_faults(self._path):
+                held.enter_context(held_for(self._path, _CLAIM, "job"))
+                _claim(self._path, _identity(self._job))
+                self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def finished(self) -> Result | None:
+        """This job's result, if an earlier attempt got that far."""
+        return load(self._path) if self._path and (self._path / RESULT).exists() else None
+
+    def save(self, result: Result) -> Result:
+        """Write the files. result.json comes last: a folder that has it has everything."""
+        if self._path is None:
+            return result
+        if result.directory != self._path:
+            result = replace(result, directory=self._path)
+            _write_parts(result, self._path)
+            result = write_readable(result, self._path, as_study(self._job.config))
+            write_json(self._path / RESULT, result.summary)
+        shutil.rmtree(self._path / _CHECKPOINTS, ignore_errors=True)
+        return result
+
+
+def load(directory: str | PathLike[str]) -> Result:
+    """Read a finished job from its folder.
+
+    Tables and the model are read when they are first used. The model is a pickle, so use
+    ``Result.model`` only on folders that you trust.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no finished job, or one from a later release.
+    """
+    path = Path(directory).expanduser().absolute()
+    summary = _read_summary(path)
+    readers = {
+        "fold_scores": ("folds.parquet", partial(tables.read_scores, summary=summary)),
+        "evidence": ("evidence.npz", _read_arrays),
+        "layout": ("splits.npz", _read_layout),
+        "predictions": ("predictions.csv", partial(tables.read_predictions, summary=summary)),
+        "model": ("model.joblib", joblib.load),
+    }
+    parts = {part: cache(partial(_read, path / name, how)) for part, (name, how) in readers.items()}
+    return Result(summary, Parts(**parts), path)
+
+
+def write_readable(result: Result, path: Path, study: dict[str, Any]) -> Result:
+    """Write the files that people open, which are also a run's artifacts."""
+    scores = partial(tables.write_scores, scores=result.fold_scores)
+    write_atomically(path / "config.yaml", study_text(study))
+    write_atomically(path / "folds.parquet", scores)
+    write_csv(path / "candidates.csv", result.candidates)
+    write_csv(path / "predictions.csv", result.predictions)
+    return _write_report(result, path) if study.get("report", True) else result
+
+
+@contextmanager
+def held_for(path: Path, claim: str, owner: str) -> Iterator[None]:
+    """Lock a folder that is new, empty or has the `claim` file. A dead process's lock lapses."""
+    from filelock import FileLock, Timeout
+
+    with explaining_faults(path):
+        _refuse_other_files(path, claim, owner)
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another job is at work in {path}. Wait for it, or choose another output_dir."
+            ) from None
+    with held:
+        for leftover in path.glob(f"{PARTIAL}*"):
+            leftover.unlink()
+        yield
+
+
+def _refuse_other_files(path: Path, claim: str, owner: str) -> None:
+    if path.is_file():
+        raise InputError(f"output_dir {path} is a file. Name a new or empty folder.")
+    found = sorted(entry.name for entry in path.glob("[!.]*"))
+    if found and not (path / claim).exists():
+        raise InputError(
+            f"output_dir {path} holds files that are not this {owner}'s, such as {found[0]}. "
+            "Name a new or empty folder."
+        )
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
+
+
+def _identity(job: Job) -> dict[str, str]:
+    """Digests of all that the scores depend on, under the words that a refusal uses."""
+    study = scoring_study(job.config)
+    for key in ("path", "test_path"):  # the content counts, not where it lies
+        study.get("dataset", {}).pop(key, None)
+    parts = {
+        "data": job.dataset.digest,
+        "splits": job.plan.fingerprint,
+        "settings": [study, job.config.model.model_dump()["recipes"]],
+        "library versions": versions(),
+    }
+    return {name: digest_of(part) for name, part in parts.items()}
+
+
+def _claim(path: Path, identity: dict[str, str]) -> None:
+    claim = path / _CLAIM
+    earlier = json.loads(claim.read_bytes()) if claim.exists() else {}
+    differences = [name for name in identity if earlier.get(name) != identity[name]]
+    if differences and ((path / RESULT).exists() or any(path.glob(f"{_CHECKPOINTS}/*"))):
+        raise InputError(
+            f"output_dir {path} holds the work of a job with other {' and '.join(differences)}. "
+            "Choose another output_dir, or delete that folder."
+        )
+    if differences:  # all that the job before can have left, and that this one may not replace
+        for name in (TICKET, "report.html"):
+            (path / name).unlink(missing_ok=True)
+        write_json(claim, identity)
+    (path / _CHECKPOINTS).mkdir(exist_ok=True)
+
+
+def _write_parts(result: Result, path: Path) -> None:
+    layout = result.layout
+    splits = {"train": layout.train, "test": layout.test, "folds": layout.splits.folds}
+    if layout.splits.spans is not None:
+        splits["spans"] = layout.splits.spans
+    write_atomically(path / "splits.npz", partial(_write_arrays, splits))
+    write_atomically(path / "evidence.npz", partial(_write_arrays, result.evidence))
+    write_atomically(path / "model.joblib", partial(dump_model, result.model))
+
+
+def _write_report(result: Result, path: Path) -> Result:
+    try:
+        from runner.output.report.page import job_page
+
+        page = job_page(result)
+    except Exception as error:  # a plot that fails must not cost the scores
+        return with_notices(result, Notice("no_report", f"The report failed: {error!r}"))
+    write_atomically(path / "report.html", page)
+    return result
+
+
+def _write_arrays(arrays: dict[str, Any], path: Path) -> None:
+    np.savez(path, **arrays)
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def _read_layout(path: Path) -> Layout:
+    arrays = _read_arrays(path)
+    return Layout(arrays["train"], arrays["test"], Splits(arrays["folds"], arrays.get("spans")))
+
+
+def _read(path: Path, reader: Any) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Restore it, or run the job again from config.yaml.")
+    return reader(path)
+
+
+def _read_summary(path: Path) -> dict[str, Any]:
+    if not (path / RESULT).is_file():
+        raise InputError(_why_no_job(path))
+    try:
+        summary = json.loads((path / RESULT).read_bytes())
+        is_newer = summary["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path / RESULT} is damaged, or is not a job's result.") from None
+    if is_newer:
+        raise InputError(
+            f"{path} has format {summary['format']}, and this release reads up to {FORMAT}. "
+            "Upgrade cv-runner."
+        )
+    return summary
+
+
+def _why_no_job(path: Path) -> str:
+    if not path.is_dir():
+        return f"{path} is not a folder. Name the folder that holds a job's {RESULT}."
+    if (path / _CLAIM).exists():
+        return f"The job in {path} has not finished. Run it again with the same output_dir."
+    if inner := min(path.glob(f"*/{RESULT}"), default=None):
+        return f"{path} is not one job's folder. Name one of those in it, such as {inner.parent}."
+    return f"{path} is not a job's folder: it has no {RESULT}."

@@ -1,0 +1,1 @@
+"""Cores, workers, Dask and checkpoints."""

@@ -1,0 +1,34 @@
+"""A job's core budget, and the threads of BLAS and OpenMP that it must cover too."""
+
+import sys
+from contextlib import AbstractContextManager
+from functools import cache, lru_cache
+from typing import Any
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from runner.config.schema import JobConfig
+
+_machine_cores = cache(cpu_count)
+
+
+def count_cores(experiment: JobConfig) -> int:
+    wanted = experiment.n_jobs
+    return wanted if wanted > 0 else max(1, _machine_cores() + 1 + wanted)
+
+
+def core_budget(experiment: JobConfig, rows: int) -> AbstractContextManager[Any]:
+    """For work that does not go through `Workers`. A few rows do not repay threads."""
+    return library_threads(count_cores(experiment) if rows > 1000 else 1, ["blas", "openmp"])
+
+
+def library_threads(count: int, kinds: str | list[str]) -> AbstractContextManager[Any]:
+    pools = _scan(len(sys.modules)).select(user_api=kinds)
+    return pools.limit(limits=min(count, _machine_cores()))
+
+
+@lru_cache(maxsize=1)
+def _scan(modules: int) -> ThreadpoolController:
+    """The scan takes milliseconds, and only an import can change what it finds."""
+    return ThreadpoolController()

@@ -1,1 +1,0 @@
-"""Metrics, selection, intervals and comparison: arrays in, arrays out."""

@@ -1,0 +1,43 @@
+"""Small data sets, and the scoring layer run on its own."""
+
+import numpy as np
+
+from runner.config.compose import load_config
+from runner.engines.predict import predict
+from runner.experiment import prepare
+from runner.inference.evaluate import evaluate
+from runner.parallel.workers import Workers
+
+
+def blobs(rows, classes, apart=1.0, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(rows) % classes
+    return rng.normal(size=(rows, 3)) + apart * y[:, None], y
+
+
+def line(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 3))
+    return x, x[:, 0] + rng.normal(size=rows)
+
+
+def job_for(data, *arguments):
+    fixed = ("tracking=none", "output_dir=null", "n_jobs=1")
+    return prepare(load_config((*fixed, *arguments)), data)
+
+
+def predictions_of(job):
+    return predict(job.config, job.dataset, job.plan, job.grid, Workers(job.config, None))
+
+
+def evaluation_of(job, predictions=None):
+    predictions = predictions or predictions_of(job)
+    return evaluate(
+        job.dataset,
+        job.plan,
+        job.grid,
+        job.metrics,
+        predictions,
+        job.config.select,
+        job.config.seed,
+    )
