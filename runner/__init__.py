@@ -7,13 +7,12 @@ from runner.messages import InputError, JobError
 
 if TYPE_CHECKING:
     from runner.experiment import run
-    from runner.output.results.result import Result
-    from runner.output.store.folder import load
+    from runner.result import Result, load
 
 __all__ = ["InputError", "JobError", "Result", "load", "run"]
 
 # Imported on first use, so that `--help` and a mistyped key do not wait for scikit-learn.
-_HOMES = {"run": "experiment", "load": "output.store.folder", "Result": "output.results.result"}
+_HOMES = {"run": "experiment", "load": "result", "Result": "result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -18,11 +18,12 @@ from runner.inference.evaluate import check_defined, evaluate, score_test
 from runner.job import Job
 from runner.learners.grid import make_grid
 from runner.metrics.names import choose_metrics, needs_class_scores
-from runner.output.results.result import Result, make_result
+from runner.output.results.record import JobRecord, make_record
 from runner.output.store.folder import JobFolder
 from runner.output.tracking.tracker import Tracker
 from runner.parallel.cores import core_budget, library_threads
 from runner.parallel.workers import Workers
+from runner.result import Result
 from runner.splits.make import make_plan
 
 
@@ -66,7 +67,7 @@ def run_experiment(
     config: JobConfig,
     data: Any = None,
     tracker: Tracker | None = None,
-    show: Callable[[Result], None] = lambda result: None,
+    show: Callable[[JobRecord], None] = lambda result: None,
 ) -> Result:
     """Run a job, or take it up where it stopped. `show` gets the scores as soon as they exist."""
     tracker = tracker or Tracker(config)
@@ -76,10 +77,10 @@ def run_experiment(
         with JobFolder(job) as folder, tracker.watching(job):
             result = folder.finished() or _compute(job, folder.checkpoints)
             show(result)
-            return tracker.send(folder.save(result))
+            return Result.of(tracker.send(folder.save(result)))
 
 
-def _compute(job: Job, checkpoints: Path | None) -> Result:
+def _compute(job: Job, checkpoints: Path | None) -> JobRecord:
     dataset, plan, grid = job.dataset, job.plan, job.grid
     with Workers(job.config, checkpoints) as workers:
         predictions = predict(job.config, dataset, plan, grid, workers)
@@ -90,9 +91,9 @@ def _compute(job: Job, checkpoints: Path | None) -> Result:
     # The choice is made. Only now does a model meet the test rows.
     fit = partial(fit_final, job.config, dataset, plan, grid, evaluation.best)
     if not len(plan.test):
-        return make_result(job, predictions, evaluation, fit)
+        return make_record(job, predictions, evaluation, fit)
     model = fit()
     with core_budget(job.config, len(plan.train)):
         tested = predict_test(model, dataset, plan)
     test_scores = score_test(dataset, plan, job.metrics, tested)
-    return make_result(job, predictions, evaluation, lambda: model, tested, test_scores)
+    return make_record(job, predictions, evaluation, lambda: model, tested, test_scores)

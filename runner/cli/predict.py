@@ -11,6 +11,7 @@ import pandas as pd
 from runner.data.new_rows import read_new_rows
 from runner.learners.fitting import answer, watched
 from runner.messages import InputError
+from runner.output.results.schema import Summary
 from runner.output.store.files import write_atomically, write_csv
 from runner.output.store.folder import load
 
@@ -26,15 +27,15 @@ def predict_file(
     """Write each row's ids and prediction to `out`, in the order of `file`."""
     folder, source, target = (Path(path).expanduser() for path in (directory, file, out))
     result = load(folder)
-    dataset, settings = result.summary["dataset"], result.summary["study"]["dataset"]
+    dataset, settings = result.info.dataset, result.info.study["dataset"]
     _check_target(target)
     trained_on = [Path(settings[key]) for key in ("path", "test_path") if key in settings]
     own = [folder / name for name in ("predictions.csv", "candidates.csv", "folds.parquet")]
     _refuse_overwriting(target, {"the input": [source], "part of the job": trained_on + own})
     if probabilities:
-        _check_probabilities(result.model, result.summary)
-    features, ids = read_new_rows(source, dataset["reading"])
-    classes = None if dataset["classes"] is None else pd.Index(dataset["classes"]).to_numpy()
+        _check_probabilities(result.model, result.info)
+    features, ids = read_new_rows(source, dataset.reading)
+    classes = None if dataset.classes is None else pd.Index(dataset.classes).to_numpy()
     blocks = (features.iloc[start : start + _BLOCK] for start in range(0, len(features), _BLOCK))
     with watched(f"Predicting the rows of {source}", []):
         answers = pd.concat(_answers(result.model, b, classes, probabilities) for b in blocks)
@@ -55,12 +56,12 @@ def _refuse_overwriting(target: Path, protected: dict[str, list[Path]]) -> None:
             raise InputError(f"{target} is {what}, and would be lost. Choose another --out.")
 
 
-def _check_probabilities(model: Any, summary: dict[str, Any]) -> None:
-    if summary["task"] == "regression":
+def _check_probabilities(model: Any, summary: Summary) -> None:
+    if summary.task == "regression":
         raise InputError("This job is a regression, which has no classes. Drop --probabilities.")
     if not hasattr(model, "predict_proba"):
         raise InputError(
-            f"This job's {summary['model']['estimator']} gives no probabilities. Drop "
+            f"This job's {summary.model.estimator} gives no probabilities. Drop "
             "--probabilities, or run the job with scoring=log_loss, which calibrates the model."
         )
 

@@ -1,1 +1,1 @@
-"""A job's Result on disk, in the terminal, in the report and in MLflow."""
+"""A job's JobRecord on disk, in the terminal, in the report and in MLflow."""

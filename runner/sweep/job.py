@@ -19,9 +19,7 @@ class Ending:
     @property
     def score(self) -> float | None:
         """The winner's cross-validation score, on the first metric."""
-        if (summary := self.outcome.summary) is None:
-            return None
-        return summary["best"]["scores"][summary["metrics"][0]["name"]]["mean"]
+        return self.outcome.summary.cv.mean if self.outcome.summary else None
 
 
 def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Ending:

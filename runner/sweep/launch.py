@@ -143,5 +143,5 @@ def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
     if folder is None or not (folder / RESULT).exists():
         return Ending(number, Outcome(name, folder, error=fault))
     result = load(folder)
-    tracked = config.tracking.name == "none" or result.summary["mlflow"] is not None
+    tracked = config.tracking.name == "none" or result.info.mlflow is not None
     return Ending(number, Outcome.of(name, result), tracked)

@@ -10,9 +10,9 @@ import numpy as np
 
 from runner.inference.compare import compare
 from runner.messages import InputError
-from runner.output.results.result import Result
-from runner.output.results.summary import FORMAT, difference
-from runner.output.store.files import shortened
+from runner.output.results.record import JobRecord
+from runner.output.results.schema import FORMAT, Difference, Summary
+from runner.output.results.text import shortened
 from runner.output.store.folder import RESULT, load
 
 SWEEP = "sweep.json"
@@ -24,13 +24,13 @@ class Outcome:
 
     name: str
     directory: Path | None = None
-    summary: dict[str, Any] | None = None
+    summary: Summary | None = None
     evidence: dict[str, np.ndarray] | None = None
     error: str | None = None
 
     @classmethod
-    def of(cls, name: str, result: Result) -> "Outcome":
-        return cls(name, result.directory, result.summary, result.evidence)
+    def of(cls, name: str, result: JobRecord) -> "Outcome":
+        return cls(name, result.directory, result.info, result.evidence)
 
 
 def rank_jobs(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -51,9 +51,9 @@ def compare_folders(directories: Iterable[str | Path]) -> dict[str, Any]:
     if len(results) < 2:
         raise InputError("compare needs at least two jobs. Name their folders, or a sweep's.")
     outcomes = [Outcome.of(shortened(each.directory), each) for each in results if each.directory]
-    first = _grounds(results[0].summary)
+    first = _grounds(results[0].info)
     for outcome, result in zip(outcomes, results, strict=True):
-        for (what, cure), value in _grounds(result.summary).items():
+        for (what, cure), value in _grounds(result.info).items():
             if value != first[what, cure]:
                 raise InputError(
                     f"{outcomes[0].name} and {outcome.name} cannot be paired: they have "
@@ -67,14 +67,14 @@ def _jobs_in(path: Path) -> list[Path]:
     return sorted(inner, key=lambda folder: (len(folder.name), folder.name)) or [path]
 
 
-def _grounds(summary: dict[str, Any]) -> dict[tuple[str, str], Any]:
+def _grounds(summary: Summary) -> dict[tuple[str, str], Any]:
     """What paired jobs must share, each with the settings that decide it."""
-    dataset, splits = summary["dataset"], summary["splits"]
+    dataset, splits = summary.dataset, summary.splits
     return {
-        ("data", "file, target and group"): (dataset["origin"], summary["task"]),
-        ("splits", "split, cv and seed"): (splits["fingerprint"], splits["leave_p"]),
-        ("metrics", "scoring"): summary["metrics"][0]["name"],
-        ("positive classes", "dataset.positive"): dataset["positive"],
+        ("data", "file, target and group"): (dataset.origin, summary.task),
+        ("splits", "split, cv and seed"): (splits.fingerprint, splits.leave_p),
+        ("metrics", "scoring"): summary.metric.name,
+        ("positive classes", "dataset.positive"): dataset.positive,
     }
 
 
@@ -90,13 +90,14 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     }
     if summary is None:
         return entry
-    metric = summary["metrics"][0]["name"]
+    metric = summary.metric.name
+    test = (summary.test or {}).get(metric)
     return entry | {
         "metric": metric,
-        "params": summary["best"]["params"],
-        "cv": summary["best"]["scores"][metric],
-        "test": (summary["test"] or {}).get(metric),
-        "mlflow": summary["mlflow"],
+        "params": summary.best.params,
+        "cv": summary.cv.model_dump(),
+        "test": test and test.model_dump(),
+        "mlflow": summary.mlflow and summary.mlflow.model_dump(),
     }
 
 
@@ -105,22 +106,22 @@ def _rank_group(
 ) -> dict[str, Any]:
     """Describe the group, and note each member's place in `jobs`."""
     summary: Any = outcomes[members[0]].summary
-    metric = summary["metrics"][0]
+    metric = summary.metric
     group = {
-        "dataset": summary["dataset"]["name"],
-        "splits": summary["splits"]["description"],
-        "metric": metric["name"],
-        "greater_is_better": metric["greater_is_better"],
+        "dataset": summary.dataset.name,
+        "splits": summary.splits.description,
+        "metric": metric.name,
+        "greater_is_better": metric.greater_is_better,
     }
     if len(members) == 1:
         return group | {"leader": None, "jobs": members, "method": None}
     comparison = compare([outcomes[index].evidence or {} for index in members])
-    leader, sign = members[comparison.leader], -1 if metric["greater_is_better"] else 1
+    leader, sign = members[comparison.leader], -1 if metric.greater_is_better else 1
     order = sorted(members, key=lambda i: (i != leader, sign * (jobs[i]["cv"]["mean"] or 0)))
     for index, found in zip(members, comparison.differences, strict=True):
         jobs[index] |= {
             "rank": order.index(index) + 1,
             "leader": index == leader,
-            "difference": difference(found),
+            "difference": found and Difference.model_validate(found).model_dump(),
         }
     return group | {"leader": leader, "jobs": order, "method": comparison.method}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from runner.output.results import text
-from runner.output.store.files import shortened
+from runner.output.results.text import shortened
 from runner.output.terminal import format_ranking
 from runner.sweep.job import Ending
 from runner.sweep.run import SweepResult
@@ -14,7 +14,7 @@ def format_progress(ending: Ending) -> str:
     if outcome.summary is None:
         verdict = f"FAILED: {outcome.error}"
     else:
-        verdict = f"{outcome.summary['metrics'][0]['name']} {ending.score:.4g}"
+        verdict = f"{outcome.summary.metric.name} {ending.score:.4g}"
     return text.harmless(f"Job {ending.number}  {outcome.name}  {verdict}")
 
 
@@ -26,13 +26,9 @@ def _notices(result: SweepResult) -> list[str]:
     """Each kind once, in the words of the first job that has it."""
     kinds: dict[str, dict[int, str]] = defaultdict(dict)
     for ending in result.endings:
-        for notice in (ending.outcome.summary or {}).get("notices", ()):
-            kind = (
-                notice["message"].partition(":")[0]
-                if notice["code"] == "set_aside"
-                else notice["code"]
-            )
-            kinds[kind][ending.number] = notice["message"]
+        for notice in ending.outcome.summary.notices if ending.outcome.summary else ():
+            kind = notice.message.partition(":")[0] if notice.code == "set_aside" else notice.code
+            kinds[kind][ending.number] = notice.message
     lines = []
     for messages in kinds.values():
         first, *others = messages

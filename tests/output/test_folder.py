@@ -10,8 +10,8 @@ from sklearn.datasets import load_iris
 import runner
 from runner import InputError, JobError, experiment
 from runner.config.compose import load_config
-from runner.output.results import summary, tables
-from runner.output.store import folder
+from runner.output.results import summary
+from runner.output.store import folder, tables
 from tests.support import means, notice_codes, quick
 
 JOB = ("dataset=iris", "k_grid=[3,5]", "tracking=none", "report=false", "output_dir=job")

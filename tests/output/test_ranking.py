@@ -6,6 +6,7 @@ from sklearn.datasets import load_wine
 
 import runner
 from runner import InputError
+from runner.output.results.schema import Estimate
 from runner.output.terminal import format_ranking
 from runner.sweep.ranking import Outcome, compare_folders, rank_jobs
 from tests.support import quick
@@ -40,8 +41,8 @@ def test_only_jobs_that_share_their_splits_have_a_leader():
 
 def test_the_smaller_error_leads_whatever_the_test_scores():
     worse, better = (outcome("dataset=diabetes", f"k_grid={k}") for k in (1, 15))
-    perfect = {"test": {"rmse": {"value": 0.0, "low": 0.0, "high": 0.0}}}
-    ranking = rank_jobs([replace(worse, summary=worse.summary | perfect), better])
+    perfect = {"rmse": Estimate(value=0.0, low=0.0, high=0.0)}
+    ranking = rank_jobs([replace(worse, summary=worse.summary.replace(test=perfect)), better])
     assert [job["leader"] for job in ranking["jobs"]] == [False, True]
 
 

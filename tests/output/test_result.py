@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import runner
-from runner.output.results import tables
+from runner.output.store import tables
 from runner.sweep.ranking import Outcome, rank_jobs
 from tests.support import quick
 
@@ -98,7 +98,7 @@ def test_fold_scores_stream_to_disk():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.4 * values.size * 17  # the whole table takes 17 bytes a score
-    summary = {"metrics": [{"name": "accuracy"}], "candidates": range(50)}
+    summary = quick("dataset=iris", "k_grid=1..50").info
     assert (tables.read_scores(Path("folds.parquet"), summary)["accuracy"] == values).all()
 
 
@@ -116,8 +116,19 @@ def test_a_folder_of_format_1_still_opens():
 
 
 def test_a_result_survives_pickling():
-    result = quick("dataset=iris", "k_grid=[3,5]")
-    assert_same(result, pickle.loads(pickle.dumps(result)))
+    frame = labelled(["a", "b"]).assign(kind=["x", "y", "z"] * 20)
+    for result in (runner.run(*SMALL, "dataset.target=y", data=frame), runner.load("job")):
+        copy = pickle.loads(pickle.dumps(result))
+        assert_same(result, copy)
+        assert repr(copy) == repr(result)
+        np.testing.assert_equal(copy.model.predict(frame), result.model.predict(frame))
+
+
+def test_a_result_with_a_damaged_field_is_refused_when_it_is_read():
+    summary = runner.run(*SMALL, "dataset=iris").summary
+    Path("job/result.json").write_text(json.dumps(summary | {"rows": {"total": "many"}}))
+    with pytest.raises(runner.InputError, match="damaged"):
+        runner.load("job")
 
 
 def test_the_study_of_data_in_memory_does_not_run_on_other_data():

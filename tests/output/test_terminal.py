@@ -8,6 +8,7 @@ import runner
 from runner.config.compose import load_config
 from runner.experiment import prepare
 from runner.output.results import text
+from runner.output.results.schema import Estimate
 from runner.output.terminal import format_locations, format_plan, format_result
 from tests.support import quick
 
@@ -84,5 +85,5 @@ def test_the_plan_shows_roles_sides_and_fits():
 
 @pytest.mark.parametrize("score", [0.97, 54.321, 123456.7, 0.000123, 4.2e9])
 def test_scores_of_any_size_keep_their_digits(score):
-    spec = text.precision({"mean": score, "low": None, "high": None})
+    spec = text.precision(Estimate(value=score))
     assert float(text.number(score, spec).replace(",", "")) == pytest.approx(score, rel=1e-3)

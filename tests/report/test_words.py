@@ -3,14 +3,15 @@ import pandas as pd
 import pytest
 
 from runner.output.report.methods import methods
-from runner.output.report.verdict import explanation, headline
+from runner.output.results.schema import NestedMean
+from runner.output.results.verdict import explanation, headline
 from tests.report.support import job
 from tests.support import quick
 
 
 def test_the_headline_gives_the_test_score():
-    summary = job().summary
-    k, value = summary["best"]["params"]["n_neighbors"], summary["test"]["accuracy"]["value"]
+    summary = job().info
+    k, value = summary.best.params["n_neighbors"], summary.test["accuracy"].value
     assert headline(summary) == (
         f"K-nearest neighbours with K = {k} scores {value:.4f} accuracy on 114 unseen test rows."
     )
@@ -19,22 +20,20 @@ def test_the_headline_gives_the_test_score():
 
 def test_without_a_test_the_headline_is_not_the_winners_lucky_score():
     random = np.random.default_rng(1)
-    summary = quick("split.test=0", data=(random.normal(size=(80, 5)), np.arange(80) % 2)).summary
-    assert f"{summary['corrected']['accuracy']['value']:.4f}" in headline(summary)
+    summary = quick("split.test=0", data=(random.normal(size=(80, 5)), np.arange(80) % 2)).info
+    assert f"{summary.corrected['accuracy'].value:.4f}" in headline(summary)
     assert "is not clearly apart from guessing" in explanation(summary)
 
 
 def test_the_wide_interval_of_few_outer_folds_does_not_hide_a_gain_over_the_baseline():
-    summary = job().summary | {"nested": {"accuracy": {"mean": 0.9, "low": 0.1, "high": 1.0}}}
-    corrected = summary["corrected"]["accuracy"]["value"]
+    summary = job().info.replace(nested={"accuracy": NestedMean(mean=0.9, low=0.1, high=1.0)})
+    corrected = summary.corrected["accuracy"].value
     assert f"the model ({corrected:.4f}) does better than" in explanation(summary)
 
 
 def test_a_larger_error_than_the_baselines_is_called_worse():
     random = np.random.default_rng(0)
-    summary = quick(
-        "k_grid=1", data=(random.normal(size=(999, 3)), random.normal(size=999))
-    ).summary
+    summary = quick("k_grid=1", data=(random.normal(size=(999, 3)), random.normal(size=999))).info
     assert "does worse than always predicting the mean" in explanation(summary)
 
 
@@ -69,7 +68,7 @@ def test_a_larger_error_than_the_baselines_is_called_worse():
     ],
 )
 def test_the_methods_say_what_the_job_did_and_no_more(arguments, said, unsaid):
-    paragraph = methods(job(*arguments).summary)
+    paragraph = methods(job(*arguments).info)
     assert [words for words in said if words not in paragraph] == []
     assert [words for words in unsaid if words in paragraph] == []
 
@@ -87,7 +86,7 @@ def test_the_methods_name_groups_gaps_categories_and_a_test_file(tmp_path):
     frame[:120].to_csv(tmp_path / "a.csv", index=False)
     frame[120:].to_csv(tmp_path / "b.csv", index=False)
     keys = ("path=a.csv", "test_path=b.csv", "target=y", "group=subject")
-    paragraph = methods(quick(*(f"dataset.{key}" for key in keys)).summary)
+    paragraph = methods(quick(*(f"dataset.{key}" for key in keys)).info)
     for words in ("“subject”", "replaced by the median", "one-hot", "separate file of 40 rows"):
         assert words in paragraph
 
@@ -95,4 +94,4 @@ def test_the_methods_name_groups_gaps_categories_and_a_test_file(tmp_path):
 def test_a_vector_column_counts_as_its_numbers():
     vectors = list(np.random.default_rng(0).normal(size=(40, 6)))
     frame = pd.DataFrame({"embedding": vectors, "y": [0, 1] * 20})
-    assert "from 6 features" in methods(quick("dataset.target=y", data=frame).summary)
+    assert "from 6 features" in methods(quick("dataset.target=y", data=frame).info)

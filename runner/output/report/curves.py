@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from runner.output.report import words
-from runner.output.report.words import Summary
+from runner.output.results import words
+from runner.output.results.schema import Summary
 from runner.output.results.text import param_title
 
 
@@ -39,26 +39,24 @@ def curves_of(summary: Summary) -> Curves | None:
         return None
     along = max(axes, key=lambda key: (key == "n_neighbors", is_numeric(axes[key]), len(axes[key])))
     members = defaultdict(list)
-    for index, entry in enumerate(summary["candidates"]):
-        rest = {
-            key: value for key, value in entry["params"].items() if key in axes.keys() - {along}
-        }
+    for index, entry in enumerate(summary.candidates):
+        rest = {key: value for key, value in entry.params.items() if key in axes.keys() - {along}}
         members[words.setting(rest)].append(index)
     curves = [_curve(summary, name, along, indices) for name, indices in members.items()]
-    sign = -1 if summary["metrics"][0]["greater_is_better"] else 1
+    sign = -1 if summary.metric.greater_is_better else 1
     curves.sort(key=lambda curve: (curve.winner is None, (sign * curve.mean).min()))
     return Curves(param_title(along), curves)
 
 
 def _curve(summary: Summary, name: str, along: str, indices: list[int]) -> Curve:
-    candidates, metric = summary["candidates"], summary["metrics"][0]["name"]
-    x = {index: candidates[index]["params"].get(along) for index in indices}
+    candidates, metric = summary.candidates, summary.metric.name
+    x: dict[int, Any] = {index: candidates[index].params.get(along) for index in indices}
     if is_numeric(list(x.values())):
         indices = sorted(indices, key=x.__getitem__)
     mean, low, high = (
-        np.array([candidates[index]["scores"][metric][key] for index in indices], dtype=float)
+        np.array([getattr(candidates[index].scores[metric], key) for index in indices], dtype=float)
         for key in ("mean", "low", "high")
     )
-    training = summary["training"] and np.array([summary["training"][i] for i in indices], float)
-    winner = indices.index(summary["best_index"]) if summary["best_index"] in x else None
+    training = np.array(summary.training, float)[indices] if summary.training else None
+    winner = indices.index(summary.best_index) if summary.best_index in x else None
     return Curve(name, [x[index] for index in indices], mean, low, high, training, winner)

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from runner.output.report.words import is_forward
-from runner.output.results.result import Result
+from runner.output.results.record import JobRecord
+from runner.output.results.words import is_forward
 from runner.splits.plan import EXCLUDED, Splits
 
 MAX_STRIPS = 12
@@ -22,19 +22,19 @@ class Strip:
     runs: list[tuple[str, float]]  # a key of PARTS, and its share of the width
 
 
-def strips_of(result: Result) -> list[Strip]:
+def strips_of(result: JobRecord) -> list[Strip]:
     """Some of the validation splits, then the final fit with its test rows."""
-    summary, splits = result.summary, result.layout.splits
-    rows, count = summary["rows"], summary["splits"]["scored"]
-    order = np.arange(rows["train"])
+    summary, splits = result.info, result.layout.splits
+    rows, count = summary.rows, summary.splits.scored
+    order = np.arange(rows.train)
     if not is_forward(summary) and (count == 1 or splits.rounds[1] == 0):
         order = np.argsort(splits.folds[0], kind="stable")  # blocks, and not a bar code
-    unused = rows["total"] - rows["train"] - rows["test"]
+    unused = rows.total - rows.train - rows.test
 
     def strip(name: str, trained: int, held: int, parts: np.ndarray, last: str) -> Strip:
-        runs = [(str(p), len(list(run)) * rows["train"] / len(parts)) for p, run in groupby(parts)]
-        runs += [("unused", unused), (last, rows["test"])]
-        return Strip(name, trained, held, [(p, size / rows["total"]) for p, size in runs if size])
+        runs = [(str(p), len(list(run)) * rows.train / len(parts)) for p, run in groupby(parts)]
+        runs += [("unused", unused), (last, rows.test)]
+        return Strip(name, trained, held, [(p, size / rows.total) for p, size in runs if size])
 
     sizes = np.diff(splits.offsets)
     return [
@@ -44,7 +44,7 @@ def strips_of(result: Result) -> list[Strip]:
             )
             for s in _shown(splits, count)
         ),
-        strip("final model", rows["train"], rows["test"], np.array(["train"]), "test"),
+        strip("final model", rows.train, rows.test, np.array(["train"]), "test"),
     ]
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from runner.output.report import words
 from runner.output.report.curves import Curve, Curves, is_numeric
 from runner.output.report.diagram import PARTS, Strip
 from runner.output.report.errors import Mistakes, Residuals
+from runner.output.results import words
 
 BLUE, ORANGE, GREY, FAINT = "#2166ac", "#d9640d", "#6b7480", "#c9ced6"
 PALETTE = (BLUE, "#1b9e77", "#b5489a", "#d4a017", "#56b4e9", "#7a4a21", "#6a51c9", "#1c2430")

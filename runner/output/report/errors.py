@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import auc, roc_curve
 
-from runner.output.report import words
-from runner.output.results.result import Result
+from runner.output.results import words
+from runner.output.results.record import JobRecord
 from runner.output.results.text import counted
 
 MAX_MATRIX = 30  # classes
@@ -106,15 +106,15 @@ class Residuals:
     predicted: np.ndarray
 
 
-def errors_of(result: Result) -> Mistakes | Residuals:
+def errors_of(result: JobRecord) -> Mistakes | Residuals:
     """From the test rows if there are any, else from the held-out rows."""
-    summary, table = result.summary, result.predictions
-    dataset = summary["dataset"]
-    table = table.tail(summary["rows"]["test"] or len(table))
-    if dataset["classes"] is None:
+    summary, table = result.info, result.predictions
+    dataset = summary.dataset
+    table = table.tail(summary.rows.test or len(table))
+    if dataset.classes is None:
         columns = (table[name].to_numpy() for name in ("actual", "predicted"))
-        return Residuals(words.label(dataset["target"], 32), *columns)
-    classes, positive = dataset["classes"], dataset["positive"]
+        return Residuals(words.label(dataset.target, 32), *columns)
+    classes, positive = dataset.classes, dataset.positive
     return Mistakes(
         names=words.class_names(summary),
         positive=None if positive is None else classes.index(positive),
@@ -124,12 +124,10 @@ def errors_of(result: Result) -> Mistakes | Residuals:
     )
 
 
-def source_of(result: Result) -> str:
+def source_of(result: JobRecord) -> str:
     """Which predictions `errors_of` uses, in words."""
-    summary = result.summary
-    if summary["rows"]["test"]:
-        return (
-            f"the final model's predictions for the {counted(summary['rows']['test'], 'test row')}"
-        )
-    kind = "held-out" if summary["splits"]["leave_p"] is None else "leave-one-out"
+    summary = result.info
+    if summary.rows.test:
+        return f"the final model's predictions for the {counted(summary.rows.test, 'test row')}"
+    kind = "held-out" if summary.splits.leave_p is None else "leave-one-out"
     return f"the winner's {counted(len(result.predictions), f'{kind} prediction')}"

@@ -1,4 +1,4 @@
-"""The HTML pages: a job's report, a sweep's, and a Result in a notebook."""
+"""The HTML pages: a job's report, a sweep's, and a JobRecord in a notebook."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,19 +10,20 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from runner.config.study import study_text
-from runner.output.report import diagram, drawing, errors, plots, verdict, words
+from runner.output.report import diagram, drawing, errors, plots
 from runner.output.report.curves import Curves, curves_of
 from runner.output.report.methods import methods
-from runner.output.report.words import Score, Summary
-from runner.output.results import text
-from runner.output.results.result import Result
+from runner.output.results import text, verdict, words
+from runner.output.results.record import JobRecord
+from runner.output.results.schema import Column, Summary
+from runner.output.results.words import Score
 
 MAX_OVERLAYS = 6
 
 
-def job_page(result: Result) -> str:
+def job_page(result: JobRecord) -> str:
     """One self-contained page, without scripts and without any feature's values."""
-    summary, found = result.summary, errors.errors_of(result)
+    summary, found = result.info, errors.errors_of(result)
     return _render(
         "job.html",
         summary=summary,
@@ -33,20 +34,20 @@ def job_page(result: Result) -> str:
         leaders=_leaders(summary),
         columns=_columns(summary),
         methods=methods(summary),
-        study=study_text(summary["study"]),
+        study=study_text(summary.study),
     )
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: JobRecord) -> str:
     """The verdict and the scores, as a fragment whose styles touch nothing around it."""
     charts = plots.charts(plots.score_drawings(result))
-    return _render("notebook.html", summary=result.summary, charts=charts)
+    return _render("notebook.html", summary=result.info, charts=charts)
 
 
-def sweep_page(ranking: dict[str, Any], results: Iterable[Result | None]) -> str:
+def sweep_page(ranking: dict[str, Any], results: Iterable[JobRecord | None]) -> str:
     """`results` follow the ranking's jobs, with None for one that failed."""
     jobs = [
-        job | {"summary": result and result.summary, "link": result and _link(result.directory)}
+        job | {"summary": result and result.info, "link": result and _link(result.directory)}
         for job, result in zip(ranking["jobs"], results, strict=True)
     ]
     groups = [group | {"jobs": [jobs[i] for i in group["jobs"]]} for group in ranking["groups"]]
@@ -72,7 +73,7 @@ def _notices(jobs: list[dict[str, Any]]) -> dict[str, list[str]]:
     concerned = defaultdict(list)
     for job in jobs:
         for notice in job["summary"]["notices"] if job["summary"] else ():
-            concerned[notice["message"]].append(words.label(job["name"]))
+            concerned[notice.message].append(words.label(job["name"]))
     return concerned
 
 
@@ -81,7 +82,7 @@ def _overlays(jobs: list[dict[str, Any]]) -> dict[str, plots.Drawing]:
     alike = defaultdict(list)
     for job in jobs:
         if found := curves_of(summary := job["summary"]):
-            key = (words.label(summary["dataset"]["name"]), words.metric_name(summary), found.axis)
+            key = (words.label(summary.dataset.name), words.metric_name(summary), found.axis)
             alike[key].append(replace(found.curves[0], name=words.label(job["name"], 80)))
     return {
         f"{words.capital(metric)} against {axis} on {data}": partial(
@@ -93,17 +94,17 @@ def _overlays(jobs: list[dict[str, Any]]) -> dict[str, plots.Drawing]:
 
 def _leaders(summary: Summary, limit: int = 25) -> list[int]:
     """The winner, then the best of the other candidates."""
-    metric, best = summary["metrics"][0], summary["best_index"]
-    sign = -1 if metric["greater_is_better"] else 1
-    means = [entry["scores"][metric["name"]]["mean"] for entry in summary["candidates"]]
+    metric, best = summary.metric, summary.best_index
+    sign = -1 if metric.greater_is_better else 1
+    means = [entry.scores[metric.name].mean for entry in summary.candidates]
     return sorted(range(len(means)), key=lambda i: (i != best, sign * (means[i] or 0)))[:limit]
 
 
-def _columns(summary: Summary) -> dict[tuple[str, str], list[dict[str, Any]]]:
+def _columns(summary: Summary) -> dict[tuple[str, str | None], list[Column]]:
     """By role and reason, from the target to those left out; those that have gaps first."""
     alike = defaultdict(list)
-    for column in sorted(summary["dataset"]["columns"], key=lambda column: not column["missing"]):
-        alike[column["role"], column["reason"]].append(column)
+    for column in sorted(summary.dataset.columns, key=lambda column: not column.missing):
+        alike[column.role, column.reason].append(column)
     places = {"target": -1, "id": 1, "unused": 1}
     return dict(sorted(alike.items(), key=lambda item: places.get(item[0][0], 0)))
 

@@ -18,12 +18,13 @@ from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 from matplotlib.ticker import ScalarFormatter
 
-from runner.output.report import drawing, words
+from runner.output.report import drawing
 from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
 from runner.output.report.drawing import Key
 from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of
-from runner.output.results.result import Result
+from runner.output.results import words
+from runner.output.results.record import JobRecord
 
 Drawing = Callable[[Axes], list[Key]]
 
@@ -71,7 +72,7 @@ class _Figure(Figure):
             return _svg(self)
 
 
-def figures(result: Result) -> dict[str, Figure]:
+def figures(result: JobRecord) -> dict[str, Figure]:
     """Each of the report's plots that applies to this job, in the caller's matplotlib style."""
     errors = errors_of(result)
     wanted = drawings(result, errors) | {
@@ -84,7 +85,7 @@ def figures(result: Result) -> dict[str, Figure]:
         return {name: _figure(draw) for name, draw in wanted.items()}
 
 
-def drawings(result: Result, errors: Mistakes | Residuals) -> dict[str, Drawing]:
+def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawing]:
     """The plots that the page takes from matplotlib. Its diagram and matrix are HTML."""
     found = score_drawings(result)
     if isinstance(errors, Residuals):
@@ -98,12 +99,12 @@ def drawings(result: Result, errors: Mistakes | Residuals) -> dict[str, Drawing]
     return found
 
 
-def score_drawings(result: Result) -> dict[str, Drawing]:
-    summary = result.summary
+def score_drawings(result: JobRecord) -> dict[str, Drawing]:
+    summary = result.info
     metric, found = words.metric_name(summary), dict[str, Drawing]()
     if curves := curves_of(summary):
         found["curve"] = partial(drawing.score_curves, found=curves, metric=metric)
-    scores = result.fold_scores[summary["metrics"][0]["name"]][:, summary["best_index"]]
+    scores = result.fold_scores[summary.metric.name][:, summary.best_index]
     if np.count_nonzero(np.isfinite(scores)) > 1:
         overall = words.estimates(summary)["cv"].value
         found["folds"] = partial(drawing.fold_spread, scores=scores, overall=overall, metric=metric)

@@ -1,4 +1,4 @@
-"""result.json: all that is said about a job, as plain values. docs/outputs.md lists the fields."""
+"""A job and its evaluation, as the content of result.json."""
 
 import math
 import platform
@@ -12,21 +12,18 @@ import numpy as np
 
 from runner.config.study import as_study
 from runner.data.options import IN_MEMORY
-from runner.inference.compare import Difference
 from runner.inference.evaluation import Estimate, Evaluation, Nested
 from runner.job import Job
-from runner.output.store.files import shortened
+from runner.output.results import schema
+from runner.output.results.text import shortened
 from runner.splits.plan import Plan
 
-FORMAT = 1
 _LIBRARIES = {"scikit-learn": "sklearn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
 
 
-def describe_job(job: Job) -> dict[str, Any]:
-    """The fields that are known before any fit."""
+def describe_job(job: Job) -> schema.Setup:
     dataset, plan = job.dataset, job.plan
-    return {
-        "format": FORMAT,
+    fields = {
         "task": dataset.task,
         "dataset": _dataset(job),
         "rows": {"total": len(dataset), "train": len(plan.train), "test": len(plan.test)},
@@ -41,33 +38,34 @@ def describe_job(job: Job) -> dict[str, Any]:
         },
         "model": {"name": job.grid.name, "estimator": type(job.grid.estimator).__name__},
         "select": job.config.select,
-        "notices": [vars(notice).copy() for notice in job.notices],
+        "notices": [schema.Notice.of(notice) for notice in job.notices],
         "versions": dict(versions()),
         "study": plain(as_study(job.config)),
         "command": _command(job),
-        "mlflow": None,
     }
+    return schema.Setup.model_validate(fields)
 
 
 def summarize(
     job: Job, engine: str, evaluation: Evaluation, test: Mapping[str, Estimate] | None
-) -> dict[str, Any]:
+) -> schema.Summary:
     candidates = _candidates(job, evaluation)
-    return describe_job(job) | {
+    fields = {
         "engine": engine,
         "metrics": _metrics(job, evaluation),
         "best": candidates[evaluation.best],
-        "best_index": int(evaluation.best),
-        "level_with_best": [int(other) for other in evaluation.level_with_best],
-        "test": _estimates(test),
-        "corrected": _estimates(evaluation.corrected),
-        "baseline": _estimates(evaluation.baseline),
-        "against_baseline": difference(evaluation.against_baseline),
-        "nested": _nested(evaluation.nested),
-        "nested_folds": _nested_folds(evaluation.nested),
-        "training": None if evaluation.training is None else _numbers(evaluation.training),
+        "best_index": evaluation.best,
+        "level_with_best": evaluation.level_with_best,
+        "test": test or None,
+        "corrected": evaluation.corrected or None,
+        "baseline": evaluation.baseline or None,
+        "against_baseline": evaluation.against_baseline,
+        "nested": evaluation.nested and _nested(evaluation.nested),
+        "nested_folds": evaluation.nested and _nested_folds(evaluation.nested),
+        "training": evaluation.training,
         "candidates": candidates,
     }
+    return schema.Summary.model_validate(dict(describe_job(job)) | fields)
 
 
 @cache
@@ -107,15 +105,7 @@ def _dataset(job: Job) -> dict[str, Any]:
         "class_names": classes and list(dataset.class_names),
         "positive": None if dataset.positive is None else classes[dataset.positive],
         "grouped_by": dataset.grouped_by,
-        "columns": [
-            {
-                "name": each.name,
-                "role": each.role,
-                "reason": each.reason,
-                "missing": int(each.missing),
-            }
-            for each in dataset.columns
-        ],
+        "columns": dataset.columns,
         "reading": dataset.reading,
     }
 
@@ -142,8 +132,8 @@ def _metrics(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
     return [
         {
             "name": metric.name,
-            "greater_is_better": bool(metric.greater_is_better),
-            "pooled": bool(evaluation.scores[metric.name].pooled),
+            "greater_is_better": metric.greater_is_better,
+            "pooled": evaluation.scores[metric.name].pooled,
             "method": evaluation.scores[metric.name].method,
         }
         for metric in job.metrics
@@ -153,7 +143,7 @@ def _metrics(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
 def _candidates(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
     def entry(scores: Any, candidate: int) -> dict[str, float | None]:
         columns = {"mean": scores.mean, "std": scores.std, "low": scores.low, "high": scores.high}
-        return {key: None if of is None else finite(of[candidate]) for key, of in columns.items()}
+        return {key: None if of is None else of[candidate] for key, of in columns.items()}
 
     return [
         {
@@ -164,45 +154,21 @@ def _candidates(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
     ]
 
 
-def _estimates(estimates: Mapping[str, Estimate] | None) -> dict[str, Any] | None:
-    if not estimates:
-        return None
-    return {name: {"value": finite(one.value)} | _interval(one) for name, one in estimates.items()}
-
-
-def _nested(nested: Nested | None) -> dict[str, Any] | None:
-    if nested is None:
-        return None
+def _nested(nested: Nested) -> dict[str, schema.NestedMean]:
     return {
-        name: {"mean": finite(one.value), "std": finite(nested.std[name])} | _interval(one)
+        name: schema.NestedMean(
+            mean=one.value, std=nested.std[name], low=one.low, high=one.high, method=one.method
+        )
         for name, one in nested.scores.items()
     }
 
 
-def _nested_folds(nested: Nested | None) -> list[dict[str, Any]] | None:
-    if nested is None:
-        return None
+def _nested_folds(nested: Nested) -> list[schema.NestedFold]:
     return [
-        {
-            "choice": int(choice),
-            "scores": {name: finite(scores[fold]) for name, scores in nested.outer.items()},
-            "inner": _numbers(nested.inner[fold]),
-        }
+        schema.NestedFold(
+            choice=choice,
+            scores={name: scores[fold] for name, scores in nested.outer.items()},
+            inner=nested.inner[fold].tolist(),
+        )
         for fold, choice in enumerate(nested.choices)
     ]
-
-
-def difference(found: Difference | None) -> dict[str, float | None] | None:
-    return None if found is None else {key: finite(value) for key, value in vars(found).items()}
-
-
-def _interval(estimate: Estimate) -> dict[str, Any]:
-    return {"low": finite(estimate.low), "high": finite(estimate.high), "method": estimate.method}
-
-
-def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
-
-
-def _numbers(values: np.ndarray) -> list[float | None]:
-    return [finite(value) for value in values.tolist()]

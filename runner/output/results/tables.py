@@ -1,7 +1,6 @@
-"""A job's three tables: fold scores, candidates and predictions, in memory and on disk."""
+"""A job's three tables: fold scores, candidates and predictions."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,12 @@ import pandas as pd
 
 from runner.engines.predictions import ClassScores, Predictions
 from runner.job import Job
+from runner.output.results.schema import Summary
 from runner.output.results.summary import plain
-from runner.output.store.files import inert
 
 MAX_FOLD_COLUMNS = 100
 MAX_CLASS_COLUMNS = 50
-_BLOCK = 1 << 20  # fold scores in memory at once, on their way to or from disk
+BLOCK = 1 << 20  # fold scores in memory at once, on their way to or from disk
 
 FoldScores = dict[str, np.ndarray]  # by metric: (folds, candidates)
 
@@ -24,7 +23,7 @@ def score_blocks(scores: FoldScores) -> Iterator[pd.DataFrame]:
     metrics = pd.CategoricalDtype(list(scores))
     for code, values in enumerate(scores.values()):
         width = values.shape[1]
-        step = max(1, _BLOCK // width)
+        step = max(1, BLOCK // width)
         for start in range(0, len(values), step):
             block = values[start : start + step]
             columns = {
@@ -36,43 +35,17 @@ def score_blocks(scores: FoldScores) -> Iterator[pd.DataFrame]:
             yield pd.DataFrame(columns, copy=False)
 
 
-def write_scores(path: Path, scores: FoldScores) -> None:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    metric = pa.dictionary(pa.int32(), pa.string())
-    schema = pa.schema(
-        {"fold": pa.int32(), "candidate": pa.int32(), "metric": metric, "value": pa.float64()}
-    )
-    with path.open("wb") as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
-        for block in score_blocks(scores):
-            writer.write_table(pa.table([block[name] for name in schema.names], schema=schema))
-
-
-def read_scores(path: Path, summary: dict[str, Any]) -> FoldScores:
-    from pyarrow import parquet
-
-    with path.open("rb") as file:
-        table = parquet.ParquetFile(file)
-        values, filled = np.empty(table.metadata.num_rows), 0
-        for batch in table.iter_batches(_BLOCK, columns=["value"]):
-            values[filled : filled + len(batch)] = batch[0].to_numpy(zero_copy_only=False)
-            filled += len(batch)
-    names = [metric["name"] for metric in summary["metrics"]]
-    return dict(zip(names, values.reshape(len(names), -1, len(summary["candidates"])), strict=True))
-
-
-def candidate_table(summary: dict[str, Any], scores: FoldScores) -> pd.DataFrame:
+def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
     """`scores` gives the per-fold columns, and is empty where there would be too many."""
-    entries = summary["candidates"]
+    entries = summary.candidates
     numbers = np.arange(len(entries))
     columns: dict[str, Any] = {"candidate": numbers}
-    for key in dict.fromkeys(key for entry in entries for key in entry["params"]):
-        columns[key] = [_cell(entry["params"].get(key)) for entry in entries]
-    columns["best"] = numbers == summary["best_index"]
-    for name, statistics in summary["best"]["scores"].items():
-        for key in statistics:
-            column = [entry["scores"][name][key] for entry in entries]
+    for key in dict.fromkeys(key for entry in entries for key in entry.params):
+        columns[key] = [_cell(entry.params.get(key)) for entry in entries]
+    columns["best"] = numbers == summary.best_index
+    for name in summary.best.scores:
+        for key in ("mean", "std", "low", "high"):
+            column = [getattr(entry.scores[name], key) for entry in entries]
             columns[f"{name}_{key}"] = np.array(column, dtype=float)
     for name, values in scores.items():
         columns |= {f"{name}_fold_{fold:02}": row for fold, row in enumerate(values)}
@@ -122,24 +95,3 @@ def _confidence(scores: ClassScores, classes: list[Any], pairs: int) -> dict[str
         values /= scores.total[:pairs, None]
     kind = "decision" if scores.total is None else "probability"
     return {f"{kind}_{label}": column for label, column in zip(classes, values.T, strict=True)}
-
-
-def read_predictions(path: Path, summary: dict[str, Any]) -> pd.DataFrame:
-    """The table as it was before `write_csv`: labels have their own type and no apostrophe."""
-    import pyarrow as pa
-    from pyarrow import csv
-
-    classes = summary["dataset"]["classes"]
-    labels = pd.Index(classes or [0.0])
-    numeric = labels.dtype.kind in "iuf"
-    kind = pa.from_numpy_dtype(labels.dtype) if numeric else pa.string()
-    table = csv.read_csv(
-        path,
-        parse_options=csv.ParseOptions(newlines_in_values=True),
-        convert_options=csv.ConvertOptions(column_types={"actual": kind, "predicted": kind}),
-    ).to_pandas()
-    if not numeric:
-        written = pd.Index([inert(str(label)) for label in classes])
-        for name in ("actual", "predicted"):
-            table[name] = labels.take(written.get_indexer(table[name]))
-    return table.astype({"fold": "Int32"} | dict.fromkeys(table.columns[5:], float))

@@ -3,7 +3,10 @@
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
+
+from runner.output.results.schema import Score
 
 WIDTH = 100
 _MARGIN = 10
@@ -72,9 +75,9 @@ def param_title(key: str) -> str:
     return "K" if key == "n_neighbors" else key
 
 
-def precision(scores: dict[str, Any]) -> str:
+def precision(scores: Score) -> str:
     """A format that suits the size of one score, for all the scores that stand beside it."""
-    size = max(abs(scores[key] or 0) for key in ("mean", "low", "high"))
+    size = max(abs(each or 0) for each in (scores.value, scores.low, scores.high))
     if size >= 1e7 or 0 < size < 1e-2:
         return ".3e"
     return ".4f" if size < 10 else ".2f" if size < 1000 else ",.0f"
@@ -84,7 +87,13 @@ def number(value: float | None, spec: str) -> str:
     return "" if value is None else format(value, spec)
 
 
-def interval(scores: dict[str, Any] | None, spec: str) -> str:
-    if scores is None or scores["low"] is None or scores["high"] is None:
+def interval(scores: Score | None, spec: str) -> str:
+    if scores is None or scores.low is None or scores.high is None:
         return ""
-    return f"{scores['low']:{spec}} to {scores['high']:{spec}}"
+    return f"{scores.low:{spec}} to {scores.high:{spec}}"
+
+
+def shortened(path: Path) -> str:
+    """The path as the user would type it from the working folder."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)

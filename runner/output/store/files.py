@@ -79,9 +79,3 @@ def _cells(column: "pd.Series") -> Any:
     codes, values = column.factorize()
     texts = pa.array([inert(str(value)) for value in values], pa.string())
     return texts.take(pa.array(codes, mask=codes < 0))
-
-
-def shortened(path: Path) -> str:
-    """The path as the user would type it from the working folder."""
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)

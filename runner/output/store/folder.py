@@ -17,9 +17,10 @@ import numpy as np
 from runner.config.study import as_study, scoring_study, study_text
 from runner.job import Job
 from runner.messages import InputError, Notice
-from runner.output.results import tables
-from runner.output.results.result import Layout, Parts, Result, with_notices
-from runner.output.results.summary import FORMAT, plain, versions
+from runner.output.results.record import JobRecord, Parts, RowSplits
+from runner.output.results.schema import FORMAT, Summary
+from runner.output.results.summary import plain, versions
+from runner.output.store import tables
 from runner.output.store.files import (
     PARTIAL,
     TICKET,
@@ -56,11 +57,11 @@ class JobFolder:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
-    def finished(self) -> Result | None:
+    def finished(self) -> JobRecord | None:
         """This job's result, if an earlier attempt got that far."""
         return load(self._path) if self._path and (self._path / RESULT).exists() else None
 
-    def save(self, result: Result) -> Result:
+    def save(self, result: JobRecord) -> JobRecord:
         """Write the files. result.json comes last: a folder that has it has everything."""
         if self._path is None:
             return result
@@ -68,22 +69,13 @@ class JobFolder:
             result = replace(result, directory=self._path)
             _write_parts(result, self._path)
             result = write_readable(result, self._path, as_study(self._job.config))
-            write_json(self._path / RESULT, result.summary)
+            write_json(self._path / RESULT, result.info.model_dump())
         shutil.rmtree(self._path / _CHECKPOINTS, ignore_errors=True)
         return result
 
 
-def load(directory: str | PathLike[str]) -> Result:
-    """Read a finished job from its folder.
-
-    Tables and the model are read when they are first used. The model is a pickle, so use
-    ``Result.model`` only on folders that you trust.
-
-    Raises
-    ------
-    InputError
-        If the folder holds no finished job, or one from a later release.
-    """
+def load(directory: str | PathLike[str]) -> JobRecord:
+    """Read a finished job from its folder. Tables and the model are read on first use."""
     path = Path(directory).expanduser().absolute()
     summary = _read_summary(path)
     readers = {
@@ -94,10 +86,10 @@ def load(directory: str | PathLike[str]) -> Result:
         "model": ("model.joblib", joblib.load),
     }
     parts = {part: cache(partial(_read, path / name, how)) for part, (name, how) in readers.items()}
-    return Result(summary, Parts(**parts), path)
+    return JobRecord(summary, Parts(**parts), path, read_back=True)
 
 
-def write_readable(result: Result, path: Path, study: dict[str, Any]) -> Result:
+def write_readable(result: JobRecord, path: Path, study: dict[str, Any]) -> JobRecord:
     """Write the files that people open, which are also a run's artifacts."""
     scores = partial(tables.write_scores, scores=result.fold_scores)
     write_atomically(path / "config.yaml", study_text(study))
@@ -172,7 +164,7 @@ def _claim(path: Path, identity: dict[str, str]) -> None:
     (path / _CHECKPOINTS).mkdir(exist_ok=True)
 
 
-def _write_parts(result: Result, path: Path) -> None:
+def _write_parts(result: JobRecord, path: Path) -> None:
     layout = result.layout
     splits = {"train": layout.train, "test": layout.test, "folds": layout.splits.folds}
     if layout.splits.spans is not None:
@@ -182,13 +174,13 @@ def _write_parts(result: Result, path: Path) -> None:
     write_atomically(path / "model.joblib", partial(dump_model, result.model))
 
 
-def _write_report(result: Result, path: Path) -> Result:
+def _write_report(result: JobRecord, path: Path) -> JobRecord:
     try:
         from runner.output.report.page import job_page
 
         page = job_page(result)
     except Exception as error:  # a plot that fails must not cost the scores
-        return with_notices(result, Notice("no_report", f"The report failed: {error!r}"))
+        return result.with_notices(Notice("no_report", f"The report failed: {error!r}"))
     write_atomically(path / "report.html", page)
     return result
 
@@ -202,9 +194,9 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def _read_layout(path: Path) -> Layout:
+def _read_layout(path: Path) -> RowSplits:
     arrays = _read_arrays(path)
-    return Layout(arrays["train"], arrays["test"], Splits(arrays["folds"], arrays.get("spans")))
+    return RowSplits(arrays["train"], arrays["test"], Splits(arrays["folds"], arrays.get("spans")))
 
 
 def _read(path: Path, reader: Any) -> Any:
@@ -213,20 +205,19 @@ def _read(path: Path, reader: Any) -> Any:
     return reader(path)
 
 
-def _read_summary(path: Path) -> dict[str, Any]:
+def _read_summary(path: Path) -> Summary:
     if not (path / RESULT).is_file():
         raise InputError(_why_no_job(path))
     try:
-        summary = json.loads((path / RESULT).read_bytes())
-        is_newer = summary["format"] > FORMAT
+        content = json.loads((path / RESULT).read_bytes())
+        if content["format"] <= FORMAT:
+            return Summary.model_validate(content)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path / RESULT} is damaged, or is not a job's result.") from None
-    if is_newer:
-        raise InputError(
-            f"{path} has format {summary['format']}, and this release reads up to {FORMAT}. "
-            "Upgrade cv-runner."
-        )
-    return summary
+    raise InputError(
+        f"{path} has format {content['format']}, and this release reads up to {FORMAT}. "
+        "Upgrade cv-runner."
+    )
 
 
 def _why_no_job(path: Path) -> str:

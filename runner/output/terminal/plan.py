@@ -1,10 +1,10 @@
 """What `plan` shows: a job's columns, splits and work, before any fit."""
 
 from collections import defaultdict
-from typing import Any
 
 from runner.job import Job
 from runner.output.results import text
+from runner.output.results.schema import Column
 from runner.output.results.summary import describe_job, plain
 from runner.output.results.text import blocks, clipped, counted, field, some, table
 from runner.output.terminal.job import MAX_ROWS, notice_lines, setting_lines
@@ -19,7 +19,7 @@ def format_plan(job: Job) -> str:
     hidden = len(job.plan.main) - MAX_ROWS
     return blocks(
         setting_lines(summary, with_left_out=False) + _planned_work(job),
-        _columns(summary["dataset"]["columns"]),
+        _columns(summary.dataset.columns),
         _splits(splits) + ([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
         notice_lines(summary, late=False),
     )
@@ -51,13 +51,13 @@ def _span(values: list[str]) -> str:
     return ", ".join(values if len(values) <= 8 else [*values[:3], "...", values[-1]])
 
 
-def _columns(columns: list[dict[str, Any]]) -> list[str]:
+def _columns(columns: list[Column]) -> list[str]:
     """Columns with nothing special about them share a line for each role."""
     alike = defaultdict(list)
     for column in columns:
-        missing = f"{column['missing']:,} missing" if column["missing"] else ""
-        note = "; ".join(filter(None, [column["reason"], missing]))
-        alike[column["role"], note].append(clipped(column["name"]))
+        missing = f"{column.missing:,} missing" if column.missing else ""
+        note = "; ".join(filter(None, [column.reason, missing]))
+        alike[column.role, note].append(clipped(column.name))
     lines = [
         line
         for (role, note), names in list(alike.items())[:MAX_COLUMN_LINES]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from runner.output.results import text
+from runner.output.results.schema import Difference, FoldMean
 from runner.output.results.text import blocks, clipped, field, interval, number, table
 
 
@@ -22,22 +23,25 @@ def format_ranking(ranking: dict[str, Any]) -> str:
 
 def _ranked(group: dict[str, Any], jobs: list[dict[str, Any]]) -> list[str]:
     members = [jobs[index] for index in group["jobs"]]
-    spec = text.precision(members[0]["cv"])
-    differences = [job["difference"] for job in members[1:]]
+    spec = text.precision(FoldMean(**members[0]["cv"]))
+    differences = [Difference(**job["difference"]) for job in members[1:]]
     columns = _job_columns(group["metric"], members, spec) | {
-        "from leader": ["leader", *(number(each["value"], f"+{spec}") for each in differences)],
+        "from leader": ["leader", *(number(each.value, f"+{spec}") for each in differences)],
         "95% interval": ["", *(interval(each, f"+{spec}") for each in differences)],
-        "p (Holm)": ["", *(number(each["p"], ".3f") for each in differences)],
+        "p (Holm)": ["", *(number(each.p, ".3f") for each in differences)],
     }
     title = f"by cross-validation alone, on {group['dataset']}; {group['splits']}"
     return field("Ranked", title) + table(columns, left=("job", "winner"))
 
 
 def _side_by_side(metric: str, members: list[dict[str, Any]], groups: int) -> list[str]:
-    spec = text.precision(members[0]["cv"])
+    spec = text.precision(FoldMean(**members[0]["cv"]))
     columns = _job_columns(metric, members, spec)
     test = columns.pop("test")
-    columns |= {"95% interval": [interval(job["cv"], spec) for job in members], "test": test}
+    columns |= {
+        "95% interval": [interval(FoldMean(**job["cv"]), spec) for job in members],
+        "test": test,
+    }
     title = "no other job has the same data, splits and metric, so none of these leads"
     return (field("Unranked", title) if groups > 1 else []) + table(columns, left=("job", "winner"))
 

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from runner.config.secrets import redact
-from runner.output.results.result import Result
+from runner.output.results.record import JobRecord
+from runner.output.results.schema import Summary
 from runner.output.results.tables import MAX_FOLD_COLUMNS
 from runner.output.tracking.runs import Point
 
@@ -43,22 +44,22 @@ def run_name(data: str, study: dict[str, Any], typed: Collection[str] = ()) -> s
     return " ".join([data, settings.get("model", ""), *words[:4]]).strip()
 
 
-def tags(summary: dict[str, Any]) -> dict[str, str]:
+def tags(summary: Summary) -> dict[str, str]:
     found = {
-        "task": summary["task"],
-        "splits": summary["splits"]["description"],
-        "split_fingerprint": summary["splits"]["fingerprint"],
-        "metric": summary["metrics"][0]["name"],
-        "engine": summary["engine"],
-        "best_params": json.dumps(summary["best"]["params"], ensure_ascii=False),
-        "cv_runner.version": summary["versions"]["cv-runner"],
+        "task": summary.task,
+        "splits": summary.splits.description,
+        "split_fingerprint": summary.splits.fingerprint,
+        "metric": summary.metric.name,
+        "engine": summary.engine,
+        "best_params": json.dumps(summary.best.params, ensure_ascii=False),
+        "cv_runner.version": summary.versions["cv-runner"],
     }
     return {key: text[:5000] for key, text in found.items()}
 
 
-def points(result: Result) -> list[Point]:
+def points(result: JobRecord) -> list[Point]:
     """Plain floats and ints only: a NumPy step breaks the runs page of the whole experiment."""
-    found = [*_headline(result.summary), *_curves(result)]
+    found = [*_headline(result.info), *_curves(result)]
     return [
         (key, float(value), int(step))
         for key, value, step in found
@@ -66,38 +67,38 @@ def points(result: Result) -> list[Point]:
     ]
 
 
-def _headline(summary: dict[str, Any]) -> Iterator[Point]:
+def _headline(summary: Summary) -> Iterator[tuple[str, float | None, int]]:
     """Unstepped, because the runs table shows a stepped metric at its last step."""
     if _has_k(summary):
-        yield "best_k", summary["best"]["params"][K], 0
-    for name, scores in summary["best"]["scores"].items():
-        yield f"best_cv_{valid_key(name)}", scores["mean"], 0
+        yield "best_k", summary.best.params[K], 0
+    for name, scores in summary.best.scores.items():
+        yield f"best_cv_{valid_key(name)}", scores.mean, 0
     for kind in ("test", "corrected", "nested", "baseline"):
-        for name, scores in (summary[kind] or {}).items():
-            yield f"{kind}_{valid_key(name)}", scores.get("value", scores.get("mean")), 0
+        for name, scores in (getattr(summary, kind) or {}).items():
+            yield f"{kind}_{valid_key(name)}", scores.value, 0
 
 
-def _curves(result: Result) -> Iterator[Point]:
-    summary = result.summary
-    folds, candidates = summary["splits"]["scored"], summary["candidates"]
-    few = folds <= MAX_FOLD_COLUMNS and summary["splits"]["leave_p"] is None
-    few &= folds * len(candidates) * len(summary["metrics"]) <= MAX_FOLD_POINTS
+def _curves(result: JobRecord) -> Iterator[tuple[str, float | None, int]]:
+    summary = result.info
+    folds, candidates = summary.splits.scored, summary.candidates
+    few = folds <= MAX_FOLD_COLUMNS and summary.splits.leave_p is None
+    few &= folds * len(candidates) * len(summary.metrics) <= MAX_FOLD_POINTS
     for index, (series, step) in enumerate(places(summary)):
-        for name, scores in candidates[index]["scores"].items():
+        for name, scores in candidates[index].scores.items():
             key = valid_key(name)
-            yield f"cv/{key}_mean{series}", scores["mean"], step
-            yield f"cv/{key}_std{series}", scores["std"], step
+            yield f"cv/{key}_mean{series}", scores.mean, step
+            yield f"cv/{key}_std{series}", scores.std, step
             for fold, value in enumerate(result.fold_scores[name][:, index] if few else ()):
                 yield f"folds/{key}_{fold:02}{series}", value, step
 
 
-def _has_k(summary: dict[str, Any]) -> bool:
-    return all(isinstance(entry["params"].get(K), int) for entry in summary["candidates"])
+def _has_k(summary: Summary) -> bool:
+    return all(isinstance(entry.params.get(K), int) for entry in summary.candidates)
 
 
-def places(summary: dict[str, Any]) -> list[tuple[str, int]]:
+def places(summary: Summary) -> list[tuple[str, int]]:
     """Each candidate's key suffix and step: its further axes and its K, or else its number."""
-    grid = [entry["params"] for entry in summary["candidates"]]
+    grid = [entry.params for entry in summary.candidates]
     if not _has_k(summary):
         return [("", index) for index in range(len(grid))]
     keys = dict.fromkeys(key for each in grid for key in each if key != K)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.data.dataset import Dataset
-from runner.output.results.result import Result
+from runner.output.results.record import JobRecord
 from runner.output.tracking.client import own_settings
 from runner.output.tracking.ticket import Inputs
 from runner.portable import pickling_by_value
@@ -30,7 +30,7 @@ def model_inputs(dataset: Dataset) -> Inputs:
     return inputs
 
 
-def save_model(path: Path, result: Result, inputs: Inputs) -> None:
+def save_model(path: Path, result: JobRecord, inputs: Inputs) -> None:
     with own_settings(), pickling_by_value():
         import mlflow.sklearn
 
@@ -38,7 +38,7 @@ def save_model(path: Path, result: Result, inputs: Inputs) -> None:
             result.model,
             str(path),
             serialization_format="cloudpickle",
-            signature=_signature(inputs, (result.summary["dataset"]["classes"] or [0.0])[0]),
+            signature=_signature(inputs, (result.info.dataset.classes or [0.0])[0]),
             pip_requirements=_requirements(result.model[-1]),  # to infer them takes five seconds
         )
 

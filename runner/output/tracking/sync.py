@@ -8,8 +8,8 @@ from typing import Any
 
 from runner.config.schema import TrackingConfig
 from runner.messages import InputError, JobError
-from runner.output.results.text import counted, harmless
-from runner.output.store.files import TICKET, shortened
+from runner.output.results.text import counted, harmless, shortened
+from runner.output.store.files import TICKET
 from runner.output.store.folder import RESULT, held_for, load
 from runner.output.tracking import helper
 from runner.output.tracking.content import run_name
@@ -80,7 +80,7 @@ def _sync_job(
 ) -> bool:
     result = load(folder)
     with held_for(folder, RESULT, "job"):
-        name = run_name(result.summary["dataset"]["name"], result.summary["study"])
+        name = run_name(result.info.dataset.name, result.info.study)
         if (ticket := read_ticket(folder)) is None:
             write_ticket(folder, ticket := Ticket(find_destination(), name))
         ticket = _redirected(ticket, uri, experiment)
@@ -98,8 +98,8 @@ def _sync_job(
             faults[destination] = explain(destination, error)
             raise ConnectionError(faults[destination]) from None
         write_ticket(folder, ticket)
-    if lacking:
-        print(harmless(f"Sent {shortened(folder)}: {result.summary['mlflow']['url']}"))
+    if lacking and result.info.mlflow:
+        print(harmless(f"Sent {shortened(folder)}: {result.info.mlflow.url}"))
     return lacking
 
 

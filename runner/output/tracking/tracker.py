@@ -13,7 +13,7 @@ from runner.config.secrets import redact
 from runner.config.study import as_study
 from runner.job import Job
 from runner.messages import InputError, JobError, Notice
-from runner.output.results.result import Result, with_notices
+from runner.output.results.record import JobRecord
 from runner.output.results.summary import plain
 from runner.output.tracking import helper
 from runner.output.tracking.client import connected, find_experiment
@@ -74,7 +74,7 @@ class Tracker:
             self._send_failure(error)
             raise
 
-    def send(self, result: Result) -> Result:
+    def send(self, result: JobRecord) -> JobRecord:
         """The result with its run noted, or with a notice that says why it has none."""
         if self._ticket is None:
             return result
@@ -84,7 +84,7 @@ class Tracker:
         self.failed = True
         cure = "; `python -m runner sync` sends them later" if result.directory else ""
         message = f"The results did not reach MLflow{cure}. {self._known_fault()}"
-        return with_notices(result, Notice("not_tracked", message))
+        return result.with_notices(Notice("not_tracked", message))
 
     def mark_failed(self, error: BaseException | str) -> None:
         """Record a job that failed before `watching` began. After that it does nothing."""

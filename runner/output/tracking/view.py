@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from runner.output.results.schema import Summary
 from runner.output.tracking.content import places, valid_key
 from runner.output.tracking.destination import (
     DEFAULT_EXPERIMENT,
@@ -23,10 +24,10 @@ _COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7
 _MODE = "workflowType=machine_learning"
 
 
-def view_state(summary: dict[str, Any]) -> str:
+def view_state(summary: Summary) -> str:
     """A table ranked by this job's first metric, and a chart of its curves."""
-    metric = summary["metrics"][0]
-    name = valid_key(metric["name"])
+    metric = summary.metric
+    name = valid_key(metric.name)
     title = 8 * len(name)  # pixels
     shown = {
         "metrics.`best_k`": 75,
@@ -42,7 +43,7 @@ def view_state(summary: dict[str, Any]) -> str:
         "columnOrder": list(widths),
         "columnWidths": widths,
         "orderByKey": f"metrics.`best_cv_{name}`",
-        "orderByAsc": not metric["greater_is_better"],
+        "orderByAsc": not metric.greater_is_better,
         "compareRunSections": [{"uuid": VIEW, "name": _SECTION, "display": True, "columns": 1}],
         "compareRunCharts": [_chart(summary)],
         "isAccordionReordered": True,  # keeps that section above those that MLflow adds
@@ -50,8 +51,8 @@ def view_state(summary: dict[str, Any]) -> str:
     return json.dumps(state)
 
 
-def _chart(summary: dict[str, Any]) -> dict[str, Any]:
-    name = summary["metrics"][0]["name"]
+def _chart(summary: Summary) -> dict[str, Any]:
+    name = summary.metric.name
     keys = [f"cv/{valid_key(name)}_mean{series}" for series, _ in places(summary)]
     keys = list(dict.fromkeys([f"cv/{valid_key(name)}_mean", *keys]))[:_MAX_SERIES]
     return {

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.inference.intervals import ALPHA
-from runner.output.report import words
-from runner.output.report.words import Summary, capital, label
-from runner.output.results import text
+from runner.output.results import words
+from runner.output.results.schema import Summary
 from runner.output.results.text import counted
+from runner.output.results.words import capital, label
 
 
 def headline(summary: Summary) -> str:
     """The least flattered estimate that the job has."""
     kind, score = next(iter(words.estimates(summary).items()))
     where = {
-        "test": f"on {counted(summary['rows']['test'], 'unseen test row')}",
+        "test": f"on {counted(summary.rows.test, 'unseen test row')}",
         "nested": "in nested cross-validation",
         "corrected": "in validation, corrected for selection",
         "cv": "in validation",
     }
     # Nested and corrected scores are those of the search, not of one setting.
-    setting = words.setting(summary["best"]["params"]) if kind in ("test", "cv") else ""
+    setting = words.setting(summary.best.params) if kind in ("test", "cv") else ""
     model = words.model_name(summary) + (f" with {setting}" if 0 < len(setting) < 60 else "")
     value = f"{score.value:{words.precision(summary)}}"
     return f"{capital(model)} scores {value} {words.metric_name(summary)} {where[kind]}."
@@ -35,7 +35,7 @@ def _uncertainty(summary: Summary) -> Iterator[str]:
     scores = words.estimates(summary)
     if interval := next(iter(scores.values())).interval(words.precision(summary)):
         yield f"The 95% interval runs from {interval}."
-    if not summary["rows"]["test"]:
+    if not summary.rows.test:
         yield "No rows were set aside for a test."
     elif "test" not in scores:
         yield "The test rows do not define this metric."
@@ -54,10 +54,10 @@ def _against_baseline(summary: Summary) -> Iterator[str]:
         return
     # The baseline was scored on the validation splits, so no test or nested score is its match.
     model = scores.get("corrected") or scores["cv"]
-    paired = summary["against_baseline"]
-    if paired is None or paired["p"] is None or paired["p"] >= ALPHA:
+    paired = summary.against_baseline
+    if paired is None or paired.p is None or paired.p >= ALPHA:
         relation = "is not clearly apart from"
-    elif (paired["value"] > 0) == summary["metrics"][0]["greater_is_better"]:
+    elif ((paired.value or 0) > 0) == summary.metric.greater_is_better:
         relation = "does better than"
     else:
         relation = "does worse than"
@@ -66,24 +66,24 @@ def _against_baseline(summary: Summary) -> Iterator[str]:
 
 
 def _choice(summary: Summary) -> Iterator[str]:
-    count, level = len(summary["candidates"]), len(summary["level_with_best"])
+    count, level = len(summary.candidates), len(summary.level_with_best)
     if count == 1:
         return
     won = f"was the best of {count:,} candidates"
-    if summary["select"] == "one_se":
+    if summary.select == "one_se":
         won = f"was the simplest of {count:,} candidates within one standard error of the best"
     rest = (
         f"{level:,} of the others cannot be told from it" if level else "it differs from all others"
     )
     if level == count - 1:
         rest = "none of the others can be told from it"
-    yield f"The setting {words.setting(summary['best']['params'])} {won}; {rest}."
+    yield f"The setting {words.setting(summary.best.params)} {won}; {rest}."
 
 
 def sweep_headline(ranked: list[dict[str, Any]], finished: int) -> str:
     if len(ranked) == 1:
         leader = ranked[0]["jobs"][0]
-        value = f"{leader['cv']['mean']:{text.precision(leader['cv'])}}"
+        value = f"{leader['summary'].cv.mean:{words.precision(leader['summary'])}}"
         metric = words.metric_name(leader["summary"])
         return f"{label(leader['name'], 120)} leads, with {value} {metric} in validation."
     if ranked:
@@ -96,7 +96,7 @@ def sweep_headline(ranked: list[dict[str, Any]], finished: int) -> str:
 def group_explanation(group: dict[str, Any]) -> str:
     leader, *others = group["jobs"]
     name, count = label(leader["name"], 120), len(others)
-    behind = sum(job["difference"]["p"] < ALPHA for job in others)
+    behind = sum(job["difference"].get("p") < ALPHA for job in others)
     rivals = "the other job" if count == 1 else f"all {count:,} other jobs"
     if behind == count:
         return f"On the same splits, {name} is ahead of {rivals} by more than chance explains."

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.output.results import text
-
-Summary = dict[str, Any]
+from runner.output.results.schema import Estimate, Summary
 
 _MODELS = {
     "KNeighborsClassifier": "k-nearest neighbours",
@@ -46,31 +45,33 @@ class Score:
         return low, high
 
     def interval(self, spec: str) -> str:
-        return text.interval(vars(self), spec)
+        return text.interval(Estimate(**vars(self)), spec)
 
     def in_full(self, spec: str, note: str = "") -> str:
         interval = self.interval(spec)
         return f"{self.value:{spec}}" + (f" (95% interval {interval}{note})" if interval else "")
 
 
-def score(entry: dict[str, Any] | None) -> Score | None:
+def score(entry: Any) -> Score | None:
     """From any of result.json's forms of an estimate."""
-    if entry is None or (value := entry.get("value", entry.get("mean"))) is None:
+    if isinstance(entry, dict):
+        entry = Estimate.model_validate({"value": entry.get("mean")} | entry)
+    if entry is None or entry.value is None:
         return None
-    return Score(value, entry["low"], entry["high"])
+    return Score(entry.value, entry.low, entry.high)
 
 
 def estimates(summary: Summary, metric: str | None = None) -> dict[str, Score]:
     """Those that the job has of a metric, by default the one that picks the winner."""
-    metric = metric or summary["metrics"][0]["name"]
-    kinds = {kind: summary[kind] for kind in ("test", "nested", "corrected")}
-    kinds |= {"cv": summary["best"]["scores"], "baseline": summary["baseline"]}
+    metric = metric or summary.metric.name
+    kinds = {kind: getattr(summary, kind) for kind in ("test", "nested", "corrected")}
+    kinds |= {"cv": summary.best.scores, "baseline": summary.baseline}
     found = {kind: score((scores or {}).get(metric)) for kind, scores in kinds.items()}
     return {kind: one for kind, one in found.items() if one is not None}
 
 
 def precision(summary: Summary, metric: str | None = None) -> str:
-    return text.precision(summary["best"]["scores"][metric or summary["metrics"][0]["name"]])
+    return text.precision(summary.best.scores[metric or summary.metric.name])
 
 
 def label(value: object, length: int = 60) -> str:
@@ -91,14 +92,14 @@ def setting(params: dict[str, Any]) -> str:
 
 
 def model_name(summary: Summary) -> str:
-    estimator = summary["model"]["estimator"]
+    estimator = summary.model.estimator
     return _MODELS.get(estimator, estimator)
 
 
 def metric_name(summary: Summary, name: str | None = None) -> str:
     """By default that of the metric that picks the winner."""
-    name = name or summary["metrics"][0]["name"]
-    averaged = len(summary["dataset"]["classes"] or ()) > 2 and name in _OF_ONE_CLASS
+    name = name or summary.metric.name
+    averaged = len(summary.dataset.classes or ()) > 2 and name in _OF_ONE_CLASS
     parts = f"{name}_macro".split("_") if averaged else name.split("_")
     parts.sort(key=lambda part: part not in ("macro", "micro", "weighted"))
     return " ".join(part.upper() if part in _CAPITALS else part for part in parts)
@@ -106,34 +107,33 @@ def metric_name(summary: Summary, name: str | None = None) -> str:
 
 def feature_count(summary: Summary) -> str:
     """Each number of a vector column counts."""
-    rules = summary["dataset"]["reading"]["features"].values()
+    rules = summary.dataset.reading["features"].values()
     return text.counted(sum(rule.get("size", 1) for rule in rules), "feature")
 
 
 def class_names(summary: Summary) -> list[str]:
-    return [label(name) for name in summary["dataset"]["class_names"]]
+    return [label(name) for name in summary.dataset.class_names or ()]
 
 
 def positive_name(summary: Summary) -> str:
-    dataset = summary["dataset"]
-    return class_names(summary)[dataset["classes"].index(dataset["positive"])]
+    return label(summary.dataset.positive_name)
 
 
 def baseline_name(summary: Summary) -> str:
-    if summary["task"] == "regression":
+    if summary.task == "regression":
         return "always predicting the mean"
     return "guessing from class frequencies alone"
 
 
 def is_forward(summary: Summary) -> bool:
-    timed = any(column["role"] == "time" for column in summary["dataset"]["columns"])
-    return timed or summary["splits"]["strategy"] == "time_series"
+    timed = any(column.role == "time" for column in summary.dataset.columns)
+    return timed or summary.splits.strategy == "time_series"
 
 
 def axes(summary: Summary) -> dict[str, list[Any]]:
     """Each parameter's different values, in grid order."""
     found: dict[str, dict[str, Any]] = {}
-    for entry in summary["candidates"]:
-        for key, value in entry["params"].items():
+    for entry in summary.candidates:
+        for key, value in entry.params.items():
             found.setdefault(key, {})[repr(value)] = value
     return {key: list(values.values()) for key, values in found.items()}
