@@ -140,7 +140,7 @@ def test_the_leader_is_tagged_and_a_former_one_untagged(store):
     for known, leader in ((outcomes[:2], outcomes[0]), (outcomes, outcomes[2])):
         assert tag_leaders(rank_jobs(known), load_config([]).tracking)
         tagged = [run.info.run_id for run in all_runs(store) if "leader" in run.data.tags]
-        assert tagged == [run_id(leader)]
+        assert tagged == [leader.summary.mlflow.run_id]
 
 
 def test_a_deleted_experiment_is_refused_before_fitting(store, monkeypatch):

@@ -72,7 +72,7 @@ def _notices(jobs: list[dict[str, Any]]) -> dict[str, list[str]]:
     """Each message once, with the jobs that it concerns."""
     concerned = defaultdict(list)
     for job in jobs:
-        for notice in job["summary"]["notices"] if job["summary"] else ():
+        for notice in job["summary"].notices if job["summary"] else ():
             concerned[notice.message].append(words.label(job["name"]))
     return concerned
 
