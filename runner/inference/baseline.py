@@ -1,36 +1,46 @@
-"""What doing nothing scores: the commonest class, or the mean."""
+"""What a model that ignores the features scores: the commonest class, or the mean."""
 
 import numpy as np
 
 from runner.data.dataset import Dataset
-from runner.engines.predictions import ClassScores
-from runner.metrics.held_out import HeldOut, Tally
-from runner.metrics.names import Metric
-from runner.splits.plan import Plan
+from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.metric import Metric, Response
+from runner.splits.plan import EXCLUDED, Plan
 
 
-def guesses_by_split(dataset: Dataset, plan: Plan, held: HeldOut) -> np.ndarray:
-    """Each main split's one prediction."""
-    y, splits = dataset.y[plan.train], len(plan.main)
-    if plan.splits.spans is not None:
-        return np.array([guess(dataset, y[slice(*span)]) for span in plan.splits.spans[:splits]])
+def prior(dataset: Dataset, y: np.ndarray) -> np.ndarray:
+    """All that the baseline learns from a target: the class shares, or the mean as one value."""
     if dataset.classes is None:
-        return (y.sum() - np.bincount(held.split, held.y)) / plan.splits.train_sizes[:splits]
+        return np.array([y.mean()])
+    return np.bincount(y, minlength=len(dataset.classes)) / len(y)
+
+
+def priors_by_split(dataset: Dataset, plan: Plan, held: HeldOut) -> np.ndarray:
+    """A `prior` for each main split, or one for them all."""
+    y, splits = dataset.y[plan.train], plan.splits
+    last_round = splits.rounds[: len(plan.main)].max()
+    if splits.spans is not None or (splits.folds[: last_round + 1] == EXCLUDED).any():
+        return np.array([prior(dataset, y[splits.train(split)]) for split in plan.main])
+    if dataset.classes is None:
+        sums = y.sum() - np.bincount(held.split, held.y)
+        return (sums / splits.train_sizes[: len(plan.main)])[:, None]
     # Holding rows out makes their class the rarer one, so each fold's own commonest class would
     # do worse than chance: under leave-one-out on balanced classes it is always wrong.
-    return np.full(splits, guess(dataset, y))
+    return prior(dataset, y)[None]
 
 
-def guess(dataset: Dataset, y: np.ndarray) -> np.generic:
-    return y.mean() if dataset.classes is None else np.bincount(y).argmax()
+def score_baseline(metric: Metric, held: HeldOut, priors: np.ndarray) -> FoldScores:
+    def by_pair(values: np.ndarray) -> np.ndarray:
+        if len(values) == 1:
+            return np.broadcast_to(values, (len(held.y), *values.shape[1:]))
+        return values[held.split]
 
-
-def tally_baseline(metric: Metric, held: HeldOut, guesses: np.ndarray, y: np.ndarray) -> Tally:
-    """`y` is the training rows' target, whose class shares serve as probabilities."""
+    y_pred = by_pair(priors.argmax(axis=1) if held.n_classes else priors[:, 0])
     if metric.needs == "values":
-        return metric.measure(held, np.repeat(guesses, held.sizes)[:, None])
-    shares = np.bincount(y, minlength=held.n_classes) / len(y)
-    if metric.needs == "ranks" and not metric.slow:
-        shares[:] = 0  # any constant ranks alike, and zeros cost nothing
-    votes = np.broadcast_to(shares, (len(held.y), held.n_classes))
-    return metric.measure(held, ClassScores(votes, np.ones(len(held.y))))
+        return metric.measure(held, y_pred[:, None])
+    if metric.needs == "ranks":
+        # One constant for all splits, or pooled scores would rank the splits. Zeros cost least.
+        priors = priors.mean(axis=0, keepdims=True) * (metric.scorer is not None)
+    if metric.needs == "decisions":
+        return metric.measure(held, Response(by_pair(2 * priors - 1), None, y_pred))
+    return metric.measure(held, Response(by_pair(priors), np.ones(len(held.y)), y_pred))

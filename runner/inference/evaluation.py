@@ -40,6 +40,15 @@ class Nested:
     inner: np.ndarray  # (outer folds, candidates): the first metric's inner scores
 
 
+@dataclass(frozen=True)
+class ModelBest:
+    """The candidate that the selection rule picks among those of one model."""
+
+    name: str
+    best: int  # its position in the grid
+    difference: Difference | None  # its first metric less the winner's; None for the winner
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """Dictionaries are keyed by metric name, with the metric that picks the winner first."""
@@ -47,6 +56,7 @@ class Evaluation:
     scores: dict[str, MetricScores]
     best: int
     level_with_best: tuple[int, ...]  # the other candidates that cannot be told from it
+    by_model: tuple[ModelBest, ...]  # in the order of `Grid.names`
     corrected: dict[str, Estimate] | None
     baseline: dict[str, Estimate]
     against_baseline: Difference | None  # the winner less the baseline, on the first metric

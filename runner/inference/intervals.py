@@ -1,12 +1,12 @@
 """95% intervals: how far a score may be off, and how that bends near the ends of its range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from runner.metrics.held_out import HeldOut, Tally
-from runner.metrics.names import Metric
+from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.metric import Metric
 
 ALPHA = 0.05
 Z = float(ndtri(1 - ALPHA / 2))
@@ -37,54 +37,60 @@ def fold_variance(folds: np.ndarray) -> np.ndarray:
     return np.sum([np.einsum("ij,ij->j", block, block) for block in blocks], 0) / (len(folds) - 1)
 
 
-def unit_variance(influence: np.ndarray) -> np.ndarray:
-    """The variance that resampling the units gives a score, to first order."""
+def cluster_variance(influence: np.ndarray) -> np.ndarray:
+    """The variance that resampling the clusters gives a score, to first order."""
     return (influence**2).sum(axis=0) * len(influence) / max(len(influence) - 1, 1)
 
 
 def standard_error(
-    folds: np.ndarray, influence: np.ndarray, splits: int, to_train: float
+    folds: np.ndarray, influence: np.ndarray, splits: int, test_to_train: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of scores or of paired differences, with its degrees of freedom. `folds` may be empty.
 
-    It is Nadeau and Bengio's, unless the units give a wider interval: a few folds can agree by
+    It is Nadeau and Bengio's, unless the clusters give a wider interval: a few folds can agree by
     accident, and repeats make the folds look surer than the same rows allow.
     """
-    by_units = np.sqrt(_overlap(splits) * unit_variance(influence))
-    of_units = np.full(len(by_units), max(len(influence) - 1, 1))
+    by_clusters = np.sqrt(_overlap(splits) * cluster_variance(influence))
+    of_clusters = np.full(len(by_clusters), max(len(influence) - 1, 1))
     if len(folds) < 2:
-        return by_units, of_units
-    by_folds = np.sqrt((1 / len(folds) + to_train) * fold_variance(folds))
-    of_folds = np.minimum(len(folds) - 1, of_units)
-    wider = t_quantile(of_folds) * by_folds >= t_quantile(of_units) * by_units
-    return np.where(wider, by_folds, by_units), np.where(wider, of_folds, of_units)
+        return by_clusters, of_clusters
+    by_folds = np.sqrt((1 / len(folds) + test_to_train) * fold_variance(folds))
+    of_folds = np.minimum(len(folds) - 1, of_clusters)
+    wider = t_quantile(of_folds) * by_folds >= t_quantile(of_clusters) * by_clusters
+    return np.where(wider, by_folds, by_clusters), np.where(wider, of_folds, of_clusters)
 
 
 def _overlap(splits: int) -> float:
     return OVERLAP if splits > 1 else 1.0
 
 
-def uncertainty(metric: Metric, held: HeldOut, tally: Tally) -> Uncertainty:
-    units, splits = held.units, len(held.sizes)
-    error, degrees = standard_error(tally.averaged, tally.influence, splits, held.to_train)
+def uncertainty(metric: Metric, held: HeldOut, result: FoldScores) -> Uncertainty:
+    clusters, splits = held.clusters, len(held.sizes)
+    error, degrees = standard_error(result.averaged, result.influence, splits, held.test_to_train)
     margin = t_quantile(degrees) * error
-    over = f"folds and {units.kind}" if len(tally.averaged) else units.kind
+    over = f"folds and {clusters.kind}" if len(result.averaged) else clusters.kind
     method = f"{'corrected ' if splits > 1 else ''}t over {over}"
-    independent = np.maximum(tally.trials * units.independent / units.rows / _overlap(splits), 1)
-    if splits == 1 and metric.proportion and units.kind == "rows":
-        margin = Z * np.sqrt(np.maximum(tally.mean * (1 - tally.mean), 0) / independent)
+    independent = np.maximum(
+        result.trials * clusters.independent / clusters.rows / _overlap(splits), 1
+    )
+    if splits == 1 and metric.proportion and clusters.kind == "rows":
+        margin = Z * np.sqrt(np.maximum(result.mean * (1 - result.mean), 0) / independent)
         method = "Wilson"
     elif np.isfinite(metric.high - metric.low):
         method += ", Wilson form"
-    return Uncertainty(margin, tally.trials, independent, method)
+    return Uncertainty(margin, result.trials, independent, method)
 
 
 def interval(
     metric: Metric, value: np.ndarray, sure: Uncertainty, baseline: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ends that stay in the metric's range, and apart even at a perfect score."""
+    if metric.scorer is not None and np.any((value < metric.low) | (value > metric.high)):
+        metric = replace(metric, low=-np.inf, high=np.inf)  # its range was only a guess
     span = metric.high - metric.low
-    if np.isfinite(span):
+    if np.isinf([metric.low, metric.high]).all():
+        ends = value + np.array([-sure.margin, sure.margin])
+    elif np.isfinite(span):
         ends = metric.low + span * _wilson((value - metric.low) / span, sure.margin / span, sure)
     else:
         end, inward = (metric.low, 1) if np.isfinite(metric.low) else (metric.high, -1)
@@ -97,7 +103,7 @@ def interval(
 def _wilson(share: np.ndarray, margin: np.ndarray, sure: Uncertainty) -> np.ndarray:
     """Wilson's interval for the number of independent trials that would give this margin.
 
-    Near either end the margin says little. One made-up row then pulls that number towards the
+    Near either end the margin says little. One made-up row then influences that number towards the
     count of independent observations, which is all that is known at a perfect score.
     """
     spread = np.maximum(share * (1 - share), 0)

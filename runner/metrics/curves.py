@@ -11,7 +11,7 @@ import numpy as np
 
 from runner.engines.predictions import ClassScores
 from runner.metrics.confusion import rows_behind
-from runner.metrics.held_out import HeldOut, Tally
+from runner.metrics.held_out import FoldScores, HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,12 @@ class Steps:
         return self.total(values)[self.curve] - self.up_to(values) + values
 
 
-# Each curve's area, and the pull on it of one positive and of one negative row at each step.
+# Each curve's area, and the influence on it of one positive and of one negative row at each step.
 Area = Callable[[Steps], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 def roc(steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pulls are DeLong's placement values."""
+    """The influences are DeLong's placement values."""
     positives = np.maximum(steps.total(steps.positives), 1)[steps.curve]
     negatives = np.maximum(steps.total(steps.negatives), 1)[steps.curve]
     beats = (steps.up_to(steps.negatives) - steps.negatives / 2) / negatives
@@ -60,12 +60,12 @@ def precision_recall(steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return areas, (precision - areas[steps.curve] + enriches) / positives, -dilutes / positives
 
 
-def area_under(area: Area, weighted: bool, held: HeldOut, scores: ClassScores) -> Tally:
+def area_under(area: Area, weighted: bool, held: HeldOut, scores: ClassScores) -> FoldScores:
     """The positive class's area, or with more classes the mean of each against the rest."""
     present = np.flatnonzero(held.class_sizes)
     if len(present) < 2:
         nowhere = np.zeros(len(held.sizes), bool)
-        return Tally.of_one(nowhere, np.empty(0), np.nan, np.zeros(len(held.units)), 1)
+        return FoldScores.of_one(nowhere, np.empty(0), np.nan, np.zeros(len(held.clusters)), 1)
     classes = present if held.positive is None else np.array([held.positive])
 
     def measure(pairs: slice | np.ndarray, split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,13 +73,13 @@ def area_under(area: Area, weighted: bool, held: HeldOut, scores: ClassScores) -
         part = ClassScores(scores.votes[pairs], total)
         return _areas(area, weighted, classes, held.y[pairs], split, part)
 
-    folds, pull = measure(*held.in_complete) if held.complete.any() else (np.empty(0), held.y)
+    folds, influence = measure(*held.in_complete) if held.complete.any() else (np.empty(0), held.y)
     pooled = folds
     if not held.complete.all():
-        pooled, pull = measure(slice(None), np.zeros_like(held.y))
+        pooled, influence = measure(slice(None), np.zeros_like(held.y))
     trials = rows_behind(np.full(len(present), 1 / len(present)), held.class_sizes[present]) / 2
-    influence = held.units.centred_sums(pull)
-    return Tally.of_one(held.complete, folds, pooled[0], influence, held.distinct(trials))
+    influence = held.clusters.centred_sums(influence)
+    return FoldScores.of_one(held.complete, folds, pooled[0], influence, held.distinct(trials))
 
 
 def _areas(
@@ -90,7 +90,7 @@ def _areas(
     split: np.ndarray,
     scores: ClassScores,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each fold's area, and each row's pull on the mean of those."""
+    """Each fold's area, and each row's influence on the mean of those."""
     folds, n_classes = int(split[-1]) + 1, scores.votes.shape[1]
     true = np.bincount(split * n_classes + y, minlength=folds * n_classes).reshape(folds, -1)
     positives = true[:, classes]
@@ -102,8 +102,8 @@ def _areas(
     own = y[row] == classes[column]
     curve = split[row] * len(classes) + column
     steps, step = _steps(curve, values, own, positives.ravel(), negatives.ravel())
-    areas, *pulls = area(steps)
-    if_positive, if_negative = np.array(pulls) * weights.ravel()[steps.curve] / folds
+    areas, *influences = area(steps)
+    if_positive, if_negative = np.array(influences) * weights.ravel()[steps.curve] / folds
 
     # Every row as if all its votes were zero, then what its listed entries change.
     zero_positive, zero_negative = if_positive[steps.first], if_negative[steps.first]
@@ -113,8 +113,8 @@ def _areas(
     change = np.stack(
         [if_negative - zero_negative[steps.curve], if_positive - zero_positive[steps.curve]], 1
     )
-    pull = at_zero[split, y] + np.bincount(row, change.ravel()[2 * step + own], len(y))
-    return (areas.reshape(folds, -1) * weights).sum(axis=1), pull
+    influence = at_zero[split, y] + np.bincount(row, change.ravel()[2 * step + own], len(y))
+    return (areas.reshape(folds, -1) * weights).sum(axis=1), influence
 
 
 def _entries(scores: ClassScores, classes: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -9,17 +9,17 @@ import numpy as np
 from runner.data.dataset import Dataset
 from runner.splits.plan import Plan
 
-MANY_UNITS = 512
-FEW_UNITS = 32  # divides MANY_UNITS, so that two jobs' units can always be matched
+MANY_CLUSTERS = 512
+FEW_CLUSTERS = 32  # divides MANY_CLUSTERS, so that two jobs' clusters can always be matched
 TIME_BLOCKS = 20  # few and long, so that neighbouring blocks are close to independent
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Clusters:
     """Bundles of rows that are taken to be independent of each other, and resampled whole."""
 
-    codes: np.ndarray  # (pairs,); a row keeps its unit in every repeat
-    shares: np.ndarray  # (units,): each one's share of the pairs
+    codes: np.ndarray  # (pairs,); a row keeps its cluster in every repeat
+    shares: np.ndarray  # (clusters,): each one's share of the pairs
     kind: str  # what must stay whole: "rows", "groups" or "blocks of time"
     independent: int  # how many of those there are
     rows: int
@@ -37,12 +37,13 @@ class HeldOut:
     """The held-out rows of some splits, ordered by split."""
 
     pairs: slice | np.ndarray  # where their predictions stand
+    rows: np.ndarray  # positions in the Dataset
     y: np.ndarray
     sizes: np.ndarray  # (splits,)
-    units: Units
+    clusters: Clusters
     n_classes: int  # 0 for regression
     positive: int | None
-    to_train: float  # held-out rows per training row
+    test_to_train: float  # held-out rows per training row
 
     @cached_property
     def split(self) -> np.ndarray:
@@ -71,17 +72,17 @@ class HeldOut:
 
     def distinct(self, pairs: float) -> float:
         """A number of pairs as a number of rows: repeats bring no new ones."""
-        return pairs * self.units.rows / len(self.y)
+        return pairs * self.clusters.rows / len(self.y)
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class FoldScores:
     """One metric on some held-out rows. The last axis of each array is the candidate."""
 
     defined: np.ndarray  # (splits,): which folds define the metric
     folds: np.ndarray  # the scores of those folds
     mean: np.ndarray  # their mean, or the pooled score; NaN if even that is undefined
-    influence: np.ndarray  # (units, ...): each unit's pull on `mean`; they add up to 0
+    influence: np.ndarray  # (clusters, ...): each cluster's influence on `mean`; they add up to 0
     trials: np.ndarray  # how many rows the score rests on: for recall, the positive ones
 
     @property
@@ -93,31 +94,35 @@ class Tally:
         """The fold scores if `mean` is an average of them, else none."""
         return self.folds[:0] if self.pooled or len(self.folds) == 1 else self.folds
 
+    def among(self, candidates: np.ndarray) -> "FoldScores":
+        parts = self.folds, self.mean, self.influence, self.trials
+        return FoldScores(self.defined, *(part[..., candidates] for part in parts))
+
     @staticmethod
     def of_one(
         defined: np.ndarray, folds: np.ndarray, pooled: float, influence: np.ndarray, trials: float
-    ) -> "Tally":
+    ) -> "FoldScores":
         mean = folds.mean() if defined.all() else pooled
-        return Tally(
+        return FoldScores(
             defined, folds[:, None], np.array([mean]), influence[:, None], np.array([trials])
         )
 
     @staticmethod
-    def join(tallies: Sequence["Tally"]) -> "Tally":
+    def join(results: Sequence["FoldScores"]) -> "FoldScores":
         """Candidates side by side."""
-        if len(tallies) == 1:
-            return tallies[0]
-        return Tally(
-            tallies[0].defined,
-            np.hstack([tally.folds for tally in tallies]),
-            np.hstack([tally.mean for tally in tallies]),
-            np.hstack([tally.influence for tally in tallies]),
-            np.hstack([tally.trials for tally in tallies]),
+        if len(results) == 1:
+            return results[0]
+        return FoldScores(
+            results[0].defined,
+            np.hstack([result.folds for result in results]),
+            np.hstack([result.mean for result in results]),
+            np.hstack([result.influence for result in results]),
+            np.hstack([result.trials for result in results]),
         )
 
 
 def held_out_by(
-    dataset: Dataset, plan: Plan, splits: range | np.ndarray, most_units: int
+    dataset: Dataset, plan: Plan, splits: range | np.ndarray, most_clusters: int
 ) -> HeldOut:
     offsets = plan.splits.offsets
     pairs: slice | np.ndarray
@@ -128,16 +133,20 @@ def held_out_by(
         pairs = np.concatenate([np.arange(offsets[s], offsets[s + 1]) for s in splits])
     rows = plan.train[plan.splits.pair_rows[pairs]]
     sizes = np.diff(offsets)[splits]
-    to_train = sizes.sum() / plan.splits.train_sizes[splits].sum()
-    units = _units(dataset, plan, rows, most_units)
-    return HeldOut(pairs, _truth(dataset, rows), sizes, units, *_classes(dataset), to_train)
+    test_to_train = sizes.sum() / plan.splits.train_sizes[splits].sum()
+    clusters = _clusters(dataset, plan, rows, most_clusters)
+    return HeldOut(
+        pairs, rows, _truth(dataset, rows), sizes, clusters, *_classes(dataset), test_to_train
+    )
 
 
-def one_split(dataset: Dataset, plan: Plan, rows: np.ndarray, most_units: int) -> HeldOut:
+def one_split(dataset: Dataset, plan: Plan, rows: np.ndarray, most_clusters: int) -> HeldOut:
     """Rows of the Dataset that are scored as a whole, as the test rows are."""
-    units = _units(dataset, plan, rows, most_units)
+    clusters = _clusters(dataset, plan, rows, most_clusters)
     sizes = np.array([len(rows)])
-    return HeldOut(slice(None), _truth(dataset, rows), sizes, units, *_classes(dataset), 0.0)
+    return HeldOut(
+        slice(None), rows, _truth(dataset, rows), sizes, clusters, *_classes(dataset), 0.0
+    )
 
 
 def _truth(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -148,10 +157,10 @@ def _classes(dataset: Dataset) -> tuple[int, int | None]:
     return 0 if dataset.classes is None else len(dataset.classes), dataset.positive
 
 
-def _units(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Units:
+def _clusters(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Clusters:
     kind, wholes = "rows", _renumber(rows)
     n_rows = int(wholes.max()) + 1
-    if plan.splits.spans is not None:
+    if plan.splits.spans is not None or dataset.times is not None:
         kind, wholes = "blocks of time", _time_blocks(dataset, rows)
     elif dataset.groups is not None:
         kind, wholes = "groups", _renumber(dataset.groups[rows])
@@ -160,7 +169,7 @@ def _units(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Units:
     count = int(wholes.max()) + 1
     # Dealt at random, since files are often sorted; by a fixed seed, so that jobs can be paired.
     codes = (np.random.default_rng(0).permutation(count) % most).astype(np.int32)[wholes]
-    return Units(codes, np.bincount(codes) / len(codes), kind, count, n_rows)
+    return Clusters(codes, np.bincount(codes) / len(codes), kind, count, n_rows)
 
 
 def _time_blocks(dataset: Dataset, rows: np.ndarray) -> np.ndarray:

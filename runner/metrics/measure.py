@@ -7,27 +7,29 @@ import numpy as np
 
 from runner.engines.predictions import ClassScores, Predictions
 from runner.messages import InputError
-from runner.metrics.held_out import HeldOut, Tally
-from runner.metrics.names import Metric
+from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.metric import Metric, Response
 
 
-def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) -> list[Tally]:
+def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) -> list[FoldScores]:
     """Each metric on its rows, for every candidate. Class scores are gone through once."""
     candidates = range(predictions.values.shape[1])
     on_scores = [(metric, held) for metric, held in wanted if metric.needs != "values"]
-    columns: dict[tuple[Metric, HeldOut], dict[int, Tally]] = {key: {} for key in on_scores}
+    columns: dict[tuple[Metric, HeldOut], dict[int, FoldScores]] = {key: {} for key in on_scores}
     if on_scores:
         for candidate, scores in _class_scores(on_scores[0][0], predictions, candidates):
             for metric, held in on_scores:
                 _check(metric, scores)
-                columns[metric, held][candidate] = metric.measure(held, _take(scores, held.pairs))
-    tallies = (
+                part, y_pred = _take(scores, held.pairs), predictions.values[held.pairs, candidate]
+                response = Response(part.votes, part.total, y_pred)
+                columns[metric, held][candidate] = metric.measure(held, response)
+    results = (
         _on_values(metric, held, predictions)
         if metric.needs == "values"
-        else Tally.join([columns[metric, held][candidate] for candidate in candidates])
+        else FoldScores.join([columns[metric, held][candidate] for candidate in candidates])
         for metric, held in wanted
     )
-    return [replace(tally, mean=join_equals(tally.mean)) for tally in tallies]
+    return [replace(result, mean=join_equals(result.mean)) for result in results]
 
 
 def join_equals(means: np.ndarray) -> np.ndarray:
@@ -55,17 +57,24 @@ def of_choices(
     metric = next((metric for metric in metrics if metric.needs != "values"), None)
     if metric is None:
         return picked
-    votes, total, ranks_only = np.empty((len(pairs), held.n_classes)), np.empty(len(pairs)), False
-    for candidate, scores in _class_scores(metric, predictions, sorted(set(choices))):
-        own = chosen == candidate
-        part = _take(scores, pairs[own])
-        votes[own], total[own] = part.votes, 1 if part.total is None else part.total
-        ranks_only |= part.total is None
-    joined = ClassScores(votes, None if ranks_only else total)
+    parts = [
+        (chosen == candidate, _take(scores, pairs[chosen == candidate]))
+        for candidate, scores in _class_scores(metric, predictions, sorted(set(choices)))
+    ]
+    kinds = {part.total is None for _, part in parts}
+    merged = np.empty((len(pairs), held.n_classes))
+    for own, part in parts:
+        if part.total is not None:
+            merged[own] = part.votes / part.total[:, None]
+        elif len(kinds) == 1:
+            merged[own] = part.votes
+        else:  # beside probabilities: onto their scale, in the same order
+            merged[own] = (1 + part.votes / (1 + np.abs(part.votes))) / 2
+    joined = ClassScores(merged, None if kinds == {True} else np.ones(len(pairs)))
     return replace(picked, class_scores=lambda _: iter([(0, joined)]))
 
 
-def _on_values(metric: Metric, held: HeldOut, predictions: Predictions) -> Tally:
+def _on_values(metric: Metric, held: HeldOut, predictions: Predictions) -> FoldScores:
     if predictions.expected_loss is None:
         return metric.measure(held, predictions.values[held.pairs])
     assert metric.from_loss is not None, "the closed form is only taken for metrics that it serves"
@@ -88,6 +97,11 @@ def _check(metric: Metric, scores: ClassScores) -> None:
         raise InputError(
             f"scoring={metric.name} needs probabilities, which this model does not give. "
             "Use roc_auc or average_precision, which only rank."
+        )
+    if metric.needs == "decisions" and scores.total is not None:
+        raise InputError(
+            f"scoring={metric.name} needs decision values, but this model gives probabilities. "
+            "Use a scorer of probabilities, such as log_loss."
         )
 
 

@@ -1,45 +1,24 @@
 """The metrics by name, each with its direction and range, checked against the data."""
 
+import pkgutil
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from math import inf
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from runner.data.dataset import Dataset
 from runner.messages import InputError
-from runner.metrics import confusion, curves, rowwise, scorers
-from runner.metrics.held_out import HeldOut, Tally
+from runner.metrics import confusion, curves, probing, rowwise
+from runner.metrics.held_out import FoldScores
+from runner.metrics.metric import Measure, Metric
 
-Measure = Callable[[HeldOut, Any], Tally]
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A way to score predictions. Errors are positive numbers."""
-
-    name: str
-    measure: Measure = field(compare=False, repr=False)
-    greater_is_better: bool = True
-    low: float = 0.0
-    high: float = 1.0
-    # `measure` gets all candidates' predicted values at once, or one candidate's ClassScores.
-    needs: Literal["values", "ranks", "probabilities"] = "values"
-    proportion: bool = False  # a count of successes among trials
-    slow: bool = False  # a scikit-learn call for every score
-    # The same from each row's expected loss, as leave-p-out in closed form gives it.
-    from_loss: Measure | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def sign(self) -> int:
-        """The factor that makes a greater score a better one."""
-        return 1 if self.greater_is_better else -1
-
+__all__ = ["Metric", "choose_metrics", "needs_class_scores"]
 
 _ALIASES = {
     "auc": "roc_auc",
@@ -62,11 +41,55 @@ _RATIOS = {
 }
 
 
-def choose_metrics(names: Sequence[str], dataset: Dataset) -> tuple[Metric, ...]:
-    """The metrics that `scoring` names, or the task's default. The first picks the winner."""
-    default = "rmse" if dataset.classes is None else "accuracy"
-    metrics = (_metric(name, dataset) for name in names or [default])
-    return tuple({metric.name: metric for metric in metrics}.values())
+def choose_metrics(names: Sequence[Any], dataset: Dataset) -> tuple[Metric, ...]:
+    """The metrics that `scoring` gives, or the task's default. The first picks the winner.
+
+    Parameters
+    ----------
+    names
+        Each is a metric's name, ``package.function``, a scikit-learn scorer, a function of
+        ``(y_true, y_pred)`` or of ``(estimator, X, y)``, or a pair of a name and one of these.
+
+    Raises
+    ------
+    InputError
+        If one does not fit the target, or needs more of a model than its predictions.
+    """
+    metrics: dict[str, Metric] = {}
+    for entry in names or ["rmse" if dataset.classes is None else "accuracy"]:
+        name, given = entry if isinstance(entry, tuple) else (None, entry)
+        if isinstance(given, str) and "." not in given:
+            metric = _metric(given, dataset)
+        else:
+            function = _imported(given.strip()) if isinstance(given, str) else given
+            metric = probing.own_metric(name or _name(function), function, dataset, not metrics)
+        if name is None and isinstance(given, str) and metric in metrics.values():
+            continue
+        base = name = str(name or metric.name)
+        number = 1
+        while name in metrics:
+            number += 1
+            name = f"{base}_{number}"
+        metrics[name] = replace(metric, name=name)
+    return tuple(metrics.values())
+
+
+def _imported(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"scoring={path} cannot be imported: {error}. Give it as package.function, with the "
+            "package installed or in the working folder."
+        ) from error
+
+
+def _name(function: Any) -> str:
+    """That of the function inside a scorer or a partial."""
+    function = getattr(function, "_score_func", function)
+    function = getattr(function, "func", function)
+    name = getattr(function, "__name__", type(function).__name__)
+    return name if re.fullmatch(r"\w+", name) else "score"
 
 
 def needs_class_scores(metrics: Sequence[Metric]) -> bool:
@@ -89,7 +112,9 @@ def _metric(typed: str, dataset: Dataset) -> Metric:
         raise _wrong_task(typed, dataset)
     scorer = {scorer.removeprefix("neg_"): scorer for scorer in get_scorer_names()}
     if name in scorer:
-        return _by_scikit_learn(scorer[name], dataset, n_classes)
+        if probing.task_of(scorer[name], dataset) not in (dataset.task, None):
+            raise _wrong_task(typed, dataset)
+        return probing.named_metric(name, scorer[name], dataset)
     close = get_close_matches(name, [*for_classes, *for_numbers, *scorer], n=1)
     usual = (n for n in (for_classes if n_classes else for_numbers) if not _is_variant(n))
     raise InputError(
@@ -117,7 +142,7 @@ def _error(name: str, measure: Measure, **fields: Any) -> Metric:
 
 
 def _for_numbers() -> dict[str, Metric]:
-    def squared(summary: Callable[..., Tally]) -> dict[str, Any]:
+    def squared(summary: Callable[..., FoldScores]) -> dict[str, Any]:
         return {
             "measure": partial(summary, rowwise.squared_error),
             "from_loss": partial(summary, rowwise.as_given),
@@ -167,42 +192,3 @@ def _averages(name: str, binary: bool) -> list[Metric]:
     weighted = Metric(f"{name}_weighted", partial(measure, "weighted"))
     positive = Metric(name, partial(measure, "binary"), proportion=name != "f1")
     return [positive if binary else replace(macro, name=name), macro, weighted]
-
-
-def _by_scikit_learn(scorer: str, dataset: Dataset, n_classes: int) -> Metric:
-    if bool(re.search("error|deviance|variance", scorer)) == bool(n_classes):
-        raise _wrong_task(scorer, dataset)
-    name = scorer.removeprefix("neg_")
-    on_scores = bool(re.search("roc_auc|top_k|log_loss|brier", name))
-    _try_out(scorer, dataset, n_classes, on_scores)
-    low, high = _range(scorer)
-    return Metric(
-        name,
-        partial(scorers.on_scores if on_scores else scorers.on_values, scorer),
-        greater_is_better=name == scorer,
-        low=low,
-        high=high,
-        needs="ranks" if "top_k" in name else "probabilities" if on_scores else "values",
-        slow=True,
-    )
-
-
-def _range(scorer: str) -> tuple[float, float]:
-    if re.match("neg_|mutual_info|positive_likelihood", scorer):
-        return 0.0, inf
-    if re.match("d2_|explained_variance|adjusted_", scorer):
-        return -inf, 1.0
-    return 0.0, 1.0
-
-
-def _try_out(scorer: str, dataset: Dataset, n_classes: int, on_scores: bool) -> None:
-    """Let scikit-learn say now, and not after the fits, what it has against this target."""
-    y = np.arange(n_classes) if n_classes else np.array([dataset.y.min(), dataset.y.max()])
-    answers = np.eye(n_classes) if on_scores else y if n_classes else np.abs(y) + 1
-    try:
-        scorers.call(scorer, n_classes)(y, answers)
-    except ValueError as error:
-        raise InputError(
-            f"scoring={scorer} does not fit the target {dataset.target!r}: "
-            f"{str(error).rstrip('.')}. Use another metric."
-        ) from error

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from runner.engines.predictions import ClassScores
-from runner.metrics.held_out import HeldOut, Tally
+from runner.metrics.held_out import FoldScores, HeldOut
 
 BLOCK_CELLS = 1 << 19  # keeps the temporaries in the cache, whatever the size of the job
 
@@ -41,28 +41,28 @@ def complement(y: np.ndarray, values: np.ndarray) -> np.ndarray:
     return 1 - values
 
 
-def mean(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+def mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     weights = np.repeat(1 / (held.sizes * len(held.sizes)), held.sizes)
-    folds, by_unit = _sums(term, held, values, weights)
+    folds, by_cluster = _sums(term, held, values, weights)
     folds /= held.sizes[:, None]
     means = folds.mean(axis=0)
-    influence = by_unit - np.outer(np.bincount(held.units.codes, weights), means)
-    return Tally(np.ones(len(folds), bool), folds, means, influence, _all_rows(held, values))
+    influence = by_cluster - np.outer(np.bincount(held.clusters.codes, weights), means)
+    return FoldScores(np.ones(len(folds), bool), folds, means, influence, _all_rows(held, values))
 
 
-def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     """The root of one row's squared error is its absolute error, so such folds are pooled."""
-    sums, by_unit = _sums(term, held, values, np.full(len(held.y), 1 / len(held.y)))
+    sums, by_cluster = _sums(term, held, values, np.full(len(held.y), 1 / len(held.y)))
     square = sums.sum(axis=0) / len(held.y)
     root = np.sqrt(square)
-    influence = (by_unit - np.outer(held.units.shares, square)) / np.where(root, 2 * root, 1)
+    influence = (by_cluster - np.outer(held.clusters.shares, square)) / np.where(root, 2 * root, 1)
     defined = held.complete | (len(sums) == 1)
     folds = np.sqrt(sums[defined] / held.sizes[defined, None])
     means = folds.mean(axis=0) if defined.all() else root
-    return Tally(defined, folds, means, influence, _all_rows(held, values))
+    return FoldScores(defined, folds, means, influence, _all_rows(held, values))
 
 
-def explained(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
+def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     """R2: one less the squared error's share of the spread, each fold about its own mean."""
     starts = np.cumsum(held.sizes) - held.sizes
     defined = np.maximum.reduceat(held.y, starts) > np.minimum.reduceat(held.y, starts)
@@ -73,21 +73,21 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> Tally:
     else:
         spread = (held.y - held.y.mean()) ** 2
         weights = np.full(len(spread), 1 / spread.sum() if np.ptp(held.y) else np.nan)
-    sums, by_unit = _sums(term, held, values, weights)
-    left = by_unit.sum(axis=0)
-    influence = np.outer(np.bincount(held.units.codes, spread * weights), left) - by_unit
+    sums, by_cluster = _sums(term, held, values, weights)
+    left = by_cluster.sum(axis=0)
+    influence = np.outer(np.bincount(held.clusters.codes, spread * weights), left) - by_cluster
     folds = 1 - sums[defined] / totals[defined, None]
-    tally = Tally(defined, folds, 1 - left, influence, _all_rows(held, values))
-    return tally if tally.pooled else replace(tally, mean=folds.mean(axis=0))
+    result = FoldScores(defined, folds, 1 - left, influence, _all_rows(held, values))
+    return result if result.pooled else replace(result, mean=folds.mean(axis=0))
 
 
-def log_loss(held: HeldOut, scores: ClassScores) -> Tally:
+def log_loss(held: HeldOut, scores: ClassScores) -> FoldScores:
     tiny = np.finfo(float).eps  # as scikit-learn clips
     losses = -np.log(np.clip(_chance_of_truth(held, scores), tiny, 1 - tiny))
     return mean(as_given, held, losses[:, None])
 
 
-def brier(held: HeldOut, scores: ClassScores) -> Tally:
+def brier(held: HeldOut, scores: ClassScores) -> FoldScores:
     truth = _chance_of_truth(held, scores)
     if held.n_classes == 2:
         return mean(as_given, held, (1 - truth[:, None]) ** 2)
@@ -103,25 +103,25 @@ def _chance_of_truth(held: HeldOut, scores: ClassScores) -> np.ndarray:
 
 
 def _all_rows(held: HeldOut, values: np.ndarray) -> np.ndarray:
-    return np.full(values.shape[1], float(held.units.rows))
+    return np.full(values.shape[1], float(held.clusters.rows))
 
 
 def _sums(
     term: Term, held: HeldOut, values: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The term's plain sums by split, and its weighted sums by unit."""
+    """The term's plain sums by split, and its weighted sums by cluster."""
     by_split = np.zeros((len(held.sizes), values.shape[1]))
-    by_unit = np.zeros((len(held.units), values.shape[1]))
-    step = max(BLOCK_CELLS // values.shape[1], 2 * len(held.units))
+    by_cluster = np.zeros((len(held.clusters), values.shape[1]))
+    step = max(BLOCK_CELLS // values.shape[1], 2 * len(held.clusters))
     for start in range(0, len(values), step):
         block = slice(start, start + step)
         terms = term(held.y[block, None], values[block])
         terms = terms.astype(np.float32 if terms.dtype == bool else float, copy=False)
         split = held.split[block]
         by_split[split[0] : split[-1] + 1] += _sum_by(split - split[0], np.ones(len(split)), terms)
-        sums = _sum_by(held.units.codes[block], weights[block], terms)
-        by_unit[: len(sums)] += sums
-    return by_split, by_unit
+        sums = _sum_by(held.clusters.codes[block], weights[block], terms)
+        by_cluster[: len(sums)] += sums
+    return by_split, by_cluster
 
 
 def _sum_by(codes: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:

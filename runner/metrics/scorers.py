@@ -1,80 +1,152 @@
-"""The slow road: any scikit-learn scorer, called on the stored predictions."""
+"""Calls a scikit-learn scorer on stored predictions, through a stand-in for the fitted model."""
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
-from runner.engines.predictions import ClassScores
-from runner.metrics.held_out import HeldOut, Tally
+from runner.data.dataset import Dataset
+from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.metric import Response
 
-
-class _Replay(BaseEstimator):
-    """Stands in for the fitted model: its "features" are the stored answers."""
-
-    def predict(self, answers: np.ndarray) -> np.ndarray:
-        return answers
+METHODS = ("predict", "predict_proba", "decision_function")
 
 
-class _Regressor(RegressorMixin, _Replay):
-    pass
+class NeedsModelError(Exception):
+    """The scorer wants something that predictions cannot give; the argument says what."""
 
 
-class _Classifier(ClassifierMixin, _Replay):
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
-        self.classes_ = np.arange(n_classes)
+class StandIn:
+    """A model that knows its outputs for one `X`, and notes what it is asked for."""
 
-    def predict_proba(self, answers: np.ndarray) -> np.ndarray:
-        return answers
+    def __init__(self, x: Any, outputs: dict[str, np.ndarray], classes: np.ndarray | None) -> None:
+        self._x, self._outputs, self._classes = x, outputs, classes
+        self._called: set[str] = set()
+
+    def __sklearn_tags__(self) -> Tags:
+        if self._classes is None:
+            return Tags("regressor", TargetTags(True), regressor_tags=RegressorTags())
+        return Tags("classifier", TargetTags(True), classifier_tags=ClassifierTags())
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "classes_" and self._classes is not None:
+            return self._classes
+        if name in self._outputs:
+            return self._method(name)
+        if name in (*METHODS, "classes_") or name.startswith("_"):
+            raise AttributeError(f"the model has no {name}")
+        # Not an AttributeError, which `hasattr` would turn into a silently different score.
+        raise NeedsModelError(f"reads the model's {name}")
+
+    def __getitem__(self, step: Any) -> Any:
+        raise NeedsModelError("reads a step of the model")
+
+    def score(self, x: Any, y: np.ndarray) -> float:
+        return (r2_score if self._classes is None else accuracy_score)(y, self.predict(x))
+
+    def _method(self, name: str) -> Callable[[Any], np.ndarray]:
+        def method(x: Any) -> np.ndarray:
+            if x is not self._x and not _equal(x, self._x):
+                raise NeedsModelError("predicts rows other than those it is given")
+            self._called.add(name)
+            return self._outputs[name]
+
+        method.__name__ = name  # scikit-learn reads it
+        return method
 
 
-def call(name: str, n_classes: int) -> Callable[[np.ndarray, np.ndarray], float]:
-    """The scorer as a function of truth and answers, with errors as positive numbers."""
-    scorer = get_scorer(name)
-    model = _Classifier(n_classes) if n_classes else _Regressor()
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A callable `(estimator, X, y)`, bound to the table whose predictions it scores."""
 
-    def score(y: np.ndarray, answers: np.ndarray) -> float:
+    function: Callable[..., Any]
+    dataset: Dataset
+    labels: np.ndarray | None  # what the scorer sees for each class code
+    takes_rows: bool = True  # False spares the copy of X
+    sign: int = 1  # -1 turns a negated error into a positive one
+    additive: bool = False  # a total over rows, such as a cost, where most scores are means
+
+    def call(
+        self, rows: np.ndarray, y: np.ndarray, outputs: dict[str, np.ndarray]
+    ) -> tuple[Any, set[str]]:
+        """What it returns for these rows of the Dataset, and the model's methods that it called."""
+        x = self._features(rows) if self.takes_rows else rows
+        outputs, classes = dict(outputs), None
+        if self.labels is not None:
+            order = np.argsort(self.labels)
+            classes, y = self.labels[order], self.labels[y]
+            outputs["predict"] = self.labels[outputs["predict"].astype(np.intp)]
+            outputs |= {name: outputs[name][:, order] for name in METHODS[1:] if name in outputs}
+            if "decision_function" in outputs and len(classes) == 2:
+                outputs["decision_function"] = outputs["decision_function"][:, 1]
+        model = StandIn(x, outputs, classes)
         with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
-            value = float(scorer(model, answers, y))
-        return -value if name.startswith("neg_") else value
+            return self.function(model, x, y), model._called
 
-    return score
-
-
-def on_values(name: str, held: HeldOut, values: np.ndarray) -> Tally:
-    flip = held.positive == 0  # scikit-learn's scorers take class 1 for the positive one
-    y = 1 - held.y if flip else held.y
-    columns = (column.astype(y.dtype) for column in values.T)
-    return Tally.join([_tally(name, held, y, 1 - said if flip else said) for said in columns])
-
-
-def on_scores(name: str, held: HeldOut, scores: ClassScores) -> Tally:
-    answers = scores.votes if scores.total is None else scores.votes / scores.total[:, None]
-    return _tally(name, held, held.y, answers)
+    def _features(self, rows: np.ndarray) -> Any:
+        given = self.dataset.given
+        if given is None:
+            return self.dataset.features.iloc[rows]
+        rows = self.dataset.source_rows[rows]
+        if isinstance(given, list | tuple):
+            return [given[row] for row in rows]
+        return given.iloc[rows] if hasattr(given, "iloc") else given[rows]
 
 
-def _tally(name: str, held: HeldOut, y: np.ndarray, answers: np.ndarray) -> Tally:
-    scorer = call(name, held.n_classes)
+def on_values(scorer: Scorer, held: HeldOut, values: np.ndarray) -> FoldScores:
+    return FoldScores.join([_fold_scores(scorer, held, {"predict": each}) for each in values.T])
 
-    def score(rows: Any) -> float:
+
+def on_scores(scorer: Scorer, method: str, held: HeldOut, response: Response) -> FoldScores:
+    """Probabilities are offered as `method`: as decision values to a scorer that only ranks."""
+    if response.total is None:
+        outputs = {"decision_function": response.votes}
+    else:
+        outputs = {method: response.votes / response.total[:, None]}
+    return _fold_scores(scorer, held, outputs | {"predict": response.y_pred})
+
+
+def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) -> FoldScores:
+    def score(pairs: Any) -> float:
+        part = {name: output[pairs] for name, output in outputs.items()}
         try:
-            value = scorer(y[rows], answers[rows])
-        except ValueError:  # these rows do not define it
+            value = scorer.sign * float(scorer.call(held.rows[pairs], held.y[pairs], part)[0])
+        except (ValueError, ArithmeticError):  # these rows do not define it
             return np.nan
         return value if np.isfinite(value) else np.nan
+
+    def pooled(pairs: Any) -> float:
+        """A total is brought to the size of one fold."""
+        rows = len(held.y[pairs])
+        return score(pairs) * (held.sizes.mean() / max(rows, 1) if scorer.additive else 1)
 
     ends = np.cumsum(held.sizes)
     spans = zip((ends - held.sizes)[held.complete], ends[held.complete], strict=True)
     folds = np.array([score(slice(start, stop)) for start, stop in spans])
-    pooled = score(slice(None))
+    whole = pooled(slice(None))
 
-    # The jackknife: what the score loses when a unit is left out.
-    without = np.array([score(held.units.codes != unit) for unit in range(len(held.units))])
-    pull = np.nan_to_num(pooled - without) * (1 - held.units.shares)
-    influence = pull - pull.sum() * held.units.shares
-    return Tally.of_one(held.complete, folds, pooled, influence, held.units.rows)
+    # The jackknife: what the score loses when a cluster is left out.
+    clusters = held.clusters
+    without = np.array([pooled(clusters.codes != cluster) for cluster in range(len(clusters))])
+    influence = np.nan_to_num(whole - without) * (1 - clusters.shares)
+    influence -= influence.sum() * clusters.shares
+    return FoldScores.of_one(held.complete, folds, whole, influence, clusters.rows)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if issparse(one) or issparse(other):
+        return (
+            issparse(one)
+            and issparse(other)
+            and one.shape == other.shape
+            and not (one != other).nnz
+        )
+    one, other = np.asarray(one), np.asarray(other)
+    return one.shape == other.shape and bool(np.all((one == other) | pd.isna(one) & pd.isna(other)))

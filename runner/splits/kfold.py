@@ -85,9 +85,9 @@ def _deal_groups(
 ) -> np.ndarray:
     """Deal groups in turn, by stratum and rough size. This leaves no fold empty."""
     sizes = np.bincount(groups)
-    luck = np.arange(len(sizes)) if random is None else random.permutation(len(sizes))
+    shuffled = np.arange(len(sizes)) if random is None else random.permutation(len(sizes))
     rough_size = np.log2(sizes).astype(int)
-    order = np.lexsort((luck, -rough_size, group_strata(groups, strata)))
+    order = np.lexsort((shuffled, -rough_size, group_strata(groups, strata)))
     folds = np.empty(len(sizes), np.int32)
     folds[order] = np.arange(len(sizes)) % n_splits
     return folds[groups]

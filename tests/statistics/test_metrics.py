@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from runner import InputError
 from runner.engines.predictions import ClassScores
 from runner.metrics import curves, rowwise
-from runner.metrics.held_out import HeldOut, Units
+from runner.metrics.held_out import HeldOut, Clusters
 from runner.metrics.names import choose_metrics
 from tests.statistics.support import blobs, job_for, line
 from tests.support import means, quick
@@ -91,10 +91,19 @@ def test_means_and_spreads_are_those_of_grid_search(classes, weights, scorers):
         assert spreads == pytest.approx(expected[f"std_test_{name}"]), name
 
 
-def each_row_a_unit(y, classes, sizes=None):
-    units = Units(np.arange(len(y)), np.full(len(y), 1 / len(y)), "rows", len(y), len(y))
+def each_row_a_cluster(y, classes, sizes=None):
+    clusters = Clusters(np.arange(len(y)), np.full(len(y), 1 / len(y)), "rows", len(y), len(y))
     positive = 1 if classes == 2 else None
-    return HeldOut(slice(None), y, np.array(sizes or [len(y)]), units, classes, positive, 0.0)
+    return HeldOut(
+        slice(None),
+        np.arange(len(y)),
+        y,
+        np.array(sizes or [len(y)]),
+        clusters,
+        classes,
+        positive,
+        0.0,
+    )
 
 
 def one_hot_average_precision(y, p, **weights):
@@ -122,16 +131,16 @@ def test_a_rows_influence_is_the_slope_of_the_score_in_its_weight(name, classes,
     x, y = blobs(30, classes) if classes else line(30)
     [metric] = choose_metrics([name], job_for((x, y)).dataset)
     if metric.needs == "values":
-        said = rng.integers(classes, size=30) if classes else y + rng.normal(size=30)
-        given = said[:, None]
+        y_pred = rng.integers(classes, size=30) if classes else y + rng.normal(size=30)
+        given = y_pred[:, None]
     else:
         votes = rng.multinomial(3, [1 / 3] * 3, size=30)
-        said, given = votes / 3, ClassScores(votes, np.full(30, 3.0))
-    tally = metric.measure(each_row_a_unit(y, classes), given)
+        y_pred, given = votes / 3, ClassScores(votes, np.full(30, 3.0))
+    result = metric.measure(each_row_a_cluster(y, classes), given)
 
-    nudged = [reference(y, said, sample_weight=1 + 1e-6 * row) for row in np.eye(30)]
-    slopes = (np.array(nudged) - reference(y, said)) / 1e-6
-    assert tally.influence[:, 0] == pytest.approx(slopes, abs=1e-6)
+    nudged = [reference(y, y_pred, sample_weight=1 + 1e-6 * row) for row in np.eye(30)]
+    slopes = (np.array(nudged) - reference(y, y_pred)) / 1e-6
+    assert result.influence[:, 0] == pytest.approx(slopes, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -144,11 +153,11 @@ def test_areas_rank_decision_values_with_ties_and_count_only_complete_folds(seed
         (curves.roc, sk.roc_auc_score),
         (curves.precision_recall, sk.average_precision_score),
     ]:
-        tally = curves.area_under(area, False, each_row_a_unit(y, 2, [20, 5, 15]), scores)
+        result = curves.area_under(area, False, each_row_a_cluster(y, 2, [20, 5, 15]), scores)
         folds = [reference(y[rows], decision[rows]) for rows in (slice(20), slice(25, 40))]
-        assert tally.defined.tolist() == [True, False, True]
-        assert tally.folds[:, 0] == pytest.approx(folds)
-        assert tally.mean == pytest.approx([reference(y, decision)])
+        assert result.defined.tolist() == [True, False, True]
+        assert result.folds[:, 0] == pytest.approx(folds)
+        assert result.mean == pytest.approx([reference(y, decision)])
 
 
 def test_sums_do_not_depend_on_the_block_size(monkeypatch):

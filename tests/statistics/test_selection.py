@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validat
 from sklearn.neighbors import KNeighborsClassifier
 
 from runner.engines.predictions import Predictions
-from runner.inference.selection import Rule
+from runner.inference.selection import SelectionRule
 from tests.statistics.support import blobs, evaluation_of, job_for, line, predictions_of
 from tests.support import means, notice_codes, quick
 
@@ -33,7 +33,9 @@ def test_one_se_takes_the_largest_k_within_a_standard_error(data, sign):
 
 
 def test_among_equally_simple_candidates_the_best_wins():
-    rule = Rule(1, tolerance=np.full(4, 0.1), simplicity=np.array([0, 1, 1, 2]))
+    rule = SelectionRule(
+        1, tolerance=np.full(4, 0.1), simplicity=np.array([0, 1, 1, 2]), models=np.zeros(4)
+    )
     assert rule.choose(np.array([0.9, 0.82, 0.85, 0.7])) == 2
 
 
