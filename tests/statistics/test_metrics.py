@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from runner import InputError
 from runner.engines.predictions import ClassScores
 from runner.metrics import curves, rowwise
-from runner.metrics.held_out import HeldOut, Clusters
+from runner.metrics.held_out import Clusters, HeldOut
 from runner.metrics.names import choose_metrics
 from tests.statistics.support import blobs, job_for, line
 from tests.support import means, quick
