@@ -1,6 +1,6 @@
 """A table that is ready to be split: typed features, a target and what binds its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -54,6 +54,10 @@ class Dataset:
     levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` stand for; "" a gap
     folds: np.ndarray | None = None  # from a column: codes from 0, or -1 for never held out
     given: Any = None  # X as it was handed over, for an estimator that takes it so
+    # The id, group, time and subgroup columns with their source values, row for row.
+    carried: pd.DataFrame = field(default_factory=pd.DataFrame)
+    subgroups: tuple[str, ...] = ()  # the columns of `carried` that `subgroups` names
+    positive_is_guess: bool = False  # neither a setting, the labels nor their counts settle it
 
     def __len__(self) -> int:
         return len(self.y)

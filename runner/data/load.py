@@ -58,11 +58,15 @@ def _assemble(reader: Reader, declared: Declared) -> Dataset:
         matrices.refuse_infinite(table, values.to_numpy(float)[:, None], [name], used)
     target = encode_target(reader, name, values, task, label_names(table, name))
     numbers, categories, levels = _arrays(table, features, chosen.rules)
+    reading = describe_reading(reader, declared, chosen)
+    carried = list(dict.fromkeys([*reading["ids"], *declared.time, *declared.subgroups]))
     return Dataset(
+        carried=table.cells[carried].loc[used].reset_index(drop=True),
+        subgroups=tuple(declared.subgroups),
         name=table.name,
         digest="",
         columns=_columns(table, chosen, features, levels),
-        reading=describe_reading(reader, declared, chosen),
+        reading=reading,
         features=features.reset_index(drop=True),
         numbers=numbers,
         categories=categories,

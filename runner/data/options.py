@@ -25,6 +25,7 @@ class DatasetOptions:
     group: ColumnRef | None = None
     time: tuple[ColumnRef, ...] = ()  # one column, or a date column and a time-of-day column
     fold: ColumnRef | None = None  # `cv.column`
+    subgroups: tuple[ColumnRef, ...] = ()  # the key `subgroups`
     duplicates: Literal["auto", "keep", "group", "drop"] = "auto"
     sep: str | None = None
     decimal: Literal[".", ","] | None = None

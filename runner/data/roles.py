@@ -42,6 +42,7 @@ class Declared:
     drop: list[str]
     categorical: list[str]
     text: list[str]
+    subgroups: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,7 @@ def declare(table: Table, options: DatasetOptions) -> Declared:
         drop=find("drop", options.drop),
         categorical=find("categorical", options.categorical),
         text=find("text", options.text),
+        subgroups=list(dict.fromkeys(table.find(one, "subgroups") for one in options.subgroups)),
     )
     _refuse_conflicts(declared)
     return declared

@@ -66,6 +66,7 @@ def _without_copies(dataset: Dataset, twins: np.ndarray) -> Dataset:
     notice = Notice(
         "duplicates", f"{len(twins) - len(kept):,} copies of earlier rows are left out."
     )
+    taken["carried"] = dataset.carried.iloc[kept].reset_index(drop=True)
     return replace(
         dataset, features=features, twins=None, notices=(*dataset.notices, notice), **taken
     )
