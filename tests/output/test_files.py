@@ -1,5 +1,6 @@
 import csv
 import errno
+import os
 from pathlib import Path
 
 import numpy as np
@@ -49,3 +50,10 @@ def test_no_cell_or_title_becomes_a_formula_and_numbers_stay_numbers():
 @settings(derandomize=True, max_examples=20)
 def test_different_cells_stay_different(cells):
     assert len(set(map(inert, cells))) == len(cells)
+
+
+def test_a_file_is_on_the_disk_before_it_has_its_name(monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append((os.fstat(file), Path("a").exists())))
+    write_atomically(Path("a"), "whole")
+    assert [(status.st_size, named) for status, named in seen] == [(5, False)]

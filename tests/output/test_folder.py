@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import platform
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -153,3 +154,51 @@ def test_load_says_why_a_folder_is_no_job():
     Path("job/result.json").write_text("[]")
     with pytest.raises(InputError, match="not a job's result"):
         runner.load("job")
+
+
+PARTS = {
+    **{"evidence.npz": "evidence", "model.joblib": "model", "splits.npz": "layout"},
+    **{"folds.parquet": "fold_scores", "predictions.csv": "predictions"},
+}
+
+
+def test_a_cut_or_zeroed_file_is_named_and_the_other_parts_still_load():
+    runner.run(*JOB)
+    for name, part in PARTS.items():
+        whole = (file := Path("job", name)).read_bytes()
+        half = len(whole) // 2
+        for damaged in (b"", whole[:half], whole[:half] + bytes(64) + whole[half + 64 :]):
+            file.write_bytes(damaged)
+            with pytest.raises(InputError, match=f"{name} is damaged"):
+                getattr(runner.load("job"), part)
+        others = set(PARTS.values()) - {part}
+        assert all(getattr(runner.load("job"), other) is not None for other in others)
+        file.write_bytes(whole)
+
+
+@pytest.mark.parametrize("name", ["evidence.npz", "model.joblib", "folds.parquet"])
+def test_a_cut_file_is_named_in_a_folder_without_checksums(name):
+    runner.run(*JOB)
+    Path("job/.checksums.json").unlink()
+    os.truncate(f"job/{name}", 200)
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        getattr(runner.load("job"), PARTS[name])
+
+
+def test_a_damaged_claim_counts_only_where_there_is_work_to_protect():
+    Path("job").mkdir()
+    Path("job/.job.json").touch()
+    runner.run(*JOB)
+    Path("job/.job.json").write_text("")
+    before = contents()
+    with pytest.raises(InputError, match=r"\.job\.json is damaged"):
+        runner.run(*JOB)
+    assert contents() == before
+
+
+def test_a_model_from_another_python_is_refused_and_its_scores_are_not(monkeypatch):
+    result = runner.run(*JOB)
+    monkeypatch.setattr(platform, "python_version", lambda: "3.99.0")
+    with pytest.raises(InputError, match=r"saved under Python 3\.\d+, and this is Python 3\.99"):
+        runner.load("job").model  # noqa: B018
+    assert means(runner.load("job")) == means(result)

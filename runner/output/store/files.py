@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from runner.messages import JobError
+from runner.messages import InputError, JobError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,10 @@ _NUMBER = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def write_atomically(path: Path, content: str | bytes | Callable[[Path], object]) -> None:
-    """Write text, bytes, or whatever a function writes to the path that it is given."""
+    """Write text, bytes, or whatever a function writes to the path that it is given.
+
+    The content is on the disk before it gets its name, so a power cut leaves no half file either.
+    """
     partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     try:
         with explaining_faults(path):
@@ -31,10 +34,16 @@ def write_atomically(path: Path, content: str | bytes | Callable[[Path], object]
                 content(partial)
             else:
                 partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            flush(partial)
             partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:  # Windows flushes only what is open for writing
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -54,6 +63,19 @@ def explaining_faults(path: Path) -> Iterator[None]:
 
 def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, cure: str) -> dict[str, Any]:
+    """The mapping that `write_json` wrote. `cure` ends the message for a damaged file."""
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {cure}") from None
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is damaged. {cure}")
+    return content
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -16,15 +17,17 @@ import numpy as np
 
 from runner.config.study import as_study, scoring_study, study_text
 from runner.job import Job
-from runner.messages import InputError, Notice
+from runner.messages import InputError, Message, Notice, Private
 from runner.output.results.record import JobRecord, Parts, RowSplits
 from runner.output.results.schema import FORMAT, Summary
 from runner.output.results.summary import plain, versions
 from runner.output.store import tables
+from runner.output.store.checksums import is_intact, write_checksums
 from runner.output.store.files import (
     PARTIAL,
     TICKET,
     explaining_faults,
+    read_json,
     write_atomically,
     write_csv,
     write_json,
@@ -35,6 +38,8 @@ from runner.splits.plan import Splits
 RESULT = "result.json"
 _CLAIM = ".job.json"
 _CHECKPOINTS = ".checkpoints"
+_PARTS = ("folds.parquet", "evidence.npz", "splits.npz", "predictions.csv", "model.joblib")
+_RUN_AGAIN = "Restore it, or run the job again from its config.yaml."
 
 
 class JobFolder:
@@ -69,6 +74,7 @@ class JobFolder:
             result = replace(result, directory=self._path)
             _write_parts(result, self._path)
             result = write_readable(result, self._path, as_study(self._job.config))
+            write_checksums(self._path, _PARTS)
             write_json(self._path / RESULT, result.info.model_dump())
         shutil.rmtree(self._path / _CHECKPOINTS, ignore_errors=True)
         return result
@@ -83,7 +89,7 @@ def load(directory: str | PathLike[str]) -> JobRecord:
         "evidence": ("evidence.npz", _read_arrays),
         "layout": ("splits.npz", _read_layout),
         "predictions": ("predictions.csv", partial(tables.read_predictions, summary=summary)),
-        "model": ("model.joblib", joblib.load),
+        "model": ("model.joblib", partial(_read_model, python=summary.versions["python"])),
     }
     parts = {part: cache(partial(_read, path / name, how)) for part, (name, how) in readers.items()}
     return JobRecord(summary, Parts(**parts), path, read_back=True)
@@ -150,9 +156,15 @@ def _identity(job: Job) -> dict[str, str]:
 
 def _claim(path: Path, identity: dict[str, str]) -> None:
     claim = path / _CLAIM
-    earlier = json.loads(claim.read_bytes()) if claim.exists() else {}
+    has_work = (path / RESULT).exists() or any(path.glob(f"{_CHECKPOINTS}/*"))
+    try:
+        earlier = read_json(claim, "Choose another output_dir, or delete that folder.")
+    except InputError:
+        if has_work:  # of which nothing says any more whose it is
+            raise
+        earlier = {}
     differences = [name for name in identity if earlier.get(name) != identity[name]]
-    if differences and ((path / RESULT).exists() or any(path.glob(f"{_CHECKPOINTS}/*"))):
+    if differences and has_work:
         raise InputError(
             f"output_dir {path} holds the work of a job with other {' and '.join(differences)}. "
             "Choose another output_dir, or delete that folder."
@@ -180,7 +192,8 @@ def _write_report(result: JobRecord, path: Path) -> JobRecord:
 
         page = job_page(result)
     except Exception as error:  # a plot that fails must not cost the scores
-        return result.with_notices(Notice("no_report", f"The report failed: {error!r}"))
+        message = Message("The report failed: ", Private(repr(error)))
+        return result.with_notices(Notice("no_report", message))
     write_atomically(path / "report.html", page)
     return result
 
@@ -199,10 +212,32 @@ def _read_layout(path: Path) -> RowSplits:
     return RowSplits(arrays["train"], arrays["test"], Splits(arrays["folds"], arrays.get("spans")))
 
 
-def _read(path: Path, reader: Any) -> Any:
+def _read_model(path: Path, python: str) -> Any:
+    """Functions are pickled as bytecode, which crashes any other minor version of Python."""
+    theirs, ours = (".".join(each.split(".")[:2]) for each in (python, platform.python_version()))
+    if theirs != ours and b"cloudpickle" in path.read_bytes():
+        raise InputError(
+            f"{path} was saved under Python {theirs}, and this is Python {ours}. "
+            f"Use Python {theirs}, or run the job again from its config.yaml."
+        )
+    try:
+        return joblib.load(path)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{path} needs the module {error.name}. Install it.") from None
+
+
+def _read(path: Path, reader: Callable[[Path], Any]) -> Any:
     if not path.is_file():
-        raise InputError(f"{path} is missing. Restore it, or run the job again from config.yaml.")
-    return reader(path)
+        raise InputError(f"{path} is missing. {_RUN_AGAIN}")
+    if not is_intact(path):
+        raise InputError(f"{path} is damaged, or was edited. {_RUN_AGAIN}")
+    try:
+        return reader(path)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each reader has errors of its own for a damaged file
+        words = (f"{path} is damaged or from other library versions (", Private(repr(error)), ").")
+        raise InputError(Message(*words, f" {_RUN_AGAIN}")) from error
 
 
 def _read_summary(path: Path) -> Summary:
