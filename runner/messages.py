@@ -32,7 +32,7 @@ class Message(str):
 def public_text(part: "str | Private | BaseException") -> str:
     """The text without cell values. Of an error that is not ours, only the kind is safe."""
     if isinstance(part, InputError | JobError):
-        return public_text(part.args[0])
+        return "".join(public_text(text) for text in part.args[:1])
     if isinstance(part, BaseException):
         return type(part).__name__
     return WITHHELD if isinstance(part, Private) else getattr(part, "public", part)
