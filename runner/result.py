@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from runner.output.results.record import JobRecord
 from runner.output.store import folder
-from runner.output.terminal import format_result
+from runner.output.terminal import format_conclusion, format_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +44,7 @@ class Result(JobRecord):
         return notebook_html(self)
 
     def __repr__(self) -> str:
-        return format_result(self)
+        return f"{format_result(self)}\n\n{format_conclusion(self)}"
 
 
 def load(directory: str | PathLike[str]) -> Result:

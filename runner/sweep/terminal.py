@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from runner.output.results import text
+from runner.output.results.ranking import Ranking
 from runner.output.results.text import shortened
-from runner.output.terminal import format_ranking
+from runner.output.terminal.ranking import conclusions, ranking_tables
 from runner.sweep.job import Ending
 from runner.sweep.run import SweepResult
 
@@ -14,12 +15,12 @@ def format_progress(ending: Ending) -> str:
     if outcome.summary is None:
         verdict = f"FAILED: {outcome.error}"
     else:
-        verdict = f"{outcome.summary.metric.name} {ending.score:.4g}"
+        verdict = f"{outcome.summary.metric.name} {text.score(ending.score, '.4g')}"
     return text.harmless(f"Job {ending.number}  {outcome.name}  {verdict}")
 
 
 def format_closing(result: SweepResult) -> str:
-    return text.blocks([format_ranking(result.ranking)], _notices(result))
+    return text.blocks(*ranking_tables(Ranking.model_validate(result.ranking)), _notices(result))
 
 
 def _notices(result: SweepResult) -> list[str]:
@@ -38,13 +39,15 @@ def _notices(result: SweepResult) -> list[str]:
 
 
 def format_locations(result: SweepResult) -> str:
-    lines = []
+    """Where the results are, and the closing sentences."""
+    ranking, lines = Ranking.model_validate(result.ranking), list[str]()
     if result.directory is not None:
         lines += text.unbroken_field("Files", shortened(result.directory))
         if (page := result.directory / "report.html").exists():
             lines += text.unbroken_field("Report", shortened(page))
-    if run := next((job["mlflow"] for job in result.ranking["jobs"] if job["mlflow"]), None):
-        lines += text.unbroken_field(
-            "MLflow", f"`{run['ui']}` shows the runs" if run["ui"] else run["url"]
-        )
-    return "\n".join(lines)
+    if run := next((job.mlflow for job in ranking.jobs if job.mlflow), None):
+        for number, link in enumerate(ranking.links or [run.url]):
+            lines += text.unbroken_field("" if number else "MLflow", link)
+        if run.ui:
+            lines += text.unbroken_field("", f"opens once `{run.ui}` is running")
+    return text.blocks(lines, *conclusions(ranking))

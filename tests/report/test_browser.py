@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from runner.output.report.page import job_page, sweep_page
@@ -59,6 +61,23 @@ def test_a_page_shows_in_a_frame_that_allows_no_scripts(tab):
     tab.set_content('<iframe sandbox="" width="900" height="700"></iframe>')
     tab.evaluate("page => document.querySelector('iframe').srcdoc = page", PAGES["odd names"]())
     frame = tab.frame_locator("iframe")
+    assert not frame.locator(".methods").is_visible()
+    frame.get_by_role("heading", name="Methods").click()
     assert ODD_TARGET in frame.locator(".methods").inner_text()
     assert sorted(frame.locator("#confusion tbody th").all_inner_texts()) == sorted(ODD_LABELS)
     assert frame.locator(".plot .title", has_text="accuracy").first.is_visible()
+
+
+def test_a_dark_theme_reaches_the_text_and_the_plots_and_a_phone_keeps_the_explanations(tab):
+    def brightness(selector, style):
+        colour = tab.locator(selector).first.evaluate(f"e => getComputedStyle(e).{style}")
+        return sum(map(int, re.findall(r"\d+", colour)[:3])) / 3
+
+    tab.set_viewport_size({"width": 360, "height": 800})
+    tab.set_content(job_page(job()))
+    assert tab.get_by_text("rows that took no part in fitting").is_visible()
+    for theme, dark in (("light", False), ("dark", True)):
+        tab.emulate_media(color_scheme=theme)
+        assert (brightness("body", "backgroundColor") < 128) == dark
+        assert (brightness("h1", "color") > 128) == dark
+        assert (brightness("svg path[style*='fill: none']", "stroke") > 128) == dark

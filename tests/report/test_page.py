@@ -1,8 +1,10 @@
+import json
 import re
 import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -11,8 +13,10 @@ import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
 
 import runner
+from runner.messages import Message, Notice, Private
 from runner.output.report.diagram import strips_of
-from runner.output.report.page import job_page
+from runner.output.report.errors import errors_over_time
+from runner.output.report.page import job_page, notebook_html
 from tests.report.support import (
     ODD_COLUMNS,
     ODD_LABELS,
@@ -198,3 +202,51 @@ def test_matplotlib_loads_only_for_a_report_and_pyplot_never():
         "assert 'matplotlib.pyplot' not in sys.modules\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_page_shows_no_cell_of_a_notice_also_when_it_is_made_from_a_folder():
+    notice = Notice("odd_value", Message("One cell is ", Private("Brechin"), "."))
+    result = runner.run("tracking=none", "report=false", "dataset=iris", "output_dir=job")
+    result = result.with_notices(notice)
+    Path("job/result.json").write_text(json.dumps(result.summary))
+    for each in (result, runner.load("job")):
+        assert "One cell is [withheld]." in job_page(each)
+        assert "Brechin" not in job_page(each)
+        assert "Brechin" in notebook_html(each)
+    first_release = result.summary | {"notices": [{"code": "odd_value", "message": "Brechin"}]}
+    Path("job/result.json").write_text(json.dumps(first_release))
+    assert "Brechin" not in job_page(runner.load("job"))
+    assert "a notice about odd value" in job_page(runner.load("job"))
+
+
+def test_long_class_names_stay_apart():
+    names = [f"Inflammation of the upper airways, not otherwise specified, type {x}" for x in "ABC"]
+    y = np.arange(90) % 3
+    features = np.random.default_rng(0).normal(size=(90, 2)) + y[:, None]
+    result = quick("k_grid=3", data=(features, np.array(names)[y]))
+    page = job_page(result)
+    assert [row[0][2:] for row in table(page, "classes")[1:]] == names
+    assert [row[0][-6:] for row in table(page, "confusion")[2:]] == ["type A", "type B", "type C"]
+    ticks = result.figures["confusion"].axes[0].get_yticklabels()
+    assert [tick.get_text()[-6:] for tick in ticks] == ["type A", "type B", "type C"]
+
+
+def test_each_metric_is_explained():
+    page = visible(job_page(job(*KINDS["no test set"])))
+    assert "Macro F1 is the harmonic mean of precision and recall for a class, averaged" in page
+    assert re.search(r"log loss the mean negative logarithm [^;]*; lower is better", page)
+
+
+def test_errors_over_time_show_when_a_series_changed():
+    random = np.random.default_rng(0)
+    x = random.normal(size=400)
+    days = pd.date_range("2020-01-01", periods=400)
+    frame = pd.DataFrame({"day": days, "x": x, "y": x + 10 * (np.arange(400) >= 360)})
+    keys = ("dataset.target=y", "dataset.time=day", "dataset.features=x", "k_grid=3")
+    result = quick(*keys, data=frame.sample(frac=1, random_state=0))
+    validation, test = errors_over_time(result)
+    assert validation.positions.max() < 320 < test.positions.min()
+    assert max(*validation.errors, *test.errors[test.positions < 355]) < 1
+    assert test.errors[test.positions > 365].min() > 9
+    assert "Errors over time" in job_page(result)
+    assert "time" not in job().figures

@@ -35,9 +35,12 @@ def test_jobs_on_other_splits_are_overlaid_but_not_ranked():
 
 
 def test_failed_jobs_are_shown_even_if_no_other_finished():
-    _, page = page_of({}, failed=["<b>first"])
+    ranking, _ = page_of({}, failed=["<b>first"])
+    ranking["jobs"][0] |= {"error": "no Brechin", "public_error": "it <i>broke</i>"}
+    page = sweep_page(ranking, [None])
     assert "No job finished" in page
     assert "<b>first failed. it <i>broke</i>" in visible(page)
+    assert "Brechin" not in page
 
 
 def test_a_job_is_linked_only_if_it_has_a_report():

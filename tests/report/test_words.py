@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from runner.output.report.methods import methods
-from runner.output.results.schema import NestedMean
-from runner.output.results.verdict import explanation, headline
+from runner.output.results.schema import NestedMean, SweepInfo
+from runner.output.results.verdict import conclusion, explanation, fit, headline
 from tests.report.support import job
 from tests.support import quick
 
@@ -15,20 +15,19 @@ def test_the_headline_gives_the_test_score():
     assert headline(summary) == (
         f"K-nearest neighbours with K = {k} scores {value:.4f} accuracy on 114 unseen test rows."
     )
-    assert "does better than guessing" in explanation(summary)
+    assert "beats guessing" in explanation(summary)
 
 
 def test_without_a_test_the_headline_is_not_the_winners_lucky_score():
     random = np.random.default_rng(1)
     summary = quick("split.test=0", data=(random.normal(size=(80, 5)), np.arange(80) % 2)).info
     assert f"{summary.corrected['accuracy'].value:.4f}" in headline(summary)
-    assert "is not clearly apart from guessing" in explanation(summary)
+    assert "does not clearly beat guessing" in explanation(summary)
 
 
 def test_the_wide_interval_of_few_outer_folds_does_not_hide_a_gain_over_the_baseline():
     summary = job().info.replace(nested={"accuracy": NestedMean(mean=0.9, low=0.1, high=1.0)})
-    corrected = summary.corrected["accuracy"].value
-    assert f"the model ({corrected:.4f}) does better than" in explanation(summary)
+    assert "In validation the model beats" in explanation(summary)
 
 
 def test_a_larger_error_than_the_baselines_is_called_worse():
@@ -95,3 +94,31 @@ def test_a_vector_column_counts_as_its_numbers():
     vectors = list(np.random.default_rng(0).normal(size=(40, 6)))
     frame = pd.DataFrame({"embedding": vectors, "y": [0, 1] * 20})
     assert "from 6 features" in methods(quick("dataset.target=y", data=frame).info)
+
+
+def test_a_class_that_is_never_found_is_named_with_a_better_metric():
+    y = np.where(np.arange(600) % 20, "well", "ill")
+    data = np.random.default_rng(0).normal(size=(600, 2)), y
+    summary = quick("k_grid=25", data=data).info
+    for said in (conclusion(summary), explanation(summary)):
+        assert "never finds the class “ill” (0 of 6 test rows)" in said
+        assert "scoring=balanced_accuracy" in said
+    repeated = quick("k_grid=25", "split.test=0", "cv.repeats=2", data=data).info
+    assert "(0 of 30 validation rows)" in conclusion(repeated)
+    assert "never finds" not in conclusion(job().info)
+
+
+@pytest.mark.parametrize(
+    ("grid", "side"), [("1", "overfitting"), ("[1,40]", "neither"), ("[300,440]", "underfitting")]
+)
+def test_the_side_that_the_winner_is_on(grid, side):
+    random = np.random.default_rng(0)
+    x = random.uniform(-3, 3, (500, 1))
+    data = x, np.sin(x[:, 0]) + random.normal(0, 0.5, 500)
+    assert fit(quick(f"k_grid={grid}", "split.test=0", data=data).info).side == side
+
+
+def test_the_methods_of_a_sweeps_job_mention_the_others():
+    summary = job().info.replace(sweep=SweepInfo(keys=["model", "preprocess"], jobs=6))
+    assert "one of 6 jobs of a sweep that differed in model and preprocess" in methods(summary)
+    assert "sweep" not in methods(job().info)

@@ -11,14 +11,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from runner.output.report.colours import LIGHT
 from runner.output.report.curves import Curve, Curves, is_numeric
 from runner.output.report.diagram import PARTS, Strip
-from runner.output.report.errors import Mistakes, Residuals
-from runner.output.results import words
+from runner.output.report.errors import Mistakes, Residuals, Stretch
+from runner.output.results import text, words
 
-BLUE, ORANGE, GREY, FAINT = "#2166ac", "#d9640d", "#6b7480", "#c9ced6"
-PALETTE = (BLUE, "#1b9e77", "#b5489a", "#d4a017", "#56b4e9", "#7a4a21", "#6a51c9", "#1c2430")
-PART_COLOURS = {"train": "#c3d8ee", "held": BLUE, "test": ORANGE, "unused": "#eef0f3"}
+BLUE, ORANGE, GREY, FAINT = (LIGHT[name] for name in ("blue", "orange", "grey", "faint"))
+PALETTE = [
+    LIGHT[name] for name in ("blue", "green", "pink", "gold", "sky", "brown", "violet", "ink")
+]
+PART_COLOURS = {"train": LIGHT["trained"], "held": BLUE, "test": ORANGE, "unused": LIGHT["unused"]}
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$x$" is a name
 MAX_DOTS = 100  # folds that are shown one by one
 _CELLS = (110, 70)  # to which a cloud of points is rounded
@@ -34,25 +37,27 @@ class Key:
     opacity: float = 1
 
 
-def score_curves(ax: Axes, found: Curves, metric: str) -> list[Key]:
+def score_curves(ax: Axes, found: Curves, metric: str, best: str) -> list[Key]:
+    """`best` is what the marked candidate is called."""
     first = found.curves[0]
     assert first.winner is not None and first.low is not None and first.high is not None
     x = _lay_out(ax, found.curves)[0]
-    if is_numeric(first.x):
+    lines = first.is_line
+    if lines:
         ax.fill_between(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=0)
     else:
         ax.vlines(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=8)
     keys = _lines(ax, found.curves)
     keys.append(Key("95% interval", BLUE, "band", 0.15))
-    # Some models recall every training row: a flat line that would only squash the others.
-    if first.training is not None and np.ptp(first.training):
-        ax.plot(x, first.training, color=GREY, linestyle="--", linewidth=1.2)
-        keys.append(Key("training", GREY, "dashes"))
+    if first.training is not None and np.isfinite(first.training).any():
+        style: dict[str, Any] = {"ls": "--"} if lines else {"ls": "none", "marker": "o", "ms": 3.5}
+        ax.plot(x, first.training, color=GREY, linewidth=1.2, **style)
+        keys.append(Key("training", GREY, "dashes" if lines else "dot"))
     _winner(ax, x[first.winner], first.mean[first.winner])
     _titles(ax, found.axis, metric)
     return [
         *keys,
-        Key(f"winner, {found.axis} = {words.label(first.x[first.winner])}", ORANGE, "dot"),
+        Key(f"{best}, {found.axis} = {words.label(first.x[first.winner])}", ORANGE, "dot"),
     ]
 
 
@@ -92,7 +97,7 @@ def _name_ticks(ax: Axes, places: np.ndarray, values: list[Any]) -> None:
     if len(places) > 7:
         evenly = np.linspace(places[0], places[-1], 6)
         chosen = np.unique(np.abs(places - evenly[:, None]).argmin(axis=1))
-    names = [words.label(values[index], 56 // len(chosen)) for index in chosen]
+    names = text.distinct([values[index] for index in chosen], 56 // len(chosen))
     ax.set_xticks(places[chosen], names, **AS_TYPED)
 
 
@@ -103,11 +108,11 @@ def _lines(ax: Axes, curves: Sequence[Curve], dots: int = 12) -> list[Key]:
     """
     places, keys = _lay_out(ax, curves), list[Key]()
     for curve, x, colour in zip(curves, places, PALETTE, strict=False):
-        style = "-" if is_numeric(curve.x) else "none"
+        style = "-" if curve.is_line else "none"
         marker = "o" if len(x) <= dots or style == "none" else ""
         order = 3 - len(keys) / 10
         ax.plot(x, curve.mean, color=colour, linestyle=style, marker=marker, ms=3.5, zorder=order)
-        keys.append(Key(curve.name or "validation", colour))
+        keys.append(Key(curve.name or "validation", colour, "dot" if style == "none" else "line"))
     if rest := list(zip(places, curves, strict=True))[len(PALETTE) :]:
         x = np.concatenate([np.append(x, np.nan) for x, _ in rest])
         y = np.concatenate([np.append(curve.mean, np.nan) for _, curve in rest])
@@ -143,8 +148,9 @@ def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> li
 
 def roc(ax: Axes, mistakes: Mistakes) -> list[Key]:
     """The hardest classes come first, and so get the colours."""
+    names = text.distinct(mistakes.names, 40)
     curves = [
-        Curve(f"AUC {one.area:.3f} for {mistakes.names[code]}", one.false.tolist(), one.true)
+        Curve(f"AUC {one.area:.3f} for {names[code]}", one.false.tolist(), one.true)
         for code, one in sorted(mistakes.rocs.items(), key=lambda item: item[1].area)
     ]
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
@@ -164,14 +170,25 @@ def predicted_against_actual(ax: Axes, found: Residuals) -> list[Key]:
     ends = [found.actual.min(), found.actual.max()]
     ax.plot(ends, ends, color=ORANGE, linewidth=1.2)
     _titles(ax, f"actual {found.target}", f"predicted {found.target}")
-    return [Key("rows, darker where dense", BLUE, "dot"), Key("no error", ORANGE)]
+    return [Key("rows, stronger where dense", BLUE, "dot"), Key("no error", ORANGE)]
 
 
 def residuals(ax: Axes, found: Residuals) -> list[Key]:
     _cloud(ax, found.predicted, found.actual - found.predicted)
     ax.plot([found.predicted.min(), found.predicted.max()], [0, 0], color=ORANGE, linewidth=1.2)
     _titles(ax, f"predicted {found.target}", "actual minus predicted")
-    return [Key("rows, darker where dense", BLUE, "dot"), Key("no error", ORANGE)]
+    return [Key("rows, stronger where dense", BLUE, "dot"), Key("no error", ORANGE)]
+
+
+def over_time(ax: Axes, stretches: Sequence[Stretch], error: str) -> list[Key]:
+    keys = []
+    for one in stretches:
+        colour = ORANGE if one.part == "test" else BLUE
+        ax.plot(one.positions, one.errors, color=colour, marker="o", ms=3, linewidth=1.2)
+        keys.append(Key(f"{one.part} rows, {one.size:,} to a point", colour))
+    ax.set_ylim(bottom=0)
+    _titles(ax, "row, from the earliest", error)
+    return keys
 
 
 def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -191,7 +208,7 @@ def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
 
 
 def confusion(ax: Axes, mistakes: Mistakes) -> list[Key]:
-    names = [words.label(mistakes.names[code], 20) for code in mistakes.shown]
+    names = text.distinct([mistakes.names[code] for code in mistakes.shown], 20)
     shares, size = mistakes.shares, min(10, 180 / len(names))
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     ax.set_xticks(

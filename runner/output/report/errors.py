@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import auc, roc_curve
 
-from runner.output.results import words
+from runner.output.results import text, words
 from runner.output.results.record import JobRecord
 from runner.output.results.text import counted
 
 MAX_MATRIX = 30  # classes
 MAX_RANKED = 2_000_000  # class scores that are sorted for ROC curves; a sample stands in for more
+MAX_NAME = 160  # characters of a class's name
 _ROC_POINTS = 150
+_TIME_POINTS = 50
+_MIN_ROWS_TO_A_POINT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,12 +119,39 @@ def errors_of(result: JobRecord) -> Mistakes | Residuals:
         return Residuals(words.label(dataset.target, 32), *columns)
     classes, positive = dataset.classes, dataset.positive
     return Mistakes(
-        names=words.class_names(summary),
+        names=text.distinct(dataset.class_names or [], MAX_NAME),
         positive=None if positive is None else classes.index(positive),
         actual=pd.Index(classes).get_indexer(table["actual"]),
         predicted=pd.Index(classes).get_indexer(table["predicted"]),
         confidence=table.filter(regex="^(probability|decision)_").dropna(axis=1).to_numpy(float),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The mean error of each `size` consecutive predictions, for one part of a series."""
+
+    part: str
+    size: int
+    positions: np.ndarray  # among all rows in time order; dates are cells, and stay off the page
+    errors: np.ndarray
+
+
+def errors_over_time(result: JobRecord) -> list[Stretch]:
+    """For forward splits, whose layout lists the rows in time order."""
+    table, layout = result.predictions, result.layout
+    positions = pd.Index(np.concatenate([layout.train, layout.test])).get_indexer(table["row"])
+    if result.info.dataset.classes is None:
+        errors = (table["actual"] - table["predicted"]).abs()
+    else:
+        errors = (table["actual"] != table["predicted"]).astype(float)
+    points = pd.DataFrame({"position": positions, "error": errors}).sort_values("position")
+    size, found = max(_MIN_ROWS_TO_A_POINT, len(table) // _TIME_POINTS), []
+    for part, rows in points.groupby(table["part"], sort=False):
+        count = max(1, len(rows) // size)
+        means = rows.groupby(np.arange(len(rows)) * count // len(rows)).mean()
+        found.append(Stretch(str(part), len(rows) // count, *means.to_numpy().T))
+    return found
 
 
 def source_of(result: JobRecord) -> str:

@@ -1,12 +1,13 @@
 """A paragraph for a paper's methods section. It says only what this job did."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from runner.output.results import text, words
-from runner.output.results.schema import Summary
+from runner.output.results.glossary import metric_name, model_name
+from runner.output.results.schema import ModelInfo, Summary
 from runner.output.results.text import counted
 from runner.output.results.words import capital, label, listed
 
@@ -14,12 +15,22 @@ _SCALING = {
     "standard": "standardised to zero mean and unit variance",
     "minmax": "scaled to the range 0 to 1",
     "robust": "centred on the median and scaled by the interquartile range",
-    "none": "left unscaled",
+    None: "left unscaled",
+}
+_CATEGORIES = {
+    "one_hot": "one-hot encoded",
+    "native": "passed to the model as categories",
+    "target": "target-encoded",
+}
+_TIES = {
+    "share": "neighbours at the same distance shared the vote",
+    "random": "ties in distance were broken at random",
+    "first": "ties in distance were broken by row order",
 }
 
 
 def methods(summary: Summary) -> str:
-    parts = (_data, _test_split, _preprocessing, _search, _scores, _software)
+    parts = (_data, _test_split, _preprocessing, _search, _scores, _sweep, _software)
     return " ".join(sentence for part in parts for sentence in part(summary))
 
 
@@ -29,7 +40,7 @@ def _data(summary: Summary) -> Iterator[str]:
     if dataset.classes is not None:
         kind = counted(len(dataset.classes), "class", "classes")
     if dataset.positive is not None:
-        kind += f", with “{words.positive_name(summary)}” as the positive one"
+        kind += f", with “{label(dataset.positive_name)}” as the positive one"
     yield (
         f"We predicted “{label(dataset.target)}” ({kind}) from "
         f"{words.feature_count(summary)} in "
@@ -67,49 +78,77 @@ def _test_split(summary: Summary) -> Iterator[str]:
 
 
 def _preprocessing(summary: Summary) -> Iterator[str]:
+    """A sentence for each way in which the models got the columns."""
+    alike = defaultdict(list)
+    for model in summary.models:
+        alike[_steps(summary, model)].append(model_name(model))
+    for steps, names in alike.items():
+        yield f"For {listed(names, ' and ')}, {steps}." if len(alike) > 1 else f"{capital(steps)}."
+
+
+def _steps(summary: Summary, model: ModelInfo) -> str:
+    if (how := model.preprocessing) is None:
+        return "the columns were passed on as they were"
     features = set(summary.features)
     columns = [column for column in summary.dataset.columns if column.name in features]
     kinds = Counter(rule["kind"] for rule in summary.dataset.reading["features"].values())
     steps = []
     if any(column.missing and column.role in ("number", "date") for column in columns):
-        steps.append("missing numbers were replaced by the median")
+        fate = "replaced by the median" if how.imputed else "left to the model"
+        steps.append(f"missing numbers were {fate}")
     if kinds.keys() - {"category", "text"}:
-        scaler = "minmax" if "rescaled" in _notice_codes(summary) else None
-        steps.append(f"numbers were {_SCALING[scaler or summary.study['preprocess']['name']]}")
+        steps.append(f"numbers were {_SCALING[how.scaler]}")
     if kinds["category"]:
-        steps.append("categories were one-hot encoded")
+        steps.append(f"categories were {_CATEGORIES[how.categories]}")
     if kinds["text"]:
         steps.append("text was encoded as a bag of words")
-    if steps == [f"numbers were {_SCALING['none']}"]:
-        yield "The features were left unscaled."
-    else:
-        yield f"{capital(listed(steps))}, using only the training rows of each split."
+    if how.scaled_target:
+        steps.append("the target was standardised for fitting")
+    if steps == [f"numbers were {_SCALING[None]}"]:
+        return "the features were left unscaled"
+    return f"{listed(steps)}, using only the training rows of each split"
 
 
 def _search(summary: Summary) -> Iterator[str]:
-    fixed = summary.study["model"].get("estimator", {})
-    plain = {key: value for key, value in fixed.items() if not isinstance(value, dict | list)}
-    plain.pop("_target_", None)
-    details = ", ".join(filter(None, [summary.model.estimator, words.setting(plain)]))
-    grid = [f"{text.param_title(key)} = {_values(of)}" for key, of in words.axes(summary).items()]
-    yield (
-        f"On the {counted(summary.rows.train, 'training row')} we evaluated "
-        f"{words.model_name(summary)} ({details})"
-        + (f" with {'; '.join(grid)}," if grid else "")
-        + f" by {_validation(summary)}."
-    )
-    if summary.model.name == "knn":
-        yield from _neighbours(summary, fixed.keys() | words.axes(summary).keys())
-    if "calibrated" in _notice_codes(summary):
-        yield "Probabilities were calibrated within the training rows of each fit."
+    rows, models = counted(summary.rows.train, "training row"), summary.models
+    if summary.splits.sizes:
+        fitted, validated = summary.splits.sizes
+        rows = f"{counted(fitted, 'training row')} and {counted(validated, 'validation row')}"
+    described = [_model(summary, model) for model in models]
+    if models[1:]:
+        yield (
+            f"On the {rows} we evaluated {len(models)} models on the same splits, by "
+            f"{_validation(summary)}: {listed(described)}."
+        )
+    else:
+        yield f"On the {rows} we evaluated {described[0]}, by {_validation(summary)}."
+    for model in models:
+        if model.distances:
+            yield _neighbours(summary, model)
+    if calibrated := [model_name(model) for model in models if model.calibrated]:
+        whose = f" of {listed(calibrated, ' and ')}" if models[1:] else ""
+        yield f"Probabilities{whose} were calibrated within the training rows of each fit."
 
 
-def _neighbours(summary: Summary, named: set[str]) -> Iterator[str]:
+def _axes(summary: Summary, model: ModelInfo) -> dict[str, list[Any]]:
+    return words.axes(summary.candidates[index].params for index in summary.candidates_of(model))
+
+
+def _model(summary: Summary, model: ModelInfo) -> str:
+    fixed = {key: value for key, value in model.fixed.items() if not isinstance(value, dict | list)}
+    fixed.pop("_target_", None)
+    details = ", ".join(filter(None, [model.estimator, words.setting(fixed)]))
+    grid = [f"{text.param_title(key)} = {_values(of)}" for key, of in _axes(summary, model).items()]
+    return f"{model_name(model)} ({details})" + (f" with {'; '.join(grid)}" if grid else "")
+
+
+def _neighbours(summary: Summary, model: ModelInfo) -> str:
     """What a reader cannot see from the grid."""
-    ties = "by row order" if summary.study.get("ties") == "first" else "at random"
-    facts = [] if named & {"metric", "p"} else ["distances were Euclidean"]
-    facts += [] if "weights" in named else ["neighbours had equal weights"]
-    yield f"{capital(listed([*facts, f'ties in distance were broken {ties}']))}."
+    facts = [f"distances were {listed(model.distances, ' or ')}"]
+    if "weights" not in model.fixed | _axes(summary, model):
+        facts.append("neighbours had equal weights")
+    facts += [_TIES[summary.study["ties"]]] if "ties" in summary.study else []
+    return f"{capital(listed(facts))}."
 
 
 def _values(values: list[Any]) -> str:
@@ -130,10 +169,10 @@ def _validation(summary: Summary) -> str:
 
 def _scores(summary: Summary) -> Iterator[str]:
     metric, spec, scores = summary.metric, words.precision(summary), words.estimates(summary)
-    name = f"{'pooled ' if metric.pooled else ''}{words.metric_name(summary)}"
+    name = f"{'pooled ' if metric.pooled else ''}{metric_name(summary)}"
     if summary.splits.scored > 1 and not metric.pooled:
         name = f"mean {name}"
-    validated = scores["cv"].in_full(spec, f"; {metric.method}")
+    validated = words.in_full(scores["cv"], spec, f"; {metric.method}")
     if len(summary.candidates) == 1:
         yield f"The {name} was {validated}."
     else:
@@ -141,22 +180,35 @@ def _scores(summary: Summary) -> Iterator[str]:
         rule = "the candidate with"
         if summary.select == "one_se":
             rule = "the simplest candidate within one standard error of"
-        winner = words.setting(summary.best.params)
+        winner = words.candidate(summary, summary.best_index)
         yield f"We selected {rule} {best}, {winner}, which scored {validated}."
+    if gaps := [(model, model.difference) for model in summary.models if model.difference]:
+        found = [f"{words.in_full(gap, f'+{spec}')} for {model_name(model)}" for model, gap in gaps]
+        yield f"Paired by split, the best other candidates differed from it by {listed(found)}."
     if "corrected" in scores:
         yield (
             "Bootstrap bias correction for the selection (Tsamardinos et al., 2018) gave "
-            f"{scores['corrected'].in_full(spec)}."
+            f"{words.in_full(scores['corrected'], spec)}."
         )
     if "nested" in scores:
         yield (
             f"Nested cross-validation with {len(summary.nested_folds or ())} outer folds, "
-            f"repeating the selection in each, gave {scores['nested'].in_full(spec)}."
+            f"repeating the selection in each, gave {words.in_full(scores['nested'], spec)}."
         )
     if "test" in scores:
         yield (
             "The model was then fitted on all training rows and evaluated once on the test set, "
-            f"where its {words.metric_name(summary)} was {scores['test'].in_full(spec)}."
+            f"where its {metric_name(summary)} was {words.in_full(scores['test'], spec)}."
+        )
+
+
+def _sweep(summary: Summary) -> Iterator[str]:
+    if (sweep := summary.sweep) is not None:
+        jobs = "several jobs" if sweep.jobs is None else counted(sweep.jobs, "job")
+        keys = f" that differed in {listed(sweep.keys, ' and ')}" if sweep.keys else ""
+        yield (
+            f"This was one of {jobs} of a sweep{keys}; the figures here do not allow for a "
+            "choice among those jobs."
         )
 
 

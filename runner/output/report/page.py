@@ -1,4 +1,4 @@
-"""The HTML pages: a job's report, a sweep's, and a JobRecord in a notebook."""
+"""The HTML pages: a job's report, a sweep's, and a Result in a notebook."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,15 +10,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from runner.config.study import study_text
-from runner.output.report import diagram, drawing, errors, plots
+from runner.output.report import colours, diagram, drawing, errors, plots
 from runner.output.report.curves import Curves, curves_of
 from runner.output.report.methods import methods
-from runner.output.results import text, verdict, words
+from runner.output.results import glossary, text, verdict, words
+from runner.output.results.ranking import Ranking
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import Column, Summary
-from runner.output.results.words import Score
+from runner.output.results.schema import Column, Estimate, Score, Summary
 
 MAX_OVERLAYS = 6
+MAX_CANDIDATES = 25
 
 
 def job_page(result: JobRecord) -> str:
@@ -31,7 +32,7 @@ def job_page(result: JobRecord) -> str:
         strips=diagram.strips_of(result),
         mistakes=found if isinstance(found, errors.Mistakes) else None,
         source=errors.source_of(result),
-        leaders=_leaders(summary),
+        leaders=words.best_first(summary)[:MAX_CANDIDATES],
         columns=_columns(summary),
         methods=methods(summary),
         study=study_text(summary.study),
@@ -41,24 +42,23 @@ def job_page(result: JobRecord) -> str:
 def notebook_html(result: JobRecord) -> str:
     """The verdict and the scores, as a fragment whose styles touch nothing around it."""
     charts = plots.charts(plots.score_drawings(result))
-    return _render("notebook.html", summary=result.info, charts=charts)
+    return _render("notebook.html", summary=result.info, charts=charts, read_back=result.read_back)
 
 
-def sweep_page(ranking: dict[str, Any], results: Iterable[JobRecord | None]) -> str:
-    """`results` follow the ranking's jobs, with None for one that failed."""
-    jobs = [
-        job | {"summary": result and result.info, "link": result and _link(result.directory)}
-        for job, result in zip(ranking["jobs"], results, strict=True)
-    ]
-    groups = [group | {"jobs": [jobs[i] for i in group["jobs"]]} for group in ranking["groups"]]
-    ranked = [group for group in groups if group["leader"] is not None]
-    alone: dict[tuple[str, str], list[Any]] = defaultdict(list)
-    for group in groups:
-        if group["leader"] is None:
-            alone[group["dataset"], group["metric"]] += group["jobs"]
-    charts = plots.charts(_overlays([job for group in groups for job in group["jobs"]]))
+def sweep_page(content: dict[str, Any], results: Iterable[JobRecord | None]) -> str:
+    """`content` is that of sweep.json. `results` follow its jobs, with None for one that failed."""
+    ranking = Ranking.model_validate(content)
+    names, records = ranking.names, dict(enumerate(results))
+    finished = {i: record for group in ranking.groups for i in group.jobs if (record := records[i])}
+    summaries = [(names[index], record.info) for index, record in finished.items()]
     return _render(
-        "sweep.html", jobs=jobs, ranked=ranked, alone=alone, charts=charts, notices=_notices(jobs)
+        "sweep.html",
+        ranking=ranking,
+        names=names,
+        summaries={index: record.info for index, record in finished.items()},
+        links={index: _link(record.directory) for index, record in finished.items()},
+        charts=plots.charts(_overlays(summaries)),
+        notices=_notices(summaries),
     )
 
 
@@ -68,36 +68,31 @@ def _link(directory: Path | None) -> str | None:
     return f"{directory.name}/report.html"
 
 
-def _notices(jobs: list[dict[str, Any]]) -> dict[str, list[str]]:
+def _notices(jobs: list[tuple[str, Summary]]) -> dict[str, list[str]]:
     """Each message once, with the jobs that it concerns."""
     concerned = defaultdict(list)
-    for job in jobs:
-        for notice in job["summary"].notices if job["summary"] else ():
-            concerned[notice.message].append(words.label(job["name"]))
+    for name, summary in jobs:
+        for notice in summary.notices:
+            concerned[words.public(notice)].append(name)
     return concerned
 
 
-def _overlays(jobs: list[dict[str, Any]]) -> dict[str, plots.Drawing]:
-    """By title, a plot for the jobs that share their data, their metric and an axis."""
+def _overlays(jobs: list[tuple[str, Summary]]) -> dict[str, plots.Drawing]:
+    """By title, a plot for the curves that share their data, target, metric and axis."""
     alike = defaultdict(list)
-    for job in jobs:
-        if found := curves_of(summary := job["summary"]):
-            key = (words.label(summary.dataset.name), words.metric_name(summary), found.axis)
-            alike[key].append(replace(found.curves[0], name=words.label(job["name"], 80)))
+    for name, summary in jobs:
+        data = f"{words.label(summary.dataset.name)} ({words.label(summary.dataset.target)})"
+        for model in summary.models:
+            if found := curves_of(summary, model):
+                title = f"{name}: {words.label(model.name)}" if summary.models[1:] else name
+                key = (data, glossary.metric_name(summary), found.axis)
+                alike[key].append(replace(found.curves[0], name=title))
     return {
         f"{words.capital(metric)} against {axis} on {data}": partial(
             drawing.overlay, found=Curves(axis, curves), metric=metric
         )
         for (data, metric, axis), curves in list(alike.items())[:MAX_OVERLAYS]
     }
-
-
-def _leaders(summary: Summary, limit: int = 25) -> list[int]:
-    """The winner, then the best of the other candidates."""
-    metric, best = summary.metric, summary.best_index
-    sign = -1 if metric.greater_is_better else 1
-    means = [entry.scores[metric.name].mean for entry in summary.candidates]
-    return sorted(range(len(means)), key=lambda i: (i != best, sign * (means[i] or 0)))[:limit]
 
 
 def _columns(summary: Summary) -> dict[tuple[str, str | None], list[Column]]:
@@ -111,9 +106,11 @@ def _columns(summary: Summary) -> dict[tuple[str, str | None], list[Column]]:
 
 def _places(score: Score, among: Iterable[Score]) -> list[float]:
     """An interval's start, value and end as percentages of the scale that holds them all."""
-    ends = [end for one in among for end in (*one.ends, one.value)]
+    ends = [end for one in among for end in (one.low, one.value, one.high) if end is not None]
     low, width = min(ends), max(ends) - min(ends)
-    points = (score.ends[0], score.value, score.ends[1])
+    points = [
+        (score.value or 0) if end is None else end for end in (score.low, score.value, score.high)
+    ]
     return [round(100 * (point - low) / width, 1) if width else 50 for point in points]
 
 
@@ -132,9 +129,20 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        words=words, verdict=verdict, text=text, places=_places, PARTS=diagram.PARTS
+        words=words,
+        verdict=verdict,
+        text=text,
+        glossary=glossary,
+        places=_places,
+        PARTS=diagram.PARTS,
+        THEME=colours.THEME,
+        ZERO=Estimate(value=0),
     )
     environment.filters.update(
-        label=words.label, harmless=text.harmless, number=text.number, score=words.score
+        label=words.label,
+        harmless=text.harmless,
+        number=text.number,
+        score=text.score,
+        themed=colours.themed,
     )
     return environment

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -16,14 +16,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
-from matplotlib.ticker import ScalarFormatter
 
 from runner.output.report import drawing
+from runner.output.report.colours import themed
 from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
 from runner.output.report.drawing import Key
-from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of
+from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of, errors_over_time
 from runner.output.results import words
+from runner.output.results.glossary import metric_name
 from runner.output.results.record import JobRecord
 
 Drawing = Callable[[Axes], list[Key]]
@@ -41,7 +42,7 @@ _OTHER_SCRIPTS = (
 )
 # A style for every element, and ids that each plot would repeat.
 _UNFIT_FOR_A_PAGE = re.compile(r'<style.*?</style>|(?<=<g) id="[^"]*"')
-_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and the page's Axes are shared
+_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings are shared
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ def figures(result: JobRecord) -> dict[str, Figure]:
 def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawing]:
     """The plots that the page takes from matplotlib. Its diagram and matrix are HTML."""
     found = score_drawings(result)
+    if words.is_forward(result.info):
+        error = (
+            "mean absolute error" if isinstance(errors, Residuals) else "share predicted wrongly"
+        )
+        found["time"] = partial(drawing.over_time, stretches=errors_over_time(result), error=error)
     if isinstance(errors, Residuals):
         found["predicted"] = partial(drawing.predicted_against_actual, found=errors)
         found["residuals"] = partial(drawing.residuals, found=errors)
@@ -101,12 +107,15 @@ def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawi
 
 def score_drawings(result: JobRecord) -> dict[str, Drawing]:
     summary = result.info
-    metric, found = words.metric_name(summary), dict[str, Drawing]()
-    if curves := curves_of(summary):
-        found["curve"] = partial(drawing.score_curves, found=curves, metric=metric)
+    metric, found = metric_name(summary), dict[str, Drawing]()
+    for model in summary.models:
+        if curves := curves_of(summary, model):
+            won = model.name == summary.model.name
+            found["curve" if won else f"curve_{model.name}"] = partial(
+                drawing.score_curves, found=curves, metric=metric, best="winner" if won else "best"
+            )
     scores = result.fold_scores[summary.metric.name][:, summary.best_index]
-    if np.count_nonzero(np.isfinite(scores)) > 1:
-        overall = words.estimates(summary)["cv"].value
+    if np.count_nonzero(np.isfinite(scores)) > 1 and (overall := summary.cv.mean) is not None:
         found["folds"] = partial(drawing.fold_spread, scores=scores, overall=overall, metric=metric)
     return found
 
@@ -134,10 +143,15 @@ def charts(wanted: Mapping[str, Drawing]) -> dict[str, Chart]:
 
 
 def _chart(draw: Drawing) -> Chart:
-    figure, ax = _page_axes()
-    _wipe(ax)
+    figure = Figure(figsize=(4.1, 2.6), frameon=False)
+    ax = figure.add_axes((0, 0, 1, 1))
+    ax.set_axis_off()
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(drawing.ticks())
+    ax.ticklabel_format(scilimits=(-4, 6), useOffset=False)
     keys = draw(ax)
-    return Chart(_UNFIT_FOR_A_PAGE.sub("", _svg(figure)), _scale(ax.xaxis), _scale(ax.yaxis), keys)
+    svg = themed(_UNFIT_FOR_A_PAGE.sub("", _svg(figure)))
+    return Chart(svg, _scale(ax.xaxis), _scale(ax.yaxis), keys)
 
 
 def _scale(axis: Axis) -> Scale:
@@ -147,26 +161,6 @@ def _scale(axis: Axis) -> Scale:
     ticks = list(zip(shares, formatter.format_ticks(values), strict=True))
     factor = formatter.get_offset()
     return Scale(axis.get_label_text() + (f" (in units of {factor})" if factor else ""), ticks)
-
-
-@cache
-def _page_axes() -> tuple[Figure, Axes]:
-    """One Axes serves every plot of every page, since making one costs more than drawing on it."""
-    figure = Figure(figsize=(4.1, 2.6), frameon=False)
-    ax = figure.add_axes((0, 0, 1, 1))
-    ax.set_axis_off()
-    return figure, ax
-
-
-def _wipe(ax: Axes) -> None:
-    for artist in (*ax.lines, *ax.collections, *ax.patches):
-        artist.remove()
-    ax.relim()
-    ax.set_autoscale_on(True)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(drawing.ticks())
-        axis.set_major_formatter(ScalarFormatter())
-    ax.ticklabel_format(scilimits=(-4, 6), useOffset=False)
 
 
 def _svg(figure: Figure) -> str:

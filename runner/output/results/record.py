@@ -31,6 +31,21 @@ class RowSplits:
     test: np.ndarray  # positions in the source
     splits: Splits  # the first `info.splits.scored` chose the winner; nested ones follow
 
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        rows, plan = job.dataset.source_rows, job.plan
+        return cls(rows[plan.train], rows[plan.test], plan.splits)
+
+    def pairs(self, about: schema.SplitsInfo) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each validation split's training and held-out rows, as positions in the source."""
+        rows, splits = self.train, self.splits
+        if about.leave_p is None:
+            for split in range(about.scored):
+                yield rows[splits.train(split)], rows[splits.held_out(split)]
+        else:
+            for chosen in combinations(range(len(rows)), about.leave_p):
+                yield np.delete(rows, chosen), rows[list(chosen)]
+
 
 @dataclass(frozen=True, eq=False)
 class Parts:
@@ -100,13 +115,7 @@ class JobRecord:
 
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each validation split's training and held-out rows, as positions in the source."""
-        rows, splits, about = self.layout.train, self.layout.splits, self.info.splits
-        if about.leave_p is None:
-            for split in range(about.scored):
-                yield rows[splits.train(split)], rows[splits.held_out(split)]
-        else:
-            for chosen in combinations(range(len(rows)), about.leave_p):
-                yield np.delete(rows, chosen), rows[list(chosen)]
+        return self.layout.pairs(self.info.splits)
 
     def with_notices(self, *notices: Notice) -> Self:
         added = [*self.info.notices, *map(schema.Notice.of, notices)]
@@ -137,15 +146,14 @@ def make_record(
     tested: Predictions | None = None,
     test_scores: dict[str, Estimate] | None = None,
 ) -> JobRecord:
-    rows, plan = job.dataset.source_rows, job.plan
     parts = Parts(
         fold_scores=lambda: {name: scores.folds for name, scores in evaluation.scores.items()},
         evidence=lambda: evaluation.evidence,
-        layout=cache(lambda: RowSplits(rows[plan.train], rows[plan.test], plan.splits)),
+        layout=cache(partial(RowSplits.of, job)),
         predictions=cache(
             partial(tables.prediction_table, job, predictions, evaluation.best, tested)
         ),
         model=cache(fit),
     )
-    summary = summarize(job, predictions.engine, evaluation, test_scores)
+    summary = summarize(job, predictions, evaluation, tested, test_scores)
     return JobRecord(summary, parts).with_notices(*predictions.notices, *evaluation.notices)

@@ -4,9 +4,11 @@ A field that is added later has a default, so that the folders of earlier releas
 """
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from runner import messages
 
@@ -15,6 +17,21 @@ FORMAT = 1
 
 def finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+def plain(value: Any) -> Any:
+    """The value in the types that strict JSON has; what has no such form becomes text."""
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return str(value)
 
 
 Number = Annotated[float | None, AfterValidator(finite)]  # None: undefined; JSON has no NaN
@@ -111,11 +128,30 @@ class SplitsInfo(Model):
     fingerprint: str
     scored: int
     leave_p: int | None
+    sizes: list[int] | None = None  # training and validation rows, for a single hold-out
 
 
-class ModelInfo(Model):
+class ModelName(Model):
     name: str
     estimator: str
+
+
+class Preprocessing(Model):
+    """What is done to the columns before a model gets them."""
+
+    scaler: str | None
+    imputed: bool = True
+    categories: str = "one_hot"
+    scaled_target: bool = False
+
+
+class ModelInfo(ModelName):
+    fixed: dict[str, Any]  # the parameters that the user set for all its candidates
+    preprocessing: Preprocessing | None  # None: it gets the table as it is
+    distances: list[str] = []  # by which it finds neighbours, if it does
+    calibrated: bool = False
+    best: int | None = None  # its best candidate
+    difference: Difference | None = None  # that candidate less the winner
 
 
 class MetricInfo(Model):
@@ -124,8 +160,15 @@ class MetricInfo(Model):
     pooled: bool
     method: str
 
+    @property
+    def sign(self) -> int:
+        """The factor that makes a greater score a better one."""
+        return 1 if self.greater_is_better else -1
+
 
 class Candidate(Model):
+    model: str
+    folds: int | None
     params: dict[str, Any]
     scores: dict[str, FoldMean]
 
@@ -134,6 +177,19 @@ class NestedFold(Model):
     choice: int
     scores: dict[str, Number]
     inner: list[Number]
+
+
+class NeverFound(Model):
+    """A class of which the winner predicts no row correctly."""
+
+    name: str
+    part: str  # "test" or "validation"
+    rows: int
+
+
+class SweepInfo(Model):
+    keys: list[str]  # the settings in which its jobs differ
+    jobs: int | None  # None where a sweeper plugin decides
 
 
 class Notice(Model):
@@ -164,12 +220,14 @@ class Setup(Model):
     features: list[str]
     n_splits: int | None
     splits: SplitsInfo
-    model: ModelInfo
+    model: ModelName  # the winner's; before any fit, the first
+    models: list[ModelInfo]
     select: str
     notices: list[Notice]
     versions: dict[str, str]
     study: dict[str, Any]
     command: str | None
+    sweep: SweepInfo | None = None
     mlflow: MlflowRun | None = None
 
 
@@ -188,7 +246,34 @@ class Summary(Setup):
     nested: dict[str, NestedMean] | None
     nested_folds: list[NestedFold] | None
     training: list[Number] | None
+    training_rows: int | None = None  # how many were sampled for the training scores
+    never_found: list[NeverFound] = []
     candidates: list[Candidate]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_models(cls, content: Any) -> Any:
+        """The first release had one model, and described it in its study and notices."""
+        if "models" in content:
+            return content
+        study, codes = content["study"], {notice["code"] for notice in content["notices"]}
+        scaler = "minmax" if "rescaled" in codes else study["preprocess"]["name"]
+        model = content["model"] | {
+            "fixed": study["model"].get("estimator", {}),
+            "preprocessing": {"scaler": None if scaler == "none" else scaler},
+            "calibrated": "calibrated" in codes,
+            "best": content["best_index"],
+        }
+        origin = {"model": model["name"], "folds": content["n_splits"]}
+        candidates = [origin | entry for entry in content["candidates"]]
+        return content | {
+            "models": [model],
+            "candidates": candidates,
+            "best": origin | content["best"],
+        }
+
+    def candidates_of(self, model: ModelName) -> list[int]:
+        return [index for index, entry in enumerate(self.candidates) if entry.model == model.name]
 
     @property
     def metric(self) -> MetricInfo:

@@ -2,7 +2,6 @@
 
 import math
 import platform
-import shlex
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module, metadata
@@ -12,17 +11,21 @@ import numpy as np
 
 from runner.config.study import as_study
 from runner.data.options import IN_MEMORY
+from runner.engines.predictions import Predictions
 from runner.inference.evaluation import Estimate, Evaluation, Nested
 from runner.job import Job
 from runner.output.results import schema
-from runner.output.results.text import shortened
+from runner.output.results.models import describe_models
+from runner.output.results.schema import plain
+from runner.output.results.text import command_line, shortened
 from runner.splits.plan import Plan
 
+MIN_TEST_ROWS = 5  # of a class; a model that finds half of its rows misses all five 3% of the time
 _LIBRARIES = {"scikit-learn": "sklearn", "numpy": "numpy", "scipy": "scipy", "pandas": "pandas"}
 
 
 def describe_job(job: Job) -> schema.Setup:
-    dataset, plan = job.dataset, job.plan
+    dataset, plan, models = job.dataset, job.plan, describe_models(job)
     fields = {
         "task": dataset.task,
         "dataset": _dataset(job),
@@ -35,8 +38,10 @@ def describe_job(job: Job) -> schema.Setup:
             "fingerprint": plan.fingerprint,
             "scored": len(plan.main),
             "leave_p": plan.leave_p,
+            "sizes": _sizes(plan),
         },
-        "model": {"name": job.grid.name, "estimator": type(job.grid.estimator).__name__},
+        "model": _name(models[0]),
+        "models": models,
         "select": job.config.select,
         "notices": [schema.Notice.of(notice) for notice in job.notices],
         "versions": dict(versions()),
@@ -47,11 +52,22 @@ def describe_job(job: Job) -> schema.Setup:
 
 
 def summarize(
-    job: Job, engine: str, evaluation: Evaluation, test: Mapping[str, Estimate] | None
+    job: Job,
+    predictions: Predictions,
+    evaluation: Evaluation,
+    tested: Predictions | None,
+    test: Mapping[str, Estimate] | None,
 ) -> schema.Summary:
-    candidates = _candidates(job, evaluation)
+    setup, candidates = describe_job(job), _candidates(job, evaluation)
+    models = [
+        dict(model) | {"best": found.best, "difference": found.difference}
+        for model, found in zip(setup.models, evaluation.by_model, strict=True)
+    ]
+    sample = () if evaluation.training is None else job.plan.training_sample.values()
     fields = {
-        "engine": engine,
+        "model": _name(setup.models[job.grid.models[evaluation.best]]),
+        "models": models,
+        "engine": predictions.engine,
         "metrics": _metrics(job, evaluation),
         "best": candidates[evaluation.best],
         "best_index": evaluation.best,
@@ -63,9 +79,11 @@ def summarize(
         "nested": evaluation.nested and _nested(evaluation.nested),
         "nested_folds": evaluation.nested and _nested_folds(evaluation.nested),
         "training": evaluation.training,
+        "training_rows": sum(map(len, sample)) or None,
+        "never_found": _never_found(job, predictions, evaluation.best, tested),
         "candidates": candidates,
     }
-    return schema.Summary.model_validate(dict(describe_job(job)) | fields)
+    return schema.Summary.model_validate(dict(setup) | fields)
 
 
 @cache
@@ -76,21 +94,6 @@ def versions() -> dict[str, str]:
     except metadata.PackageNotFoundError:
         own = "source checkout"
     return {"cv-runner": own, "python": platform.python_version()} | found
-
-
-def plain(value: Any) -> Any:
-    """The value in the types that strict JSON has; what has no such form becomes text."""
-    if isinstance(value, np.ndarray | np.number | np.bool_):
-        value = value.tolist()
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float) and math.isfinite(value):
-        return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return str(value)
 
 
 def _dataset(job: Job) -> dict[str, Any]:
@@ -110,6 +113,39 @@ def _dataset(job: Job) -> dict[str, Any]:
     }
 
 
+def _name(model: schema.ModelInfo) -> schema.ModelName:
+    return schema.ModelName(name=model.name, estimator=model.estimator)
+
+
+def _sizes(plan: Plan) -> list[int] | None:
+    single = len(plan.main) == 1
+    return [plan.splits.train_sizes[0], len(plan.splits.held_out(0))] if single else None
+
+
+def _never_found(
+    job: Job, held_out: Predictions, best: int, tested: Predictions | None
+) -> list[schema.NeverFound]:
+    """By the test rows where they are enough to say so, else by the held-out rows."""
+    dataset, plan = job.dataset, job.plan
+    if dataset.classes is None:
+        return []
+    rows = plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
+    parts = [("validation", rows, held_out.values[: len(rows), best], 1)]
+    if tested is not None:
+        parts.insert(0, ("test", plan.test, tested.values[:, 0], MIN_TEST_ROWS))
+    for part, rows, predicted, enough in parts:
+        found = np.bincount(predicted[predicted == dataset.y[rows]], minlength=len(dataset.classes))
+        counts = np.bincount(
+            dataset.y[np.bincount(rows, minlength=len(dataset)) > 0], minlength=len(found)
+        )
+        if len(missed := np.flatnonzero((found == 0) & (counts >= enough))):
+            return [
+                schema.NeverFound(name=dataset.class_names[code], part=part, rows=counts[code])
+                for code in missed
+            ]
+    return []
+
+
 def _count_splits(plan: Plan) -> int | None:
     """None where leave-p-out has more splits than a JSON reader can count."""
     if plan.leave_p is None:
@@ -125,7 +161,7 @@ def _command(job: Job) -> str | None:
     study = shortened(job.config.output_dir / "config.yaml")
     if job.config.dataset.name == IN_MEMORY and job.config.dataset.path is None:
         return f"runner.run({study!r}, data=data)"
-    return f"python -m runner {shlex.quote(study)}"
+    return command_line(["python", "-m", "runner", study])
 
 
 def _metrics(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
@@ -145,12 +181,15 @@ def _candidates(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
         columns = {"mean": scores.mean, "std": scores.std, "low": scores.low, "high": scores.high}
         return {key: None if of is None else of[candidate] for key, of in columns.items()}
 
+    grid, folds = job.grid, _count_splits(job.plan)
     return [
         {
+            "model": grid.names[model],
+            "folds": folds,
             "params": plain(params),
             "scores": {name: entry(scores, index) for name, scores in evaluation.scores.items()},
         }
-        for index, params in enumerate(job.grid.params)
+        for index, (model, params) in enumerate(zip(grid.models, grid.params, strict=True))
     ]
 
 

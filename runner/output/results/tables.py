@@ -8,8 +8,7 @@ import pandas as pd
 
 from runner.engines.predictions import ClassScores, Predictions
 from runner.job import Job
-from runner.output.results.schema import Summary
-from runner.output.results.summary import plain
+from runner.output.results.schema import Summary, plain
 
 MAX_FOLD_COLUMNS = 100
 MAX_CLASS_COLUMNS = 50
@@ -40,16 +39,42 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
     entries = summary.candidates
     numbers = np.arange(len(entries))
     columns: dict[str, Any] = {"candidate": numbers}
+    if summary.models[1:]:
+        columns["model"] = [entry.model for entry in entries]
     for key in dict.fromkeys(key for entry in entries for key in entry.params):
-        columns[key] = [_cell(entry.params.get(key)) for entry in entries]
+        # Models may have parameters with the names of our own columns.
+        title = f"param_{key}" if key in ("candidate", "model", "best", "folds") else key
+        columns[title] = [
+            _cell(entry.params[key]) if key in entry.params else None for entry in entries
+        ]
     columns["best"] = numbers == summary.best_index
+    if any(entry.folds != summary.best.folds for entry in entries):
+        columns["folds"] = [entry.folds for entry in entries]
     for name in summary.best.scores:
         for key in ("mean", "std", "low", "high"):
             column = [getattr(entry.scores[name], key) for entry in entries]
             columns[f"{name}_{key}"] = np.array(column, dtype=float)
+        if name == summary.metric.name and summary.training:
+            columns[f"{name}_training"] = np.array(summary.training, dtype=float)
+    if summary.models[1:]:
+        columns |= _model_columns(summary)
     for name, values in scores.items():
         columns |= {f"{name}_fold_{fold:02}": row for fold, row in enumerate(values)}
     return pd.DataFrame(columns)
+
+
+def _model_columns(summary: Summary) -> dict[str, np.ndarray]:
+    """Mark each model's best candidate, and give it its paired difference from the winner."""
+    best, found = (
+        np.zeros(len(summary.candidates), bool),
+        np.full((4, len(summary.candidates)), np.nan),
+    )
+    for model in summary.models:
+        best[model.best] = True
+        if gap := model.difference:
+            found[:, model.best] = np.array([gap.value, gap.low, gap.high, gap.p], dtype=float)
+    titles = ("difference", "difference_low", "difference_high", "difference_p")
+    return {"best_of_model": best} | dict(zip(titles, found, strict=True))
 
 
 def _cell(value: Any) -> Any:

@@ -1,29 +1,76 @@
-"""What a job or a sweep comes to, in plain words."""
+"""What a job comes to, in plain words. No sentence quotes a cell other than a class label."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
 
 from runner.inference.intervals import ALPHA
-from runner.output.results import words
-from runner.output.results.schema import Summary
+from runner.output.results import text, words
+from runner.output.results.glossary import metric_name, model_name
+from runner.output.results.schema import Difference, Estimate, Summary
 from runner.output.results.text import counted
 from runner.output.results.words import capital, label
 
+_BALANCED = "balanced_accuracy"
+_TO_BASELINE = {
+    1: "beats",
+    0: "does not clearly beat",
+    -1: "does worse than",
+    None: "cannot be tested against",
+}
+_TO_RIVAL = {
+    -1: "is ahead of",
+    0: "cannot be told from",
+    1: "is behind",
+    None: "cannot be tested against",
+}
 
-def headline(summary: Summary) -> str:
-    """The least flattered estimate that the job has."""
-    kind, score = next(iter(words.estimates(summary).items()))
-    where = {
+
+def reported(summary: Summary) -> tuple[str, Estimate]:
+    """The least optimistic estimate that is defined, with its kind."""
+    scores = words.estimates(summary)
+    kinds = (kind for kind, one in scores.items() if one.value is not None and kind != "baseline")
+    kind = next(kinds, "cv")
+    return kind, scores[kind]
+
+
+def _source(summary: Summary, kind: str) -> str:
+    return {
         "test": f"on {counted(summary.rows.test, 'unseen test row')}",
         "nested": "in nested cross-validation",
         "corrected": "in validation, corrected for selection",
         "cv": "in validation",
-    }
-    # Nested and corrected scores are those of the search, not of one setting.
-    setting = words.setting(summary.best.params) if kind in ("test", "cv") else ""
-    model = words.model_name(summary) + (f" with {setting}" if 0 < len(setting) < 60 else "")
+    }[kind]
+
+
+def conclusion(summary: Summary) -> str:
+    """One sentence: the number to report, how sure it is, and whether it beats the baseline."""
+    kind, score = reported(summary)
+    if score.value is None:
+        return f"There is no number to report: {metric_name(summary)} is undefined on these rows."
+    value = words.in_full(score, words.precision(summary))
+    clauses = [f"Report {metric_name(summary)} {value} {_source(summary, kind)}"]
+    if baseline := _baseline(summary):
+        clauses.append(f"in validation the model {_relation(summary)} the baseline ({baseline})")
+    if missed := _missed(summary):
+        beats = _direction(summary, summary.against_baseline) == 1
+        clauses[-1] += f", {'but' if beats else 'and'} it {missed}"
+    return "; ".join(clauses) + "."
+
+
+def headline(summary: Summary) -> str:
+    kind, score = reported(summary)
+    if score.value is None:
+        return f"{capital(metric_name(summary))} is undefined on these rows."
+    # Nested and corrected scores are those of the search, not of one candidate.
+    of_winner = kind in ("test", "cv")
+    setting = words.setting(summary.best.params) if of_winner else ""
+    model = model_name(summary.model) + (f" with {setting}" if 0 < len(setting) < 60 else "")
+    if summary.models[1:] and not of_winner:
+        model = f"the best of {len(summary.models)} models"
     value = f"{score.value:{words.precision(summary)}}"
-    return f"{capital(model)} scores {value} {words.metric_name(summary)} {where[kind]}."
+    return f"{capital(model)} scores {value} {metric_name(summary)} {_source(summary, kind)}."
 
 
 def explanation(summary: Summary) -> str:
@@ -32,37 +79,66 @@ def explanation(summary: Summary) -> str:
 
 
 def _uncertainty(summary: Summary) -> Iterator[str]:
-    scores = words.estimates(summary)
-    if interval := next(iter(scores.values())).interval(words.precision(summary)):
+    (kind, score), spec = reported(summary), words.precision(summary)
+    if interval := text.interval(score, spec):
         yield f"The 95% interval runs from {interval}."
+    elif score.value is not None:
+        yield f"There is {words.no_interval(score)}."
     if not summary.rows.test:
         yield "No rows were set aside for a test."
-    elif "test" not in scores:
-        yield "The test rows do not define this metric."
-    elif _apart(scores["test"], scores["cv"]):
-        value = f"{scores['cv'].value:{words.precision(summary)}}"
-        yield f"Validation gave {value}, with an interval that does not overlap this one."
+    elif kind != "test":
+        yield "The metric is undefined on the test rows."
+    elif _apart(score, cv := words.estimates(summary)["cv"]):
+        yield f"Validation gave {cv.value:{spec}}, with an interval that does not overlap this one."
 
 
-def _apart(one: words.Score, other: words.Score) -> bool:
-    return one.ends[1] < other.ends[0] or other.ends[1] < one.ends[0]
+def _apart(one: Estimate, other: Estimate) -> bool:
+    pairs = ((one.high, other.low), (other.high, one.low))
+    return any(end is not None and start is not None and end < start for end, start in pairs)
 
 
 def _against_baseline(summary: Summary) -> Iterator[str]:
-    scores = words.estimates(summary)
-    if (baseline := scores.get("baseline")) is None:
-        return
-    # The baseline was scored on the validation splits, so no test or nested score is its match.
-    model = scores.get("corrected") or scores["cv"]
-    paired = summary.against_baseline
-    if paired is None or paired.p is None or paired.p >= ALPHA:
-        relation = "is not clearly apart from"
-    elif ((paired.value or 0) > 0) == summary.metric.greater_is_better:
-        relation = "does better than"
-    else:
-        relation = "does worse than"
-    own, other = (f"{score.value:{words.precision(summary)}}" for score in (model, baseline))
-    yield f"In validation the model ({own}) {relation} {words.baseline_name(summary)} ({other})."
+    if baseline := _baseline(summary):
+        name = words.baseline_name(summary)
+        yield f"In validation the model {_relation(summary)} {name} ({baseline})."
+    if missed := _missed(summary):
+        yield f"It {missed}."
+
+
+def _baseline(summary: Summary) -> str:
+    score = words.estimates(summary).get("baseline")
+    return text.number(score.value if score else None, words.precision(summary))
+
+
+def is_clear(difference: Difference | None) -> bool:
+    """Whether a paired difference is larger than chance explains."""
+    return difference is not None and difference.p is not None and difference.p < ALPHA
+
+
+def _direction(summary: Summary, difference: Difference | None) -> int | None:
+    """1 for clearly better, -1 for clearly worse, 0 for neither, None if it cannot be tested."""
+    if difference is None or difference.value is None or difference.p is None:
+        return None
+    return (
+        0 if not is_clear(difference) else 1 if summary.metric.sign * difference.value > 0 else -1
+    )
+
+
+def _relation(summary: Summary) -> str:
+    return _TO_BASELINE[_direction(summary, summary.against_baseline)]
+
+
+def _missed(summary: Summary) -> str:
+    """A predicate about the classes that the winner never finds; empty if it finds them all."""
+    if not summary.never_found:
+        return ""
+    first, *others = summary.never_found
+    names = [f"“{name}”" for name in text.distinct([one.name for one in summary.never_found], 40)]
+    rows = counted(sum(one.rows for one in summary.never_found), f"{first.part} row")
+    missed = f"never finds the class{'es' if others else ''} {text.some(names, 3)} (0 of {rows})"
+    if summary.metric.name == _BALANCED:
+        return missed
+    return f"{missed}, so choose by scoring={_BALANCED}, which weighs all classes alike"
 
 
 def _choice(summary: Summary) -> Iterator[str]:
@@ -72,37 +148,60 @@ def _choice(summary: Summary) -> Iterator[str]:
     won = f"was the best of {count:,} candidates"
     if summary.select == "one_se":
         won = f"was the simplest of {count:,} candidates within one standard error of the best"
-    rest = (
-        f"{level:,} of the others cannot be told from it" if level else "it differs from all others"
-    )
-    if level == count - 1:
-        rest = "none of the others can be told from it"
+    if summary.models[1:]:
+        winner = words.candidate(summary, summary.best_index)
+        won += f" from {len(summary.models)} models"
+        yield f"The winner ({winner}) {won}; it {rivals(summary)}."
+        return
+    rest = f"{level:,} of the others cannot be told from it"
+    if level in (0, count - 1):
+        rest = "none of the others can be told from it" if level else "it differs from all others"
     yield f"The setting {words.setting(summary.best.params)} {won}; {rest}."
 
 
-def sweep_headline(ranked: list[dict[str, Any]], finished: int) -> str:
-    if len(ranked) == 1:
-        leader = ranked[0]["jobs"][0]
-        value = f"{leader['summary'].cv.mean:{words.precision(leader['summary'])}}"
-        metric = words.metric_name(leader["summary"])
-        return f"{label(leader['name'], 120)} leads, with {value} {metric} in validation."
-    if ranked:
-        return f"The jobs fall into {len(ranked)} groups, each with its own leader."
-    if finished > 1:
-        return "No job leads: they differ in their data, splits or metric."
-    return "Only one job finished." if finished else "No job finished."
+def rivals(summary: Summary) -> str:
+    """A predicate that sets the winner against the best candidate of each other model."""
+    others = [model for model in summary.models if model.name != summary.model.name]
+    relations: dict[str, list[str]] = {}
+    for model in others:
+        relation = _TO_RIVAL[_direction(summary, model.difference)]
+        relations.setdefault(relation, []).append(label(model.name))
+    return words.listed([f"{how} {words.listed(who, ' and ')}" for how, who in relations.items()])
 
 
-def group_explanation(group: dict[str, Any]) -> str:
-    leader, *others = group["jobs"]
-    name, count = label(leader["name"], 120), len(others)
-    behind = sum(job["difference"].get("p") < ALPHA for job in others)
-    rivals = "the other job" if count == 1 else f"all {count:,} other jobs"
-    if behind == count:
-        return f"On the same splits, {name} is ahead of {rivals} by more than chance explains."
-    if not behind:
-        return f"On the same splits, the lead of {name} over {rivals} could be chance."
-    return (
-        f"On the same splits, {name} is ahead of {counted(behind, 'job')} by more than chance "
-        f"explains, and cannot be told from the other {count - behind:,}."
-    )
+@dataclass(frozen=True)
+class Fit:
+    """The winner's training score against its validation score."""
+
+    training: float
+    side: Literal["overfitting", "underfitting", "neither"] | None  # None: no interval to judge by
+    reason: str
+
+
+def fit(summary: Summary) -> Fit | None:
+    """Which side the winner is on. A candidate's training score measures its flexibility."""
+    scores, sign = summary.training or [], summary.metric.sign
+    if not scores or (training := scores[summary.best_index]) is None:
+        return None
+    cv, edge = summary.cv.mean, summary.cv.high if sign > 0 else summary.cv.low
+    if cv is None or edge is None:
+        return Fit(training, None, "")
+    siblings = [scores[index] for index in summary.candidates_of(summary.model)]
+    gains = [sign * (score - training) for score in siblings if score is not None]
+    # A training score from a sample of the rows is that much less certain.
+    validated = summary.splits.sizes[1] if summary.splits.sizes else summary.rows.train
+    reach = abs(edge - cv) * sqrt(max(1, validated / (summary.training_rows or validated)))
+    if sign * (training - cv) > reach:
+        cure = "more rows or a simpler model may help"
+        if min(gains) < 0:
+            cure = "simpler settings were tried too, so more rows may help most"
+        reason = f"The gap is more than chance explains; {cure}."
+        return Fit(training, "overfitting", reason)
+    baseline = (summary.baseline or {}).get(summary.metric.name)
+    if baseline and baseline.value is not None and sign * (training - baseline.value) <= reach:
+        reason = "It learns little even from its training rows; other features or models may help."
+        return Fit(training, "underfitting", reason)
+    if max(gains) == 0 > min(gains) and sign * (edge - training) > 0:
+        reason = "No setting fits the training rows more closely; a more flexible one may help."
+        return Fit(training, "underfitting", reason)
+    return Fit(training, "neither", "Any lead of the training score is within chance.")

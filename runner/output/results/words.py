@@ -1,77 +1,50 @@
-"""The names and numbers of a job, as they read in a sentence or on a plot."""
+"""The names and numbers of a job, as they read in a sentence, in a table or on a plot."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 from runner.output.results import text
-from runner.output.results.schema import Estimate, Summary
-
-_MODELS = {
-    "KNeighborsClassifier": "k-nearest neighbours",
-    "KNeighborsRegressor": "k-nearest neighbours",
-    "GaussianNB": "Gaussian naive Bayes",
-    "MultinomialNB": "multinomial naive Bayes",
-    "LogisticRegression": "logistic regression",
-    "LinearRegression": "linear regression",
-    "Ridge": "ridge regression",
-    "SVC": "a support vector machine",
-    "SVR": "support vector regression",
-    "DecisionTreeClassifier": "a decision tree",
-    "DecisionTreeRegressor": "a decision tree",
-    "RandomForestClassifier": "a random forest",
-    "RandomForestRegressor": "a random forest",
-    "HistGradientBoostingClassifier": "gradient boosting",
-    "HistGradientBoostingRegressor": "gradient boosting",
-    "Pipeline": "a pipeline",
-}
-_CAPITALS = ("auc", "f1", "mae", "mape", "mcc", "mse", "r2", "rmse", "roc")
-_OF_ONE_CLASS = (
-    *("precision", "recall", "specificity", "f1", "jaccard"),
-    *("roc_auc", "average_precision"),
-)
+from runner.output.results.schema import Estimate, Notice, Score, Setup, Summary
 
 
-@dataclass(frozen=True)
-class Score:
-    """One estimate of one metric, with its 95% interval."""
+def estimates(summary: Summary, metric: str | None = None) -> dict[str, Estimate]:
+    """Those that the job has of a metric, from the least optimistic; the baseline comes last.
 
-    value: float
-    low: float | None
-    high: float | None
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        low, high = (self.value if end is None else end for end in (self.low, self.high))
-        return low, high
-
-    def interval(self, spec: str) -> str:
-        return text.interval(Estimate(**vars(self)), spec)
-
-    def in_full(self, spec: str, note: str = "") -> str:
-        interval = self.interval(spec)
-        return f"{self.value:{spec}}" + (f" (95% interval {interval}{note})" if interval else "")
-
-
-def score(entry: Any) -> Score | None:
-    """From any of result.json's forms of an estimate."""
-    if isinstance(entry, dict):
-        entry = Estimate.model_validate({"value": entry.get("mean")} | entry)
-    if entry is None or entry.value is None:
-        return None
-    return Score(entry.value, entry.low, entry.high)
-
-
-def estimates(summary: Summary, metric: str | None = None) -> dict[str, Score]:
-    """Those that the job has of a metric, by default the one that picks the winner."""
-    metric = metric or summary.metric.name
-    kinds = {kind: getattr(summary, kind) for kind in ("test", "nested", "corrected")}
-    kinds |= {"cv": summary.best.scores, "baseline": summary.baseline}
-    found = {kind: score((scores or {}).get(metric)) for kind, scores in kinds.items()}
-    return {kind: one for kind, one in found.items() if one is not None}
+    By default the metric is the one that picks the winner.
+    """
+    about = next(each for each in summary.metrics if metric in (None, each.name))
+    kinds = {
+        "test": summary.test,
+        "nested": summary.nested,
+        "corrected": summary.corrected,
+        "cv": summary.best.scores,
+        "baseline": summary.baseline,
+    }
+    found = {kind: of[about.name] for kind, of in kinds.items() if of and about.name in of}
+    return {
+        kind: Estimate(
+            value=one.value, low=one.low, high=one.high, method=getattr(one, "method", about.method)
+        )
+        for kind, one in found.items()
+    }
 
 
 def precision(summary: Summary, metric: str | None = None) -> str:
     return text.precision(summary.best.scores[metric or summary.metric.name])
+
+
+def in_full(score: Score, spec: str, note: str = "") -> str:
+    """A score with its interval, or with the reason why it has none."""
+    if score.value is None:
+        return text.UNDEFINED
+    ends = text.interval(score, spec)
+    return f"{score.value:{spec}} ({f'95% interval {ends}{note}' if ends else no_interval(score)})"
+
+
+def no_interval(score: Score) -> str:
+    """Where a score has no interval, its `method` says so and gives the reason."""
+    method = getattr(score, "method", "")
+    return method if method.startswith(text.NO_INTERVAL) else text.NO_INTERVAL
 
 
 def label(value: object, length: int = 60) -> str:
@@ -83,57 +56,70 @@ def capital(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
 
 
-def listed(clauses: list[str]) -> str:
-    return ", and ".join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
+def listed(clauses: list[str], last: str = ", and ") -> str:
+    return last.join(filter(None, [", ".join(clauses[:-1]), *clauses[-1:]]))
 
 
 def setting(params: dict[str, Any]) -> str:
     return ", ".join(f"{text.param_title(key)} = {label(value)}" for key, value in params.items())
 
 
-def model_name(summary: Summary) -> str:
-    estimator = summary.model.estimator
-    return _MODELS.get(estimator, estimator)
+def candidate(summary: Summary, index: int) -> str:
+    """Its setting, behind its model's name in a job of several models."""
+    entry = summary.candidates[index]
+    named = summary.models[1:] or not entry.params
+    return ": ".join(filter(None, [label(entry.model) if named else "", setting(entry.params)]))
 
 
-def metric_name(summary: Summary, name: str | None = None) -> str:
-    """By default that of the metric that picks the winner."""
-    name = name or summary.metric.name
-    averaged = len(summary.dataset.classes or ()) > 2 and name in _OF_ONE_CLASS
-    parts = f"{name}_macro".split("_") if averaged else name.split("_")
-    parts.sort(key=lambda part: part not in ("macro", "micro", "weighted"))
-    return " ".join(part.upper() if part in _CAPITALS else part for part in parts)
+def axes(grid: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Each parameter's different values, in grid order."""
+    found: dict[str, dict[str, Any]] = {}
+    for params in grid:
+        for key, value in params.items():
+            found.setdefault(key, {})[repr(value)] = value
+    return {key: list(values.values()) for key, values in found.items()}
 
 
-def feature_count(summary: Summary) -> str:
+def best_first(summary: Summary) -> list[int]:
+    """The winner, then the other candidates by score; those that left a race come last."""
+
+    def place(index: int) -> tuple[bool, bool, int, float]:
+        entry = summary.candidates[index]
+        mean = entry.scores[summary.metric.name].mean
+        loss = -summary.metric.sign * (mean or 0)
+        return index != summary.best_index, mean is None, -(entry.folds or 0), loss
+
+    return sorted(range(len(summary.candidates)), key=place)
+
+
+def feature_count(summary: Setup) -> str:
     """Each number of a vector column counts."""
     rules = summary.dataset.reading["features"].values()
     return text.counted(sum(rule.get("size", 1) for rule in rules), "feature")
 
 
-def class_names(summary: Summary) -> list[str]:
-    return [label(name) for name in summary.dataset.class_names or ()]
+def sizes(summary: Setup) -> str:
+    """The rows of each part. A validation set is a part of its own; folds are not."""
+    rows, parts = summary.rows, {"training": summary.rows.train}
+    if summary.splits.sizes:
+        parts["training"], parts["validation"] = summary.splits.sizes
+    counts = [text.counted(count, f"{part} row") for part, count in parts.items()]
+    return ", ".join(
+        [*counts, text.counted(rows.test, "test row") if rows.test else "no test rows"]
+    )
 
 
-def positive_name(summary: Summary) -> str:
-    return label(summary.dataset.positive_name)
-
-
-def baseline_name(summary: Summary) -> str:
+def baseline_name(summary: Setup) -> str:
     if summary.task == "regression":
         return "always predicting the mean"
     return "guessing from class frequencies alone"
 
 
-def is_forward(summary: Summary) -> bool:
+def is_forward(summary: Setup) -> bool:
     timed = any(column.role == "time" for column in summary.dataset.columns)
     return timed or summary.splits.strategy == "time_series"
 
 
-def axes(summary: Summary) -> dict[str, list[Any]]:
-    """Each parameter's different values, in grid order."""
-    found: dict[str, dict[str, Any]] = {}
-    for entry in summary.candidates:
-        for key, value in entry.params.items():
-            found.setdefault(key, {})[repr(value)] = value
-    return {key: list(values.values()) for key, values in found.items()}
+def public(notice: Notice) -> str:
+    """What a page may show of a notice. The first release kept no text without cell values."""
+    return notice.public or f"result.json has a notice about {notice.code.replace('_', ' ')}."

@@ -1,46 +1,55 @@
 """A finished job, on one screen."""
 
-from typing import Any
+from collections.abc import Collection
 
-from runner.output.results import text
+from runner.output.results import text, verdict, words
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import Candidate, MetricInfo, Score, Setup, Summary
-from runner.output.results.text import (
-    blocks,
-    clipped,
-    counted,
-    field,
-    interval,
-    number,
-    shortened,
-    some,
-    table,
-)
+from runner.output.results.schema import Estimate, Setup, Summary
+from runner.output.results.text import blocks, clipped, counted, field, shortened, some, table
+from runner.output.terminal import candidates
 
-MAX_ROWS = 10
+MAX_LISTED = 8  # values or stretches of values in a sentence
 _LATE_NOTICES = ("no_report", "not_tracked")  # these arise after the scores have been shown
-_VERDICTS = {
+_TITLES = {
     "baseline": "Baseline",  # beside the score that shares its splits
-    "best": "Cross-validation",
+    "cv": "Cross-validation",
     "corrected": "Bias-corrected",
     "nested": "Nested",
     "test": "Test",
 }
+_SIDES = {
+    "overfitting": "; on the side of overfitting",
+    "underfitting": "; on the side of underfitting",
+    "neither": "; no clear over- or underfitting",
+    None: "",
+}
 
 
-def format_result(result: JobRecord) -> str:
+def format_result(result: JobRecord, show: Collection[str] | None = None) -> str:
+    """The scores. `show` may hold "all" and "folds"; by default it is the job's own setting."""
     summary = result.info
-    model = f"{summary.model.name}, {counted(len(summary.candidates), 'candidate')}"
+    show = summary.study.get("show") or () if show is None else show
+    shown = candidates.shown_candidates(summary, everything="all" in show)
+    several = len(summary.models) > 1
+    names = ", ".join(model.name for model in summary.models)
+    size = f"{names}, {counted(len(summary.candidates), 'candidate')}"
     return blocks(
-        setting_lines(summary) + field("Model", f"{model}; {summary.engine}"),
-        _candidates(summary),
-        _winner(summary),
-        _verdict(summary),
+        field("Stored", "This result was read from its folder; nothing was fitted now.")
+        if result.read_back
+        else [],
+        setting_lines(summary)
+        + field("Model", "; ".join([size, *distances(summary), summary.engine])),
+        candidates.candidate_lines(summary, shown) if "all" in show or not several else [],
+        candidates.model_lines(summary) if several else [],
+        *(candidates.fold_tables(result, shown) if "folds" in show else ()),
+        _winner(summary) + _fit(summary),
+        _estimates(summary),
         notice_lines(summary, late=False),
     )
 
 
-def format_locations(result: JobRecord) -> str:
+def format_ending(result: JobRecord) -> str:
+    """Where the results are, and the closing sentence."""
     lines = notice_lines(result.info, late=True)
     if result.directory is not None:
         lines += text.unbroken_field("Files", shortened(result.directory))
@@ -50,24 +59,26 @@ def format_locations(result: JobRecord) -> str:
         lines += text.unbroken_field("MLflow", run.url)
         if run.ui:
             lines += text.unbroken_field("", f"opens once `{run.ui}` is running")
-    return "\n".join(lines)
+    return blocks(lines, [format_conclusion(result)])
+
+
+def format_conclusion(result: JobRecord) -> str:
+    return "\n".join(field("", verdict.conclusion(result.info), margin=0))
 
 
 def setting_lines(summary: Setup, with_left_out: bool = True) -> list[str]:
-    dataset, rows = summary.dataset, summary.rows
-    size = f"{counted(rows.total, 'row')}, {counted(len(summary.features), 'feature')}"
+    dataset = summary.dataset
+    size = f"{counted(summary.rows.total, 'row')}, {counted(len(summary.features), 'feature')}"
     left_out = [
         clipped(column.name) + (f" ({column.reason})" if column.reason else "")
         for column in dataset.columns
         if with_left_out and column.role in ("id", "unused")
     ]
-    tested = counted(rows.test, "test row") if rows.test else "no test rows"
-    splits = f"{counted(rows.train, 'training row')}, {tested}"
     return [
         *field("Data", f"{dataset.name}: {size}"),
         *field("Left out", some(left_out, 5)),
         *field("Task", _task(summary)),
-        *field("Splits", f"{splits}; {summary.splits.description}"),
+        *field("Splits", f"{words.sizes(summary)}; {summary.splits.description}"),
     ]
 
 
@@ -79,98 +90,74 @@ def _task(summary: Setup) -> str:
     task += f", {counted(len(dataset.classes), 'class', 'classes')}"
     if dataset.positive is None:
         return task
-    return f"{task}; positive class: {clipped(dataset.positive_name)}"
+    names = text.distinct(dataset.class_names or [], 40)
+    return f"{task}; positive class: {names[dataset.classes.index(dataset.positive)]}"
 
 
-def _candidates(summary: Summary) -> list[str]:
-    everything = summary.candidates
-    if len(everything) == 1:
-        return []
-    axes = _varying(everything)
-    shown, how = _shown(summary, along_one_axis=len(axes) == 1)
-    entries = [everything[index] for index in shown]
-    columns: dict[str, Any] = {
-        text.param_title(key): [clipped(entry.params.get(key, ""), 24) for entry in entries]
-        for key in axes
-    }
-    for position, metric in enumerate(summary.metrics[:4]):
-        spec = text.precision(summary.best.scores[metric.name])
-        scores = [entry.scores[metric.name] for entry in entries]
-        columns[_title(metric)] = [number(each.mean, spec) for each in scores]
-        if position == 0:
-            columns["std"] = [number(each.std, spec) for each in scores]
-            columns["95% interval"] = [interval(each, spec) for each in scores]
-    columns[""] = ["<- winner" if index == summary.best_index else "" for index in shown]
-    return table(columns) + ([f"  {how}"] if len(shown) < len(everything) else [])
-
-
-def _varying(candidates: list[Candidate]) -> list[str]:
-    grid = [entry.params for entry in candidates]
-    keys = dict.fromkeys(key for params in grid for key in params)
-    return [key for key in keys if any(params.get(key) != grid[0].get(key) for params in grid)]
-
-
-def _shown(summary: Summary, along_one_axis: bool) -> tuple[list[int], str]:
-    """A curve is shown by points along it, and a grid of several axes by its best."""
-    count, best, metric = len(summary.candidates), summary.best_index, summary.metric
-    if along_one_axis:
-        near = [index for index in (best - 1, best + 1) if 0 <= index < count]
-        spread = MAX_ROWS - 1 - len(near)
-        order = near + [round(step * (count - 1) / (spread - 1)) for step in range(spread)]
-        order += range(count)
-    else:
-        sign = -1 if metric.greater_is_better else 1
-        means = [entry.scores[metric.name].mean for entry in summary.candidates]
-        order = sorted(range(count), key=lambda i: (means[i] is None, sign * (means[i] or 0)))
-    shown = sorted(list(dict.fromkeys([best, *order]))[:MAX_ROWS])
-    return shown, f"({'' if along_one_axis else 'the best '}{len(shown)} of {count:,} candidates)"
-
-
-def _title(metric: MetricInfo) -> str:
-    return f"{metric.name} (pooled)" if metric.pooled else metric.name
-
-
-def _verdict(summary: Summary) -> list[str]:
-    """Each metric on a line, with its intervals on the next."""
-    best, metrics = summary.best.scores, summary.metrics
-    columns = {"": [cell for metric in metrics for cell in (_title(metric), "95% CI")]}
-    for kind, title in _VERDICTS.items():
-        found = best if kind == "best" else getattr(summary, kind) or {}
-        columns[title] = [
-            cell for name in best for cell in _estimate(found.get(name), text.precision(best[name]))
-        ]
-    return table(columns, left=columns)
-
-
-def _estimate(scores: Score | None, spec: str) -> tuple[str, str]:
-    value = None if scores is None else scores.value
-    return number(value, spec), interval(scores, spec)
+def distances(summary: Setup) -> list[str]:
+    """Scaler and distance only mean something together, so if one is unusual both are named."""
+    return [
+        f"{' or '.join(model.distances)} distance "
+        + (f"after {how.scaler} scaling" if how.scaler else "without scaling")
+        for model in summary.models
+        if model.distances and (how := model.preprocessing)
+        if (model.distances, how.scaler) != (["Euclidean"], "standard")
+    ]
 
 
 def _winner(summary: Summary) -> list[str]:
-    candidates, level = summary.candidates, summary.level_with_best
-    winner = text.setting(summary.best.params) or summary.model.name
+    winner = text.setting(summary.best.params)
+    if summary.models[1:] or not winner:
+        winner = f"{summary.model.name} {winner}".strip()
     if summary.select == "one_se":
         winner += ", the simplest within one standard error of the best"
-    axes = _varying(candidates)
-    if level and len(axes) == 1:
-        values = [clipped(entry.params.get(axes[0]), 24) for entry in candidates]
-        winner += f"; cannot be told from {text.param_title(axes[0])}={_stretches(level, values)}"
-    elif level:
-        winner += f"; cannot be told from {counted(len(level), 'other candidate')}"
+    if summary.models[1:]:
+        winner += f"; it {verdict.rivals(summary)}"
+    elif summary.level_with_best:
+        winner += f"; cannot be told from {_level(summary)}"
     return field("Winner", winner)
 
 
-def _stretches(indices: list[int], values: list[str]) -> str:
-    """Neighbours in the grid, joined: "1..9, 13"."""
-    chosen = set(indices)
-    starts = sorted(index for index in chosen if index - 1 not in chosen)
-    ends = sorted(index for index in chosen if index + 1 not in chosen)
-    parts = [
-        f"{values[start]}..{values[end]}" if end - start > 1 else ", ".join(values[start : end + 1])
-        for start, end in zip(starts, ends, strict=True)
-    ]
-    return some(parts, 6)
+def _level(summary: Summary) -> str:
+    level, axes = summary.level_with_best, candidates.varying(summary)
+    if len(axes) == 1:
+        values = text.stretches([summary.candidates[index].params.get(axes[0]) for index in level])
+        if len(values) <= MAX_LISTED or len(level) < len(summary.candidates) - 1:
+            return f"{text.param_title(axes[0])}={some(values, MAX_LISTED)}"
+    if len(level) == len(summary.candidates) - 1:
+        return "any other candidate"
+    return counted(len(level), "other candidate")
+
+
+def _fit(summary: Summary) -> list[str]:
+    if (fit := verdict.fit(summary)) is None:
+        return []
+    training, cv = (
+        text.score(x, words.precision(summary)) for x in (fit.training, summary.cv.mean)
+    )
+    return field("Fit", f"{training} in training, {cv} in validation{_SIDES[fit.side]}")
+
+
+def _estimates(summary: Summary) -> list[str]:
+    """Each metric on a line with its intervals on the next, then why any interval is missing."""
+    columns: dict[str, list[str]] = {title: [] for title in ("", *_TITLES.values())}
+    reasons: dict[str, dict[str, None]] = {}
+    for metric in summary.metrics:
+        found, spec = words.estimates(summary, metric.name), words.precision(summary, metric.name)
+        columns[""] += [candidates.title(metric), "95% CI"]
+        for kind, title in _TITLES.items():
+            columns[title] += _cells(score := found.get(kind), spec)
+            if score and score.value is not None and not text.interval(score, spec):
+                reasons.setdefault(words.no_interval(score), {})[title] = None
+    notes = [f"{', '.join(titles)}: {reason}" for reason, titles in reasons.items()]
+    return table(columns, left=columns) + [line for note in notes for line in field("", note, 2)]
+
+
+def _cells(score: Estimate | None, spec: str) -> tuple[str, str]:
+    if score is None:
+        return "", ""
+    missing = "" if score.value is None else text.NO_INTERVAL
+    return text.score(score.value, spec), text.interval(score, spec) or missing
 
 
 def notice_lines(summary: Setup, late: bool) -> list[str]:

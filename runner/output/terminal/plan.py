@@ -1,16 +1,20 @@
 """What `plan` shows: a job's columns, splits and work, before any fit."""
 
 from collections import defaultdict
+from itertools import islice
 
 from runner.job import Job
-from runner.output.results import text
-from runner.output.results.schema import Column
-from runner.output.results.summary import describe_job, plain
+from runner.output.results import text, words
+from runner.output.results.record import RowSplits
+from runner.output.results.schema import Column, Setup, plain
+from runner.output.results.summary import describe_job
 from runner.output.results.text import blocks, clipped, counted, field, some, table
-from runner.output.terminal.job import MAX_ROWS, notice_lines, setting_lines
+from runner.output.terminal.candidates import MAX_ROWS
+from runner.output.terminal.job import distances, notice_lines, setting_lines
 from runner.splits.describe import Side, SplitSummary, describe
 
 MAX_COLUMN_LINES = 100
+TINY = 40  # rows of a table whose folds are listed row by row, and the most folds so listed
 
 
 def format_plan(job: Job) -> str:
@@ -18,20 +22,23 @@ def format_plan(job: Job) -> str:
     splits = describe(job.dataset, job.plan, MAX_ROWS)
     hidden = len(job.plan.main) - MAX_ROWS
     return blocks(
-        setting_lines(summary, with_left_out=False) + _planned_work(job),
+        setting_lines(summary, with_left_out=False) + _planned_work(job, summary),
         _columns(summary.dataset.columns),
         _splits(splits) + ([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
+        _rows(job, summary) if summary.rows.total <= TINY else [],
         notice_lines(summary, late=False),
     )
 
 
-def _planned_work(job: Job) -> list[str]:
+def _planned_work(job: Job, summary: Setup) -> list[str]:
     grid, plan = job.grid, job.plan
-    axes = defaultdict(list)
-    for params in plain(grid.params):
-        for key, value in params.items():
-            axes[text.param_title(key)].append(clipped(value, 24))
-    listed = [f"{key}={_span(list(dict.fromkeys(values)))}" for key, values in axes.items()]
+    models = []
+    for place, name in enumerate(grid.names):
+        axes = words.axes(
+            plain(p) for p, of in zip(grid.params, grid.models, strict=True) if of == place
+        )
+        listed = [f"{text.param_title(key)}={_span(values)}" for key, values in axes.items()]
+        models += field("" if place else "Model", "; ".join([name, *listed]))
     fits = counted(len(grid) * len(plan.splits), "fit")
     work = f"{counted(len(grid), 'candidate')} x {counted(len(plan.splits), 'split')} = {fits}"
     if plan.leave_p is not None:
@@ -41,14 +48,33 @@ def _planned_work(job: Job) -> list[str]:
     else:
         work = f"refit: {work}"
     return [
-        *field("Model", "; ".join([grid.name, *listed])),
+        *models,
+        *field("", "; ".join(distances(summary))),
         *field("Scoring", ", ".join(metric.name for metric in job.metrics)),
         *field("Engine", f"{work}; then the winner is fitted on all training rows"),
     ]
 
 
-def _span(values: list[str]) -> str:
-    return ", ".join(values if len(values) <= 8 else [*values[:3], "...", values[-1]])
+def _span(values: list[object]) -> str:
+    names = text.distinct(values if len(values) <= 8 else [*values[:3], "...", values[-1]], 24)
+    return ", ".join(names)
+
+
+def _rows(job: Job, summary: Setup) -> list[str]:
+    layout = RowSplits.of(job)
+    folds = islice(layout.pairs(summary.splits), TINY)
+    sides = {"test": (layout.train, layout.test)} if len(layout.test) else {}
+    sides |= {f"fold {number}": pair for number, pair in enumerate(folds)}
+    columns = {"split": list(sides)} | {
+        title: [", ".join(text.stretches(pair[side].tolist())) for pair in sides.values()]
+        for title, side in (("holds out", 1), ("trains on", 0))
+    }
+    hidden = (summary.n_splits or 0) - TINY
+    return [
+        *field("Rows", "numbered from 0 in the order of the source"),
+        *table(columns, left=columns),
+        *([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
+    ]
 
 
 def _columns(columns: list[Column]) -> list[str]:
@@ -75,7 +101,9 @@ def _splits(splits: list[SplitSummary]) -> list[str]:
         return " to ".join(end.removesuffix(":00") for end in side.dates or ())
 
     def classes(side: Side) -> str:
-        return some([f"{clipped(k, 16)}: {n:,}" for k, n in (side.classes or {}).items()], 4)
+        counts = side.classes or {}
+        names = text.distinct(list(counts), 16)
+        return some([f"{name}: {n:,}" for name, n in zip(names, counts.values(), strict=True)], 4)
 
     columns = {
         "split": [split.name for split in splits],

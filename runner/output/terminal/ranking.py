@@ -1,59 +1,74 @@
 """The tables that close a sweep or a comparison."""
 
-from collections import defaultdict
 from typing import Any
 
 from runner.output.results import text
-from runner.output.results.schema import Difference, FoldMean
-from runner.output.results.text import blocks, clipped, field, interval, number, table
+from runner.output.results.ranking import Group, Ranking
+from runner.output.results.text import blocks, clipped, field, interval, number, score, table
 
 
-def format_ranking(ranking: dict[str, Any]) -> str:
-    jobs, groups = ranking["jobs"], ranking["groups"]
-    alone: dict[str, list[Any]] = defaultdict(list)
-    for group in groups:
-        if group["leader"] is None:
-            alone[group["metric"]] += [jobs[index] for index in group["jobs"]]
-    return blocks(
-        *(_ranked(group, jobs) for group in groups if group["leader"] is not None),
-        *(_side_by_side(metric, members, len(groups)) for metric, members in alone.items()),
-        [line for job in jobs if job["error"] for line in _failure(job)],
-    )
+def format_ranking(content: dict[str, Any]) -> str:
+    """The tables and the closing sentences, from the content of sweep.json."""
+    ranking = Ranking.model_validate(content)
+    return blocks(*ranking_tables(ranking), *conclusions(ranking))
 
 
-def _ranked(group: dict[str, Any], jobs: list[dict[str, Any]]) -> list[str]:
-    members = [jobs[index] for index in group["jobs"]]
-    spec = text.precision(FoldMean(**members[0]["cv"]))
-    differences = [Difference(**job["difference"]) for job in members[1:]]
-    columns = _job_columns(group["metric"], members, spec) | {
-        "from leader": ["leader", *(number(each.value, f"+{spec}") for each in differences)],
-        "95% interval": ["", *(interval(each, f"+{spec}") for each in differences)],
-        "p (Holm)": ["", *(number(each.p, ".3f") for each in differences)],
+def ranking_tables(ranking: Ranking) -> list[list[str]]:
+    failures = [
+        f"{job.name}: {clipped(' '.join(job.error.split()), 400)}"
+        for job in ranking.jobs
+        if job.error
+    ]
+    return [
+        *(_ranked(ranking, group) for group in ranking.ranked),
+        *(_unranked(ranking, metric, jobs) for (_, metric), jobs in ranking.unranked.items()),
+        [line for failure in failures for line in field("Failed", failure)],
+    ]
+
+
+def conclusions(ranking: Ranking) -> list[list[str]]:
+    return [field("", ranking.conclusion(group), margin=0) for group in ranking.ranked]
+
+
+def _ranked(ranking: Ranking, group: Group) -> list[str]:
+    signed = f"+{ranking.precision(group.jobs)}"
+    others = {index: ranking.jobs[index].difference for index in group.jobs[1:]}
+    gaps = [
+        "tie" if index in group.tied else score(each.value if each else None, signed)
+        for index, each in others.items()
+    ]
+    columns = _job_columns(ranking, group.metric, group.jobs) | {
+        "from leader": ["leader", *gaps],
+        "95% interval": ["", *(interval(each, signed) for each in others.values())],
+        "p (adj.)": [
+            "",
+            *(number(each.p if each else None, ".3f") for each in others.values()),
+        ],
     }
-    title = f"by cross-validation alone, on {group['dataset']}; {group['splits']}"
+    title = f"by cross-validation alone, on {group.dataset}; {group.splits}"
     return field("Ranked", title) + table(columns, left=("job", "winner"))
 
 
-def _side_by_side(metric: str, members: list[dict[str, Any]], groups: int) -> list[str]:
-    spec = text.precision(FoldMean(**members[0]["cv"]))
-    columns = _job_columns(metric, members, spec)
-    test = columns.pop("test")
-    columns |= {
-        "95% interval": [interval(FoldMean(**job["cv"]), spec) for job in members],
-        "test": test,
+def _unranked(ranking: Ranking, metric: str, jobs: list[int]) -> list[str]:
+    spec, tests = ranking.precision(jobs), ranking.shown_tests()
+    columns = _job_columns(ranking, metric, jobs) | {
+        "95% interval": [interval(ranking.jobs[index].cv, spec) for index in jobs],
+        "test": [score(tests[index].value, spec) if index in tests else "" for index in jobs],
     }
     title = "no other job has the same data, splits and metric, so none of these leads"
-    return (field("Unranked", title) if groups > 1 else []) + table(columns, left=("job", "winner"))
+    heading = field("Unranked", title) if ranking.groups[1:] else []
+    return heading + table(columns, left=("job", "winner"))
 
 
-def _job_columns(metric: str, members: list[dict[str, Any]], spec: str) -> dict[str, Any]:
+def _job_columns(ranking: Ranking, metric: str, indices: list[int]) -> dict[str, Any]:
+    jobs, names, spec = (
+        [ranking.jobs[i] for i in indices],
+        ranking.names,
+        ranking.precision(indices),
+    )
+    winners = [f"{job.model or ''} {text.setting(job.params or {})}".strip() for job in jobs]
     return {
-        "job": [clipped(job["name"], 60) for job in members],
-        "winner": [clipped(text.setting(job["params"])) for job in members],
-        f"cv {metric}": [number(job["cv"]["mean"], spec) for job in members],
-        "test": [number(job["test"] and job["test"]["value"], spec) for job in members],
+        "job": [names[index] for index in indices],
+        "winner": text.distinct(winners, 40),
+        f"cv {metric}": [score(job.cv.mean if job.cv else None, spec) for job in jobs],
     }
-
-
-def _failure(job: dict[str, Any]) -> list[str]:
-    return field("Failed", f"{job['name']}: {clipped(' '.join(job['error'].split()), 400)}")
