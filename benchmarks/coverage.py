@@ -17,11 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import table
 from runner.config.compose import load_config
-from runner.engines.predict import predict
-from runner.experiment import prepare
+from runner.core import cross_validate
 from runner.inference.compare import compare
-from runner.inference.evaluate import evaluate
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 
 KS = (1, 15)
 FRESH_ROWS = 8000  # on which the true score is measured
@@ -50,8 +49,8 @@ def prepared(rows, regression, *arguments):
 def evaluated(data, *arguments):
     x, y = data
     job = prepared(len(y), y.dtype == float, *arguments)
-    parts = job.config, replace(job.dataset, numbers=x, y=y), job.plan, job.grid
-    return evaluate(*parts[1:], job.metrics, predict(*parts, Workers(job.config, None)), "best", 0)
+    job = replace(job, dataset=replace(job.dataset, numbers=x, y=y))
+    return cross_validate(job, Workers(1)).evaluation
 
 
 def halves(rows):

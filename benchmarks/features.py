@@ -36,7 +36,7 @@ import runner
 from benchmarks.timing import process, seconds, table
 from runner.cli import execute
 from runner.config.compose import load_config
-from runner.experiment import prepare
+from runner.prepare.job import prepare
 
 SIZES = (2_000, 20_000)
 NUMBERS = [f"x{column}" for column in range(12)]

@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from benchmarks.timing import process, seconds, table
 from runner.config.compose import load_config
-from runner.experiment import read_dataset
+from runner.prepare.job import read_dataset
 
 IMPORTS = (
     "import sys, pandas, pyarrow.csv, clevercsv\n"

@@ -18,9 +18,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import runner
 from benchmarks.timing import seconds, table
 from runner.config.compose import load_config
-from runner.engines.predict import predict
-from runner.experiment import prepare
+from runner.engines.dispatch import predict
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 
 SCALE = float(sys.argv[1]) if sys.argv[1:] else 1.0  # of the row counts
 JOB = ["dataset.target=y", "split.test=0", "cv.n_splits=5", "tracking=none", "output_dir=null"]
@@ -78,8 +78,13 @@ def against_grid_search(arguments, rows, mixed):
 
 def fitting(arguments, frame, checkpoints=None):
     job = prepare(load_config([*JOB, *arguments]), frame)
-    with Workers(job.config, checkpoints) as workers:
-        predict(job.config, job.dataset, job.plan, job.grid, workers)
+    with Workers(
+        job.config.n_jobs,
+        checkpoints,
+        job.config.parallel.name == "dask",
+        job.config.parallel.address,
+    ) as workers:
+        predict(job.assignments, workers)
 
 
 def dask_seconds(frame):

@@ -12,10 +12,10 @@ import numpy as np
 import runner
 from benchmarks.timing import seconds, table
 from runner.config.compose import load_config
-from runner.engines.predict import predict
-from runner.experiment import prepare
+from runner.engines.dispatch import predict
 from runner.inference.evaluate import evaluate
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 
 SHARED = ("tracking=none", "output_dir=null", "split.test=0", "k_grid=1..50")
 # Classes (0 is regression), rows as a multiple of ROWS, settings.
@@ -45,7 +45,7 @@ def timed(rows, classes, arguments):
     data = make_data(rows, classes)
     job = prepare(load_config((*SHARED, *arguments)), data)
     parts = job.config, job.dataset, job.plan, job.grid
-    predictions = predict(*parts, Workers(job.config, None))
+    predictions = predict(*parts, Workers(job.config.n_jobs))
     scoring = seconds(lambda: evaluate(*parts, job.metrics, predictions))
     whole = seconds(lambda: runner.run(*SHARED, *arguments, data=data), budget=5)
     share = scoring / (whole - scoring)

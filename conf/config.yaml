@@ -44,6 +44,8 @@ cv:
   max_splits: 10000
   gap: 0
   window: null
+  column: null # folds given by a column
+  splitter: {} # `_target_` names a scikit-learn splitter
 
 k_grid: auto # or 5, [1, 3, 5], 1..50, 1..49:2
 ties: random
@@ -52,6 +54,7 @@ model:
   estimator: {} # fixed parameters; `_target_` names an estimator of your own
   grid: {} # laid over the grid of the model's recipe
   recipes: {}
+  members: []
   simpler: {} # which way each parameter makes the model simpler, for select=one_se
 
 preprocess:
@@ -72,6 +75,8 @@ tracking:
   experiment: null
   model: false
   predictions: false
+  register: null # a name in the model registry
 
+show: [] # folds, all
 report: true
 output_dir: auto # a new folder under outputs/; null writes nothing

@@ -13,9 +13,12 @@ from typing import Any, NoReturn
 from runner.cli.console import complain
 from runner.messages import InputError, JobError
 
+# At Python's 700 allocations, collections during the imports take a third of a short job.
+COLLECTION_THRESHOLD = 50_000
+
 
 def main() -> NoReturn:
-    gc.disable()  # until the imports are done, which collections would slow by a third
+    gc.set_threshold(COLLECTION_THRESHOLD)
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` stays in force

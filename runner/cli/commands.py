@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs only once its arguments are known to be sound."""
 
-import gc
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -51,7 +50,6 @@ def _run_job(config: JobConfig, arguments: list[str]) -> int:
         from runner.output.terminal import format_locations, format_result
         from runner.output.tracking.tracker import Tracker
 
-        _imports_done()
         tracker = Tracker(config)
         result = run_experiment(config, None, tracker, lambda result: say(format_result(result)))
     if locations := format_locations(result):
@@ -67,7 +65,6 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
         def report(ending: "Ending") -> None:
             (complain if ending.outcome.error else say)(format_progress(ending))
 
-        _imports_done()
         result = run_sweep(sweep, report, lambda result: say(f"\n{format_closing(result)}"))
     if locations := format_locations(result):
         say(f"\n{locations}")
@@ -77,10 +74,9 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
 
 
 def _plan_job(config: JobConfig) -> int:
-    from runner.experiment import prepare
     from runner.output.terminal import format_plan
+    from runner.prepare.job import prepare
 
-    _imports_done()
     say(format_plan(prepare(config)))
     return 0
 
@@ -107,7 +103,6 @@ def _ui(arguments: list[str]) -> int:
     destination = _destination(read_request(options.settings))
     from runner.output.tracking.ui import serve
 
-    _imports_done()
     with suppress(KeyboardInterrupt):  # which is how the UI is meant to end
         serve(*destination, options.port)
     return 0
@@ -120,7 +115,6 @@ def _compare(arguments: list[str]) -> int:
     from runner.output.terminal import format_ranking
     from runner.sweep.ranking import compare_folders
 
-    _imports_done()
     say(format_ranking(compare_folders(options.folders)))
     return 0
 
@@ -134,7 +128,6 @@ def _predict(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     from runner.cli.predict import predict_file
 
-    _imports_done()
     predict_file(options.folder, options.file, options.out, options.probabilities)
     say(f"Wrote {options.out}")
     return 0
@@ -151,7 +144,6 @@ def _sync(arguments: list[str]) -> int:
     destination = _destination(read_request(settings))
     from runner.output.tracking.sync import sync
 
-    _imports_done()
     return (
         0 if sync([word for word in words if word not in settings], *destination) else NOT_TRACKED
     )
@@ -166,13 +158,6 @@ def _loading_mlflow(config: JobConfig) -> AbstractContextManager[None]:
     from runner.output.tracking.helper import helping
 
     return helping(config.tracking)
-
-
-def _imports_done() -> None:
-    """Start the collector that `main` stopped, and spare it the modules: they are never garbage."""
-    if not gc.isenabled():
-        gc.freeze()
-        gc.enable()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from runner.data.new_rows import read_new_rows
-from runner.learners.fitting import answer, watched
+from runner.learners.fitting import predict, watched
 from runner.messages import InputError
 from runner.output.results.schema import Summary
 from runner.output.store.files import write_atomically, write_csv
@@ -69,10 +69,10 @@ def _check_probabilities(model: Any, summary: Summary) -> None:
 def _answers(
     model: Any, features: pd.DataFrame, classes: np.ndarray | None, probabilities: bool
 ) -> pd.DataFrame:
-    values, votes = answer(model[-1], model[0].transform(features), classes, probabilities)
+    values, scores = predict(model[-1], model[0].transform(features), classes, probabilities)
     columns = {"predicted": values if classes is None else classes[values]}
-    if classes is not None and votes is not None:
-        columns |= {f"probability_{c}": column for c, column in zip(classes, votes.T, strict=True)}
+    if classes is not None and scores is not None:
+        columns |= {f"probability_{c}": column for c, column in zip(classes, scores.T, strict=True)}
     return pd.DataFrame(columns, index=features.index)
 
 

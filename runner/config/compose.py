@@ -5,12 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from runner.config.keys import GROUPS, Settings
+from runner.config.models import members
+from runner.config.passed import Passed, to_pass_again
 from runner.config.presets import defaults
 from runner.config.relevance import deciding_groups, idle_keys
 from runner.config.request import Request, read_request
 from runner.config.schema import JobConfig
+from runner.config.syntax import as_list
 from runner.config.validate import validate
 from runner.config.values import read_preset, shown
 from runner.data.options import IN_MEMORY
@@ -26,7 +30,7 @@ class _Draft:
     idle: dict[str, str]  # the keys that do not apply, each with the reason
 
 
-def load_config(arguments: Sequence[str], in_memory: bool = False) -> JobConfig:
+def load_config(arguments: Sequence[Any], in_memory: bool = False) -> JobConfig:
     """The one job that a study file and `key=value` pairs describe."""
     request = read_request(arguments)
     if swept := request.axes | request.searches:
@@ -47,7 +51,7 @@ def make_configs(request: Request, points: Sequence[Settings]) -> list[JobConfig
     used = {key for draft in drafts for key in draft.typed - draft.idle.keys()}
     for draft in drafts:
         _refuse_idle(draft, used)
-    return [_finish(draft, _groups_changed_by(request.axes)) for draft in drafts]
+    return [_finish(draft, request) for draft in drafts]
 
 
 def _draft(request: Request, point: Settings) -> _Draft:
@@ -55,6 +59,8 @@ def _draft(request: Request, point: Settings) -> _Draft:
     foreign = _for_another_model(request.study, given)
     values = {key: to for key, to in (request.study | given).items() if key not in GROUPS}
     settings = preset | values
+    if "preprocess" not in request.study | given:
+        settings |= _objects_take_x_as_given(settings)
     idle = idle_keys({key: to for key, to in settings.items() if key not in foreign}) | foreign
 
     # A saved study lists the defaults too, and its keys are no mistake when it is the command
@@ -72,7 +78,7 @@ def _for_another_model(study: Settings, given: Settings) -> dict[str, str]:
     """The study's parameters, when it names one model and the command line another."""
     target = "model.estimator._target_"
     theirs, ours = (source.get(target) or source.get("model") for source in (study, given))
-    if not theirs or not ours or theirs == ours:
+    if not theirs or not ours or str(theirs) == str(ours):
         return {}
     keys = [key for key in study if key.startswith("model.") and key not in given]
     return dict.fromkeys(keys, f"it is for {theirs}, and the model is {ours}")
@@ -94,7 +100,8 @@ def _refuse_idle(draft: _Draft, used: set[str]) -> None:
             raise InputError(f"{key}={value} does not apply: {reason}. Leave it out.")
 
 
-def _finish(draft: _Draft, swept_groups: set[str]) -> JobConfig:
+def _finish(draft: _Draft, request: Request) -> JobConfig:
+    swept_groups = _groups_changed_by(request.axes)
     settings = {key: to for key, to in draft.settings.items() if key not in draft.idle}
     settings |= read_preset({key: to for key, to in defaults().items() if key in draft.idle})
     if settings.get("output_dir") == "auto":
@@ -109,7 +116,46 @@ def _finish(draft: _Draft, swept_groups: set[str]) -> JobConfig:
     typed = {
         key for key in draft.typed - draft.idle.keys() if not swept_groups & deciding_groups(key)
     }
-    return validate(settings, frozenset(typed), tuple(notices))
+    _refuse_marks(settings)
+    listed = isinstance(settings["model.name"], list)
+    several = listed or (
+        settings.get("model.members") and "model.estimator._target_" not in settings
+    )
+    derived = {
+        "models": members(request.library, as_list(settings["model.name"])) if several else (),
+        "typed": typed,
+        "given": request.given.keys() | request.axes.keys(),
+        "notices": notices,
+        "sweep_keys": tuple(request.axes | request.searches),
+    }
+    return validate(settings, derived)
+
+
+def _objects_take_x_as_given(settings: Settings) -> Settings:
+    """As in scikit-learn: an estimator that comes as an object brings its own preprocessing."""
+    if isinstance(settings.get("model.estimator._target_"), Passed):
+        return {"preprocess.name": "given"}
+    entries = settings["model.name"]
+    if not isinstance(entries, list):
+        return {}
+    targets = (
+        each.get("estimator", {}).get("_target_") if isinstance(each, dict) else None
+        for each in entries
+    )
+    named = [
+        {"preprocess": "given"} | entry if isinstance(target, Passed) else entry
+        for entry, target in zip(entries, targets, strict=True)
+    ]
+    return {"model.name": named}
+
+
+def _refuse_marks(settings: Settings) -> None:
+    if keywords := to_pass_again(settings):
+        call = ", ".join(f"{keyword}=..." for keyword in keywords)
+        raise InputError(
+            "This study ran with Python objects, which it does not hold. Pass them again: "
+            f"runner.run(STUDY, {call})."
+        )
 
 
 def _new_folder() -> Path:

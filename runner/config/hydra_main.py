@@ -11,7 +11,7 @@ from hydra.core.utils import env_override
 from omegaconf import DictConfig
 
 from runner.config.keys import GROUPS, Settings
-from runner.config.presets import Library, as_override, quoted
+from runner.config.presets import Library, as_override, quoted, spelled_out
 from runner.config.request import Request
 from runner.config.values import read_value
 
@@ -21,7 +21,8 @@ _QUIET = ("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_su
 def print_information(request: Request) -> int:
     """Answer --cfg, --info or --hydra-help."""
     settings = request.study | request.given | request.first_point()
-    values = [f"++{key}={as_override(to)}" for key, to in settings.items() if key not in GROUPS]
+    own = spelled_out("model", settings.get("model")) | spelled_out("split", settings.get("split"))
+    values = [f"++{k}={as_override(to)}" for k, to in (own | settings).items() if k not in GROUPS]
     overrides = [*request.library.choices(settings).values(), *values, *request.hydra]
     return _main(request.library, [*request.flags, *overrides])
 

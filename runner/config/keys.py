@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from runner.config.schema import JobConfig, Section
+from runner.config.schema import DERIVED, JobConfig, Section
 from runner.messages import InputError
 
 Settings = dict[str, Any]  # by dotted key; a group's own key holds the option picked
@@ -16,12 +16,26 @@ SECTIONS = {
 }
 GROUPS = (*SECTIONS, "experiment")
 KEYS = (
-    *(name for name in JobConfig.model_fields if name not in ("typed", "notices")),
+    *(name for name in JobConfig.model_fields if name not in DERIVED),
     *(f"{name}.{key}" for name, part in SECTIONS.items() for key in part.model_fields),
     "experiment",
 )
-# These take any parameter of the estimator.
-OPEN_KEYS = ("model.estimator", "model.grid", "model.recipes", "model.simpler")
+# These take any parameter of the estimator or splitter.
+OPEN_KEYS = ("model.estimator", "model.grid", "model.recipes", "model.simpler", "cv.splitter")
+
+# What scikit-learn, caret and the textbooks call our keys.
+_CALLED_ELSEWHERE = {
+    **dict.fromkeys(("k", "n_neighbors", "neighbors", "neighbours"), "k_grid"),
+    **dict.fromkeys(("cv.k", "folds", "n_folds", "nfolds", "number"), "cv.n_splits"),
+    **dict.fromkeys(
+        ("test_size", "train", "train_size"), "split.test, or a ratio as in split=70-30"
+    ),
+    **dict.fromkeys(("random_state", "random_seed"), "seed"),
+    **dict.fromkeys(("metric", "metrics", "score"), "scoring"),
+    "n_repeats": "cv.repeats",
+    "groups": "dataset.group",
+    "param_grid": "model.grid.NAME",
+}
 
 SEVERAL = "To try several, add -m, or list them under hydra.sweeper.params in a study file."
 
@@ -39,8 +53,9 @@ def known_key(typed: str) -> str:
 
 def _key_hint(key: str, typed: str) -> str:
     section, _, leaf = key.rpartition(".")
-    if leaf in ("k", "n_neighbors"):
-        return "Did you mean k_grid?"
+    meant = _CALLED_ELSEWHERE.get(key) or _CALLED_ELSEWHERE.get(leaf)
+    if meant and (section != "model" or meant == "k_grid"):  # an estimator has its own `metric`
+        return f"Did you mean {meant}?"
     elsewhere = [known for known in KEYS if known.rpartition(".")[2] == leaf]
     alike = [known for known in KEYS if known != section]
     if close := elsewhere or get_close_matches(key, alike, n=1, cutoff=0.8):

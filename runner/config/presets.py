@@ -25,6 +25,7 @@ from runner.messages import InputError
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
+_RATIO = re.compile(r"\d+(\.\d+)?(-\d+(\.\d+)?){1,2}")
 _HYDRA_IN_USE = threading.Lock()
 
 
@@ -58,12 +59,18 @@ class Library:
         """Compose the options that `settings` picks, with `overrides` for Hydra itself."""
         choices = self.choices(settings)
         if self == Library():
-            return _built_in(choices, overrides)
-        return _compose(self, (*choices.values(), *overrides))  # a user's files may have changed
+            preset = _built_in(choices, overrides)
+        else:  # a user's files may have changed
+            preset = _compose(self, (*choices.values(), *overrides))
+        kept = preset.settings
+        if models := spelled_out("model", settings.get("model")):
+            kept = {key: to for key, to in kept.items() if not key.startswith("model.")}
+        return Preset(kept | models | spelled_out("split", settings.get("split")), preset.hydra)
 
     def choices(self, settings: Settings) -> dict[str, str]:
         """By group, the override for each option that `settings` picks."""
         picked = [group for group in GROUPS if settings.get(group) is not None]
+        picked = [group for group in picked if not spelled_out(group, settings[group])]
         return {group: f"{group}={self._option(group, settings[group])}" for group in picked}
 
     def _option(self, group: str, typed: str) -> str:
@@ -76,11 +83,27 @@ class Library:
         return found[0]
 
 
+def spelled_out(group: str, typed: Any) -> Settings:
+    """The settings of an option that needs no file: a list of models, or a ratio such as 75-25."""
+    if group == "model" and isinstance(typed, list):
+        return {"model.name": typed}
+    if group != "split" or not _RATIO.fullmatch(str(typed)):
+        return {}
+    train, *validation, test = parts = [float(part) for part in typed.split("-")]
+    if not train:
+        raise InputError(f"split={typed} leaves no rows to train on. The training share is first.")
+    shares = [round(part / sum(parts), 12) for part in (test, *validation)]
+    return {"split.name": typed} | dict(
+        zip(("split.test", "split.validation"), shares, strict=False)
+    )
+
+
 def _option_hint(group: str, typed: str, options: list[str]) -> str:
     if group == "split" and re.fullmatch(r"\d+([:_/]\d+)+", typed):
-        typed = re.sub(r"\D", "-", typed)
-        cure = f"split={typed}" if typed in options else "split.test and split.validation"
-        return f"YAML and Hydra read shares written like that as one number. Use {cure}."
+        cure = re.sub(r"\D", "-", typed)
+        return f"YAML and Hydra read shares written like that as one number. Use split={cure}."
+    if re.fullmatch(r"[\d.]+%?", typed) and group in ("cv", "split"):
+        return f"Did you mean {'cv.n_splits' if group == 'cv' else 'split.test'}={typed}?"
     if "," in typed:
         return SEVERAL
     if group == "dataset" and Path(typed).suffix:
@@ -119,7 +142,10 @@ def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         cause = str(error).split("Config search path:")[0].strip() or error.__cause__
         raise InputError(f"Hydra cannot compose the settings: {cause}") from None
-    return Preset(flatten(settings), cast(Settings, OmegaConf.to_container(own, enum_to_str=True)))
+    named = {"model.name": config.hydra.runtime.choices.get("model")}  # if its file gives no name
+    return Preset(
+        named | flatten(settings), cast(Settings, OmegaConf.to_container(own, enum_to_str=True))
+    )
 
 
 _composed: dict[tuple[object, ...], Preset] = {}  # by an option that went into each

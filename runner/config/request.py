@@ -12,7 +12,7 @@ from runner.config.axes import MAX_JOBS, axis_values, is_search
 from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
 from runner.config.presets import CONF, Library, Preset, as_override
 from runner.config.study import read_study
-from runner.config.syntax import Bare, literal, word
+from runner.config.syntax import Bare, as_list, literal, word
 from runner.config.values import read_value, shown
 from runner.messages import InputError
 
@@ -56,9 +56,11 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See --help.")
 
 
-def read_request(arguments: Sequence[str]) -> Request:
-    options, flags = _read_flags([str(argument) for argument in arguments])
+def read_request(arguments: Sequence[Any]) -> Request:
+    """`arguments` are words of the command line, or dicts of settings, which win over those."""
+    options, flags = _read_flags([str(each) for each in arguments if not isinstance(each, dict)])
     file, line = _sort_words(options.words)
+    line += [pair for each in arguments if isinstance(each, dict) for pair in each.items()]
     study, line = _spelled(list(read_study(file)) if file else []), _spelled(line)
     folders = file.resolve().parent if file else Path.cwd(), Path.cwd()
 
@@ -160,6 +162,8 @@ def _spelled(pairs: Pairs) -> Pairs:
             spelled.append((key, value))
         elif isinstance(parameters := literal(value or {}), dict):
             spelled += flatten(parameters, f"{key}.").items()
+        elif key == "model.grid" and all(isinstance(each, dict) for each in as_list(parameters)):
+            spelled.append((key, parameters))
         else:
             raise InputError(f"{key} takes parameters by name, as in {key}.C={shown(value)}.")
     return spelled

@@ -8,13 +8,14 @@ from typing import Any
 import yaml
 
 from runner.config.keys import Settings, flatten, nest
+from runner.config.passed import Passed, to_pass_again
 from runner.config.presets import Library
 from runner.config.relevance import idle_keys
-from runner.config.schema import JobConfig
+from runner.config.schema import DERIVED, JobConfig
 from runner.config.syntax import literal, word
 from runner.messages import InputError
 
-NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "report")
+NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "show", "report")
 
 # Editors indent with tabs and web pages with no-break spaces. YAML takes neither.
 _LAYOUT = re.compile(r"(?m)^[ \t\xa0]*((-|[\w./]+:)[ \t\xa0]+)?|\t+\r?$")
@@ -93,7 +94,7 @@ def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:
 
 def as_study(config: JobConfig) -> dict[str, Any]:
     """The settings that repeat a job, in a new folder: plain values, and only those that apply."""
-    settings = flatten(config.model_dump(exclude={"typed", "notices", "output_dir"}))
+    settings = flatten(config.model_dump(exclude={*DERIVED, "output_dir"}))
     settings["k_grid"] = k_text(config.k_grid)
     left_out = idle_keys(settings).keys() | _needless_names(settings)
     return nest(
@@ -111,19 +112,18 @@ def scoring_study(config: JobConfig) -> dict[str, Any]:
 
 
 def _says_something(key: str, value: Any) -> bool:
-    if key.startswith(("model.recipes", "model.simpler")):  # they come with the model's name
+    # These come with the model's name.
+    if key.startswith(("model.recipes", "model.members", "model.simpler")):
         return False
     return value not in (None, ()) or key.startswith(("model.", "split."))
 
 
 def _plain(value: Any) -> Any:
-    return (
-        str(value)
-        if isinstance(value, Path)
-        else list(value)
-        if isinstance(value, tuple)
-        else value
-    )
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path | Passed) else value
 
 
 def _needless_names(settings: Settings) -> set[str]:
@@ -144,4 +144,6 @@ def k_text(grid: tuple[int, ...] | None) -> str | list[int]:
 
 
 def study_text(study: dict[str, Any]) -> str:
-    return yaml.dump(study, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    keywords = to_pass_again(flatten(study))
+    note = f"# Pass these to runner.run again: {', '.join(keywords)}.\n" if keywords else ""
+    return note + yaml.dump(study, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

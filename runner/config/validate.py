@@ -6,17 +6,18 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from runner.config.keys import OPEN_KEYS, SEVERAL, Settings, choices_hint, known_key, nest
+from runner.config.models import nest_model
 from runner.config.schema import JobConfig
 from runner.config.values import shown
-from runner.messages import InputError, Notice
+from runner.messages import InputError
 
 _EMPTY: Settings = {key: {} for key in OPEN_KEYS}
 
 
-def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, ...]) -> JobConfig:
+def validate(settings: Settings, derived: Settings) -> JobConfig:
     try:
         tree = nest(_EMPTY | settings)
-        config = JobConfig.model_validate(tree | {"typed": typed, "notices": notices})
+        config = JobConfig.model_validate(tree | {"model": nest_model(settings)} | derived)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
     _check_shares(config)
@@ -26,6 +27,8 @@ def validate(settings: Settings, typed: frozenset[str], notices: tuple[Notice, .
 
 def _explain(error: ErrorDetails) -> str:
     key = ".".join(str(part) for part in error["loc"][:2] if isinstance(part, str))
+    if error["loc"][0] == "models":
+        return f"In the list of models, {'.'.join(map(str, error['loc'][2:4]))}: {error['msg']}."
     known_key(key)  # refuses a mistyped key in a user's own option
     value = shown(error["input"])
     if error["type"] == "missing":

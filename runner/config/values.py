@@ -7,8 +7,9 @@ from typing import Any
 
 from runner.config.axes import axis_values, is_search
 from runner.config.keys import GROUPS, SEVERAL, Settings
+from runner.config.passed import Passed, is_mark
 from runner.config.secrets import without_credentials
-from runner.config.syntax import Bare, as_list, is_null, literal
+from runner.config.syntax import Bare, as_list, is_null, literal, word
 from runner.messages import InputError
 
 MAX_K_VALUES = 10_000
@@ -22,8 +23,10 @@ _EMPTY_IF_NULL = ("drop", "categorical", "text", "time", "na_values")
 
 def read_value(key: str, value: Any, folder: Path) -> Any:
     """`value` as the schema takes it. Relative paths start at `folder`."""
+    if isinstance(value, Passed) or is_mark(value):
+        return [value] if key == "scoring" or key.startswith("model.grid.") else value
     if is_null(value) and not (key in _LABELS and value in ("Null", "NULL")):
-        lists = ("scoring", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
+        lists = ("scoring", "show", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
         return [None] if key.startswith("model.grid.") else [] if key in lists else None
     try:
         if key in _PATHS:
@@ -58,7 +61,9 @@ def shown(value: Any, brief: bool = False) -> str:
 def _reader(key: str) -> Callable[[Any], Any]:
     if key.startswith("model.grid."):
         return _axis
-    if key.startswith("model.") and key != "model.name":
+    if key in ("model", "model.name", "model.grid"):
+        return _grids if key == "model.grid" else _models
+    if key.startswith(("model.", "cv.splitter.")):
         return literal
     return _text if key in GROUPS or key.endswith(".name") else _READERS.get(key, _keyword)
 
@@ -128,6 +133,26 @@ def _axis(value: Any) -> list[Any]:
     return values
 
 
+def _grids(value: Any) -> list[Settings]:
+    return [{key: _axis(axis) for key, axis in grid.items()} for grid in value]
+
+
+def _models(value: Any) -> str | list[Any]:
+    """One name, or a list of names and mappings."""
+    entries = as_list(word(value) if isinstance(value, str) else value)
+    entries = [literal(entry) if str(entry)[0] == "{" else _text(entry) for entry in entries]
+    if not entries:
+        raise ValueError("names no model.")
+    return entries[0] if len(entries) == 1 and isinstance(entries[0], str) else entries
+
+
+def _metric(value: Any) -> Any:
+    """A name in any letter case, or the full name of a function."""
+    if isinstance(value, Passed) or is_mark(value):
+        return value
+    return _text(value) if "." in _text(value) else _text(value).lower()
+
+
 def _k_grid(value: Any) -> list[int] | None:
     if _keyword(value) == "auto":
         return None
@@ -171,7 +196,10 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "cv.gap": _span,
     "cv.window": _span,
     "k_grid": _k_grid,
-    "scoring": _each(lambda name: _text(name).lower()),
+    "scoring": _each(_metric),
+    "show": _each(_keyword),
+    "cv.column": _column,
+    "tracking.register": _text,
     "parallel.address": lambda address: without_credentials(_text(address)),
     "tracking.experiment": _text,
 }

@@ -1,85 +1,107 @@
-"""The preprocessor, taken apart so that a fold repeats only the steps that learn from its rows.
+"""Each fold's tables, made so that a fold repeats only the steps that learn from its rows.
 
 Reading cells, one-hot coding and counting words treat each row by itself, so they are done once.
 A fold then keeps the categories and words that its training rows have. The result equals that of
 the whole preprocessor, fitted on those rows.
 """
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder
 
+from runner.data.convert import to_frame
+from runner.data.dataset import Dataset
+from runner.data.given import take_rows
+from runner.learners.inner import bind_inner_splits
+from runner.learners.preprocess import Branch, Preprocessing, branches, category_typing
 from runner.messages import InputError
+from runner.splits.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some columns of all training rows. If they are sparse, they are counts."""
+    """Some columns of the rows in hand. If they are sparse, they are counts."""
 
     table: Any
     steps: list[Any]  # unfitted
 
-    def split(self, train: np.ndarray, held_out: np.ndarray) -> tuple[Any, Any]:
-        fitted, other = self.table[train], self.table[held_out]
+    def split(self, train: np.ndarray, others: np.ndarray, rows: Rows) -> tuple[Any, Any]:
+        fitted, other = self.table[train], self.table[others]
         if sparse.issparse(fitted):
             seen = np.flatnonzero(fitted.getnnz(axis=0))
             if not len(seen):  # not a word in this fold, but a model needs a column
-                return sparse.csr_matrix((len(train), 1)), sparse.csr_matrix((len(held_out), 1))
+                return sparse.csr_matrix((len(train), 1)), sparse.csr_matrix((len(others), 1))
             fitted, other = fitted[:, seen], other[:, seen]
         for step in deepcopy(self.steps):
-            fitted, other = step.fit_transform(fitted), step.transform(other)
+            bind_inner_splits(step, rows)
+            fitted, other = step.fit_transform(fitted, rows.y), step.transform(other)
         return fitted, other
 
 
-def make_blocks(preprocessor: Pipeline, features: Any) -> list[Block]:
-    union = preprocessor.named_steps.get("columns")
-    branches = [branch for _, branch in union.transformer_list] if union else [preprocessor]
-    return [_block(branch, branch["read"].fit_transform(features)) for branch in branches]
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    blocks: list[Block]
+    dense: bool
+    typing: Callable[[np.ndarray], Any] | None
+    rows: Rows
+
+    def split(self, train: np.ndarray, others: np.ndarray) -> tuple[Any, Any]:
+        """The tables of the rows to fit on and of the rows to predict."""
+        rows = self.rows.take(train)
+        fitted, other = zip(*(b.split(train, others, rows) for b in self.blocks), strict=True)
+        return self._joined(fitted), self._joined(other)
+
+    def _joined(self, parts: tuple[Any, ...]) -> Any:
+        if not self.dense:
+            joined = sparse.hstack([sparse.csr_matrix(p) for p in parts], "csr", dtype=float)
+            return joined.sorted_indices()
+        arrays = [part.toarray() if sparse.issparse(part) else part for part in parts]
+        matrix = arrays[0] if len(arrays) == 1 else np.hstack(arrays)
+        return self.typing(matrix) if self.typing else matrix
 
 
-def _block(branch: Pipeline, cells: Any) -> Block:
-    steps = dict(branch.steps[1:])
+@dataclass(frozen=True, eq=False)
+class Unprocessed:
+    table: Any
+
+    def split(self, train: np.ndarray, others: np.ndarray) -> tuple[Any, Any]:
+        return take_rows(self.table, train), take_rows(self.table, others)
+
+
+FoldTables = Matrices | Unprocessed
+
+
+def fold_tables(dataset: Dataset, rows: Rows, preprocessing: Preprocessing) -> FoldTables:
+    """For splits that number `rows` from 0. Nothing of the Dataset's other rows is kept."""
+    if preprocessing.form == "given":
+        return Unprocessed(take_rows(dataset.given, dataset.source_rows[rows.positions]))
+    if preprocessing.form == "frame":
+        return Unprocessed(to_frame(dataset)(dataset.features.take(rows.positions)))
+    blocks = [_block(branch, rows.positions) for branch in branches(dataset, preprocessing)]
+    return Matrices(blocks, not dataset.has_text, category_typing(dataset, preprocessing), rows)
+
+
+def _block(branch: Branch, positions: np.ndarray) -> Block:
+    cells, steps = branch.values[positions], dict(branch.steps)
     if "words" in steps:
-        return _words(steps["words"], cells)
-    if "encode" in steps and steps["encode"].max_categories is None:
-        return Block(steps["encode"].set_params(sparse_output=True).fit_transform(cells), [])
+        return Block(_count_words(branch, cells), [steps["weigh"]] if "weigh" in steps else [])
+    if isinstance(encoder := steps.get("encode"), OneHotEncoder) and not encoder.max_categories:
+        return Block(encoder.set_params(sparse_output=True).fit_transform(cells), [])
     if "impute" in steps and not np.isnan(cells).any():
         del steps["impute"]
-    return Block(np.ascontiguousarray(cells), list(steps.values()))
+    return Block(np.ascontiguousarray(cells, np.float64), list(steps.values()))
 
 
-def _words(vectorizer: Any, texts: Any) -> Block:
-    counter = _set_like(CountVectorizer(), vectorizer)
-    weighs = isinstance(vectorizer, TfidfVectorizer)
+def _count_words(branch: Branch, texts: np.ndarray) -> Any:
     try:
-        counts = counter.fit_transform(texts)
+        return dict(branch.steps)["words"].fit_transform(texts)
     except ValueError as error:
         raise InputError(
-            "A text column has no word of two letters or more in its training "
+            f"The text column {branch.names[0]} has no word of two letters or more in its training "
             "rows. Name it in dataset.categorical or dataset.drop instead."
         ) from error
-    return Block(counts, [_set_like(TfidfTransformer(), vectorizer)] if weighs else [])
-
-
-def _set_like(part: Any, whole: Any) -> Any:
-    return part.set_params(**{key: getattr(whole, key) for key in part.get_params()})
-
-
-def split_blocks(
-    blocks: list[Block], train: np.ndarray, held_out: np.ndarray, dense: bool
-) -> tuple[Any, Any]:
-    """A fold's training and held-out tables."""
-    fitted, other = zip(*(block.split(train, held_out) for block in blocks), strict=True)
-    return _joined(fitted, dense), _joined(other, dense)
-
-
-def _joined(parts: tuple[Any, ...], dense: bool) -> Any:
-    if not dense:
-        return sparse.hstack(parts, format="csr")
-    arrays = [part.toarray() if sparse.issparse(part) else part for part in parts]
-    return arrays[0] if len(arrays) == 1 else np.hstack(arrays)

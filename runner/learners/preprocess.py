@@ -1,15 +1,15 @@
-"""The unfitted steps between source columns and a model.
+"""The steps between a table's source columns and a model."""
 
-A saved pipeline has to load where this package is not installed. So no function defined here may
-end up inside it: each conversion is a chain of pandas calls, written as data.
-"""
-
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -17,77 +17,208 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     RobustScaler,
     StandardScaler,
+    TargetEncoder,
 )
 
-from runner.config.schema import PreprocessConfig, Scaler
-from runner.data.convert import to_codes, to_numbers, to_texts
+from runner.data import convert
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
-from runner.data.matrices import of_kind
+from runner.data.matrices import number_names, of_kind
+from runner.learners.inner import INNER_FOLDS
+from runner.learners.traits import Traits
 
-__all__ = ["MAX_CATEGORIES", "make_preprocessor"]
-
-Call = Callable[[Any], Any]
+Scaler = Literal["standard", "minmax", "robust", "none"]
 Steps = list[tuple[str, Any]]
 
-_SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "robust": RobustScaler}
+SCALERS: dict[Scaler, Any] = {
+    "standard": StandardScaler,
+    "minmax": MinMaxScaler,
+    "robust": RobustScaler,
+}
 
 
-def make_preprocessor(dataset: Dataset, preprocess: PreprocessConfig, counts: bool) -> Pipeline:
-    """From source columns to a matrix: numbers, then one-hot columns, then words.
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a learner gets the table.
 
-    `counts` is what ``preprocess.text=auto`` means: word counts if true, else tf-idf.
+    Attributes
+    ----------
+    form
+        A "matrix" of numbers, then categories, then words; the typed "frame"; or X as "given".
+        The other attributes are for a matrix.
+    imputes
+        Missing numbers become the training rows' median, or else stay missing.
+    categories
+        For columns of up to `MAX_CATEGORIES` values. "native" is pandas' category dtype.
+    many_categories
+        For the others: one-hot with the rare values "pooled", or "target" encoded.
     """
+
+    scaler: Scaler = "standard"
+    form: Literal["matrix", "frame", "given"] = "matrix"
+    imputes: bool = True
+    categories: Literal["one_hot", "native"] = "one_hot"
+    many_categories: Literal["pooled", "target"] = "pooled"
+    text: Literal["auto", "counts", "tfidf"] = "auto"
+
+    def suited_to(self, traits: Traits, dataset: Dataset) -> "Preprocessing":
+        """With what the estimator does better by itself left to it."""
+        if self.form != "matrix":
+            return replace(
+                self, form="frame" if dataset.given is None else self.form, scaler="none"
+            )
+        dense = not dataset.has_text
+        negative = self.scaler != "none" or (dataset.numbers < 0).any()
+        rescales = not traits.takes_negative and dataset.numbers.size and negative
+        # Target encoding makes a column for each class.
+        few_classes = dataset.classes is None or len(dataset.classes) <= MAX_CATEGORIES
+        automatic: Literal["counts", "tfidf"] = "counts" if traits.wants_counts else "tfidf"
+        return Preprocessing(
+            scaler="minmax" if rescales else self.scaler,
+            imputes=not (traits.takes_missing and dense),
+            categories="native" if traits.takes_categories and dense else "one_hot",
+            many_categories="target" if traits.is_tree and few_classes else "pooled",
+            text=automatic if self.text == "auto" else self.text,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """Some columns on their way to the matrix."""
+
+    names: list[str]
+    values: np.ndarray  # of all the Dataset's rows
+    convert: Callable[[Any], Any]  # makes such values of new rows
+    steps: Steps  # unfitted
+
+
+def branches(dataset: Dataset, preprocessing: Preprocessing) -> list[Branch]:
     rules = dataset.reading["features"]
-    counts = counts if preprocess.text == "auto" else preprocess.text == "counts"
-    median = _median(dataset.numbers)
-    branches = [
-        *([_scaled(to_numbers(dataset), median, preprocess.name)] if dataset.numbers.size else []),
-        *_category_branches(dataset),
-        *(_words(dataset, name, counts) for name in of_kind(rules, "text")),
+    return [
+        *([_numbers(dataset, preprocessing)] if dataset.numbers.size else []),
+        *_categories(dataset, preprocessing),
+        *(_words(dataset, name, preprocessing) for name in of_kind(rules, "text")),
     ]
-    if len(branches) == 1:
-        return Pipeline(branches[0])
-    parts = [(f"part{number}", Pipeline(steps)) for number, steps in enumerate(branches)]
-    return Pipeline([("columns", FeatureUnion(parts))])
 
 
-def _read(call: Call) -> tuple[str, FunctionTransformer]:
-    return "read", FunctionTransformer(call)
-
-
-def _median(numbers: np.ndarray) -> str | Call:
-    """scikit-learn sorts for a median. On a long table NumPy's is the same, and far cheaper,
-    but it has no answer for a column that is empty in one fold."""
-    long = len(numbers) > 10 * numbers.shape[1]
-    return np.median if long and not np.isnan(numbers).any() else "median"
-
-
-def _scaled(call: Call, median: str | Call, scaler: Scaler) -> Steps:
-    steps: Steps = [
-        _read(call),
-        ("impute", SimpleImputer(strategy=median, keep_empty_features=True)),
+def make_preprocessor(dataset: Dataset, preprocessing: Preprocessing) -> Any:
+    """The unfitted first step of a final model. It takes the source columns."""
+    if preprocessing.form == "frame":
+        return _converting(convert.to_frame(dataset), list(dataset.reading["features"]))
+    if preprocessing.form == "given":
+        return FunctionTransformer(given_columns(dataset), feature_names_out=None)
+    parts = [
+        (f"part{number}", Pipeline([("read", _converting(part.convert, part.names)), *part.steps]))
+        for number, part in enumerate(branches(dataset, preprocessing))
     ]
-    # The imputer's output is a copy already.
-    return steps if scaler == "none" else [*steps, ("scale", _SCALERS[scaler](copy=False))]
+    columns = (
+        parts[0][1] if len(parts) == 1 else FeatureUnion(parts, verbose_feature_names_out=False)
+    )
+    if typing := category_typing(dataset, preprocessing):
+        typed = FunctionTransformer(typing, feature_names_out="one-to-one")
+        return Pipeline([("columns", columns), ("categories", typed)])
+    return columns
 
 
-def _category_branches(dataset: Dataset) -> list[Steps]:
-    """One encoder for the ordinary columns, and one that pools for those with many values."""
+def given_columns(dataset: Dataset) -> Callable[[Any], Any] | None:
+    if isinstance(dataset.given, pd.DataFrame):
+        return partial(_select, dataset.given.columns.tolist())
+    return None
+
+
+def _select(labels: list[Any], table: Any) -> pd.DataFrame:
+    """A file's columns are named by text, also those that a frame numbered."""
+    return pd.DataFrame(table).rename(columns={str(label): label for label in labels})[labels]
+
+
+def _converting(converter: Callable[[Any], Any], names: list[str]) -> FunctionTransformer:
+    return FunctionTransformer(converter, feature_names_out=partial(_constant, names))
+
+
+def _constant(names: list[str], *_: Any) -> list[str]:
+    return names
+
+
+def _numbers(dataset: Dataset, preprocessing: Preprocessing) -> Branch:
+    numbers, steps = dataset.numbers, Steps()
+    if preprocessing.imputes:
+        # scikit-learn sorts for a median. On a long table NumPy's is the same, and far cheaper,
+        # but it has no answer for a column that is empty in one fold.
+        long = len(numbers) > 10 * numbers.shape[1] and not np.isnan(numbers).any()
+        imputer = SimpleImputer(strategy=np.median if long else "median", keep_empty_features=True)
+        steps.append(("impute", imputer))
+    if preprocessing.scaler != "none":
+        steps.append(("scale", SCALERS[preprocessing.scaler](copy=False)))  # it gets a copy
+    sources = pd.Series(number_names(dataset.reading["features"]))
+    places = sources.groupby(sources).cumcount().astype(str)
+    names = sources.mask(sources.duplicated(keep=False), sources + "_" + places)  # of a vector
+    return Branch(names.tolist(), numbers, convert.to_numbers(dataset), steps)
+
+
+def _categories(dataset: Dataset, preprocessing: Preprocessing) -> list[Branch]:
+    """The columns with few values, then those with many."""
     names = of_kind(dataset.reading["features"], "category")
     levels = dict(zip(names, dataset.levels, strict=True))
-    branches = []
-    for most in (None, MAX_CATEGORIES):
-        chosen = [name for name in names if (len(levels[name]) > MAX_CATEGORIES) == bool(most)]
-        if chosen:
-            encoder = OneHotEncoder(
-                handle_unknown="ignore", max_categories=most, sparse_output=dataset.has_text
-            )
-            read = _read(to_codes(dataset, chosen))
-            branches.append([read, ("encode", encoder)])
-    return branches
+    found = []
+    for many, encoding in enumerate((preprocessing.categories, preprocessing.many_categories)):
+        places = [n for n, name in enumerate(names) if (len(levels[name]) > MAX_CATEGORIES) == many]
+        if chosen := [names[place] for place in places]:
+            steps = _encoder(encoding, dataset, {name: levels[name] for name in chosen})
+            codes = dataset.categories[:, places]
+            found.append(Branch(chosen, codes, convert.to_codes(dataset, chosen), steps))
+    return found
 
 
-def _words(dataset: Dataset, name: str, counts: bool) -> Steps:
-    vectorizer = CountVectorizer(dtype=np.float64) if counts else TfidfVectorizer()
-    return [_read(to_texts(dataset, name)), ("words", vectorizer)]
+def _encoder(encoding: str, dataset: Dataset, levels: dict[str, Sequence[str]]) -> Steps:
+    if encoding == "native":
+        return []
+    if encoding == "target":
+        kind = "continuous" if dataset.classes is None else "auto"
+        folds = KFold(INNER_FOLDS, shuffle=True, random_state=0)
+        return [("encode", TargetEncoder(target_type=kind, cv=folds))]
+    encoder = OneHotEncoder(
+        handle_unknown="ignore",
+        max_categories=MAX_CATEGORIES if encoding == "pooled" else None,
+        sparse_output=dataset.has_text,
+        feature_name_combiner=partial(_level_name, levels),
+    )
+    return [("encode", encoder)]
+
+
+def _level_name(levels: dict[str, Sequence[str]], column: str, code: Any) -> str:
+    level = "(rare)" if isinstance(code, str) else levels[column][int(code)] or "(missing)"
+    return f"{column}={level}"
+
+
+def _words(dataset: Dataset, name: str, preprocessing: Preprocessing) -> Branch:
+    steps: Steps = [("words", CountVectorizer(dtype=np.float64))]
+    if preprocessing.text != "counts":
+        steps.append(("weigh", TfidfTransformer()))
+    steps.append(("name", FunctionTransformer(feature_names_out=partial(_word_names, name))))
+    texts = convert.to_texts(dataset, name)
+    return Branch([name], texts(dataset.features), texts, steps)
+
+
+def _word_names(column: str, _: Any, words: Sequence[str]) -> list[str]:
+    return [f"{column}:{word}" for word in words]
+
+
+def category_typing(
+    dataset: Dataset, preprocessing: Preprocessing
+) -> Callable[[np.ndarray], pd.DataFrame] | None:
+    """For native categories: from the matrix, which holds their codes, to a typed frame."""
+    sizes = [len(levels) for levels in dataset.levels if len(levels) <= MAX_CATEGORIES]
+    if preprocessing.categories != "native" or not sizes:
+        return None
+    return partial(_with_categories, dict(enumerate(sizes, dataset.numbers.shape[1])))
+
+
+def _with_categories(sizes: dict[int, int], matrix: np.ndarray) -> pd.DataFrame:
+    """The columns go by position, since the boosters refuse many characters in a name."""
+    columns = {
+        f"x{place}": pd.Categorical.from_codes(column.astype(int), pd.RangeIndex(sizes[place]))
+        if place in sizes
+        else column
+        for place, column in enumerate(matrix.T)
+    }
+    return pd.DataFrame(columns)

@@ -8,19 +8,16 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from runner.config.schema import JobConfig
-
 _machine_cores = cache(cpu_count)
 
 
-def count_cores(experiment: JobConfig) -> int:
-    wanted = experiment.n_jobs
-    return wanted if wanted > 0 else max(1, _machine_cores() + 1 + wanted)
+def count_cores(n_jobs: int) -> int:
+    return n_jobs if n_jobs > 0 else max(1, _machine_cores() + 1 + n_jobs)
 
 
-def core_budget(experiment: JobConfig, rows: int) -> AbstractContextManager[Any]:
+def core_budget(cores: int, rows: int) -> AbstractContextManager[Any]:
     """For work that does not go through `Workers`. A few rows do not repay threads."""
-    return library_threads(count_cores(experiment) if rows > 1000 else 1, ["blas", "openmp"])
+    return library_threads(cores if rows > 1000 else 1, ["blas", "openmp"])
 
 
 def library_threads(count: int, kinds: str | list[str]) -> AbstractContextManager[Any]:

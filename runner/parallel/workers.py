@@ -7,7 +7,7 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,7 +19,6 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky.process_executor import BrokenProcessPool
 from joblib.parallel import ThreadingBackend
 
-from runner.config.schema import JobConfig
 from runner.messages import JobError
 from runner.parallel.checkpoints import Checkpoints
 from runner.parallel.cores import count_cores, library_threads
@@ -29,6 +28,7 @@ Results = Generator[Timed, None, None]
 
 NEW_POOL_SECONDS = 2.0  # new worker processes must import scikit-learn first
 IDLE_POOL_SECONDS = 0.05
+ASSUMED_CLUSTER_CORES = 32  # its workers come and go
 QUIET_SECONDS = 2.0  # work shorter than this shows no progress bar
 
 
@@ -55,11 +55,28 @@ class _Work:
 class Workers:
     """A job's cores, its cluster if it has one, and its checkpoints."""
 
-    def __init__(self, experiment: JobConfig, checkpoints: Path | None = None) -> None:
-        self.cores = count_cores(experiment)
-        self._parallel = experiment.parallel
+    def __init__(
+        self,
+        n_jobs: int = -1,
+        checkpoints: Path | None = None,
+        dask: bool = False,
+        address: str | None = None,
+    ) -> None:
+        self.cores = count_cores(n_jobs)
+        self.width = ASSUMED_CLUSTER_CORES if dask else self.cores  # tasks that may run at once
+        self._dask, self._address = dask, address
         self._checkpoints = checkpoints
         self._resources = ExitStack()
+
+    @contextmanager
+    def scope(self, name: str) -> Iterator[None]:
+        """Keep the checkpoints of one part of a job apart from those of its other parts."""
+        whole = self._checkpoints
+        self._checkpoints = whole and whole / name
+        try:
+            yield
+        finally:
+            self._checkpoints = whole
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +112,7 @@ class Workers:
                 yield result
 
     def _run(self, work: _Work, threads: bool) -> Results:
-        if self._parallel.name == "dask":
+        if self._dask:
             yield from self._on_cluster(work)
         elif self.cores == 1 or len(work) == 1:
             with library_threads(self.cores, "blas"):
@@ -111,7 +128,7 @@ class Workers:
     def _cluster(self) -> Any:
         from runner.parallel.cluster import connect
 
-        return self._resources.enter_context(connect(self._parallel.address, self.cores))
+        return self._resources.enter_context(connect(self._address, self.cores))
 
     def _on_cluster(self, work: _Work) -> Results:
         with self._cluster.holding(work.packed()) as parcel:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.config.schema import CvConfig
 from runner.messages import InputError
 from runner.splits.plan import EXCLUDED, TRAINS, Splits
 from runner.splits.rows import Rows
@@ -79,10 +78,12 @@ def _duration(times: np.ndarray, text: str, key: str) -> Any:
     return duration.to_timedelta64()
 
 
-def forward_splits(rows: Rows, cuts: np.ndarray, cv: CvConfig) -> Splits:
+def forward_splits(
+    rows: Rows, cuts: np.ndarray, gap: int | str, window: int | str | None
+) -> Splits:
     """Hold out the period from each cut to the next."""
     assert rows.times is not None
-    spans = training_spans(rows.times, cuts, cv.gap, cv.window)
+    spans = training_spans(rows.times, cuts, gap, window)
     periods = np.searchsorted(cuts, np.arange(len(rows)), side="right") - 1  # TRAINS before all
     if rows.groups is None:
         return Splits(periods.astype(np.int32)[np.newaxis], spans)

@@ -5,39 +5,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.messages import InputError
-from runner.splits.plan import EXCLUDED, OuterFold, Splits
+from runner.messages import InputError, Message
+from runner.splits.plan import EXCLUDED, OuterFold, Splits, check_size
+from runner.splits.resampling import Strategy
 from runner.splits.rows import Rows
-from runner.splits.strategies import Strategy, check_size, make_splits
+from runner.splits.strategies import make_splits
 
 
-def nest(
-    main: Splits, strategy: Strategy, rows: Rows, count: int
-) -> tuple[Splits, tuple[OuterFold, ...]]:
-    """The main splits, then `count` outer ones, then the strategy inside each of those."""
+def nest(main: Splits, strategy: Strategy, rows: Rows) -> tuple[Splits, tuple[OuterFold, ...]]:
+    """The main splits, then the outer ones, then the strategy inside each of those."""
+    count = strategy.nested
     check_size(count, len(main.folds) * (count + 1), len(rows))
     outer = make_splits(_outer_strategy(strategy, rows, count), rows)
-    parts = [main, _embedded(outer, np.arange(len(rows)), len(rows), len(main))]
-    folds, first = [], len(main) + count
-    for split in range(count):
-        train = outer.train(split)
-        inner = _inner(strategy, rows, train, count)
-        parts.append(_embedded(inner, train, len(rows), first))
-        folds.append(OuterFold(len(main) + split, range(first, first + len(inner))))
-        first += len(inner)
+    every, trains = np.arange(len(rows)), [outer.train(split) for split in range(count)]
+    parts = [main, outer, *(_inner(strategy, rows, train, count) for train in trains)]
+    if any(part.spans is None for part in parts):
+        parts = [part.without_spans() for part in parts]
+    firsts = np.cumsum([0, *map(len, parts)]).tolist()
+    parts = [
+        _embedded(part, own, len(rows), first)
+        for part, own, first in zip(parts, [every, every, *trains], firsts, strict=False)
+    ]
+    folds = [OuterFold(len(main) + n, range(*firsts[n + 2 : n + 4])) for n in range(count)]
     spans = [part.spans for part in parts if part.spans is not None]
     splits = Splits(np.vstack([part.folds for part in parts]), np.vstack(spans) if spans else None)
     return splits, tuple(folds)
 
 
 def _outer_strategy(strategy: Strategy, rows: Rows, count: int) -> Strategy:
-    name = strategy.cv.name
+    name = strategy.name
     if rows.times is not None:
         name = "time_series"
     elif name not in ("kfold", "stratified_kfold"):
         name = "stratified_kfold" if rows.has_classes else "kfold"
-    cv = strategy.cv.model_copy(update={"name": name, "n_splits": count, "repeats": 1})
-    return replace(strategy, cv=cv, shrinks=False, count_key="nested")
+    outer = replace(strategy, name=name, n_splits=count, repeats=1, divide=None)
+    return replace(outer, shrinks=False, count_key="nested")
 
 
 def _inner(strategy: Strategy, rows: Rows, train: np.ndarray, count: int) -> Splits:
@@ -45,7 +47,7 @@ def _inner(strategy: Strategy, rows: Rows, train: np.ndarray, count: int) -> Spl
     try:
         return make_splits(replace(strategy, validation=validation), rows.take(train))
     except InputError as error:
-        raise InputError(f"Inside an outer fold of nested={count}: {error}") from error
+        raise InputError(Message(f"Inside an outer fold of nested={count}: ", error)) from error
 
 
 def _embedded(splits: Splits, rows: np.ndarray, total: int, first: int) -> Splits:

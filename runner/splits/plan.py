@@ -1,20 +1,35 @@
 """The split plan: which rows are tested, held out and trained on, kept as fold numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from runner.messages import Notice
+from runner.data.dataset import Dataset
+from runner.messages import InputError, Notice
+from runner.splits.rows import Rows
 
 TRAINS = -1  # in this round the row is never held out
-EXCLUDED = -2  # in this round the row is neither held out nor trained on: an outer fold
+EXCLUDED = -2  # in this round the row is neither held out nor trained on, as in an outer fold
+
+MAX_SPLITS = 100_000  # that are asked for by number; leave-one-out has one for every row
+MAX_CELLS = 250_000_000  # rounds x rows: a gigabyte of fold numbers
 
 # The training score comes from this many rows, or from this share of the held-out pairs if that
 # is more: the noise of the first is about a point, and the second adds under 5% to a job.
 MIN_TRAINING_SAMPLE = 1200
 TRAINING_SAMPLE_SHARE = 0.03
 MAX_SAMPLED_SPLITS = 10
+
+
+def check_size(splits: int, rounds: float, rows: int) -> None:
+    if splits > MAX_SPLITS or rounds * rows > MAX_CELLS:
+        raise InputError(
+            f"{splits:,} splits of {rows:,} rows are too many: the limits are {MAX_SPLITS:,} "
+            f"splits, and {MAX_CELLS:,} rows over all repeats. Lower cv.n_splits, cv.repeats, "
+            "cv.max_splits or nested."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +90,22 @@ class Splits:
         folds = self.folds[self.rounds[split]]
         return np.flatnonzero((folds != split) & (folds != EXCLUDED))
 
+    def only(self, splits: Sequence[int]) -> "Splits":
+        """These splits, numbered from 0 in this order."""
+        numbers = np.full(len(self) + 2, TRAINS, np.int32)  # the last two are at -2 and -1
+        numbers[list(splits)], numbers[EXCLUDED] = np.arange(len(splits)), EXCLUDED
+        folds = numbers[self.folds[np.unique(self.rounds[list(splits)])]]
+        return Splits(folds, None if self.spans is None else self.spans[list(splits)])
+
+    def without_spans(self) -> "Splits":
+        """The same splits, each in a round of its own if they had spans."""
+        if self.spans is None:
+            return self
+        folds = np.full((len(self), self.folds.shape[1]), EXCLUDED, np.int32)
+        for split, round_ in enumerate(folds):
+            round_[self.train(split)], round_[self.held_out(split)] = TRAINS, split
+        return Splits(folds)
+
 
 @dataclass(frozen=True)
 class OuterFold:
@@ -90,7 +121,6 @@ class Plan:
 
     train: np.ndarray  # positions in the Dataset; `splits` numbers its rows in this order
     test: np.ndarray  # positions in the Dataset; may be empty
-    by_rank: np.ndarray  # the training rows' numbers, in the order in which they win ties
     splits: Splits
     main: range  # the splits that choose the winner, from 0; those of `outer` follow
     outer: tuple[OuterFold, ...]
@@ -99,11 +129,25 @@ class Plan:
     leave_p: int | None  # leave-p-out in closed form: `splits` is then leave-one-out
     fingerprint: str  # equal for jobs whose test rows and main splits are equal
     notices: tuple[Notice, ...]
+    forward: bool = False  # in time, or in the order of the rows
+    scores_training: bool = True  # whether engines also predict `training_sample`
+
+    def rows(self, dataset: Dataset) -> Rows:
+        """The training rows, with what binds them."""
+        return Rows.of(dataset, self.forward).take(self.train)
+
+    def only(self, splits: Sequence[int]) -> "Plan":
+        """With these splits, in this order, as its main ones."""
+        return replace(self, splits=self.splits.only(splits), main=range(len(splits)), outer=())
+
+    @property
+    def fewest_training_rows(self) -> int:
+        return int(self.splits.train_sizes.min()) - (self.leave_p or 1) + 1
 
     @cached_property
     def training_sample(self) -> dict[int, np.ndarray]:
         """For some main splits, in order, the training rows on which their models are scored."""
-        count = min(len(self.main), MAX_SAMPLED_SPLITS)
+        count = min(len(self.main), MAX_SAMPLED_SPLITS) * self.scores_training
         pairs = self.splits.offsets[len(self.main)]
         size = max(MIN_TRAINING_SAMPLE, int(TRAINING_SAMPLE_SHARE * pairs)) // max(count, 1)
         random, sample = np.random.default_rng(0), {}

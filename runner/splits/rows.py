@@ -12,20 +12,26 @@ class Rows:
     y: np.ndarray
     has_classes: bool
     groups: np.ndarray | None  # codes from 0, none unused
-    times: np.ndarray | None  # ascending
+    times: np.ndarray | None  # ascending, unless `take` was given another order
+    positions: np.ndarray  # in the Dataset
 
     def __len__(self) -> int:
         return len(self.y)
 
     @classmethod
     def of(cls, dataset: Dataset, in_row_order: bool) -> "Rows":
-        times = np.arange(len(dataset)) if dataset.times is None and in_row_order else dataset.times
-        return cls(dataset.y, dataset.classes is not None, dataset.groups, times)
+        positions = np.arange(len(dataset))
+        times = positions if dataset.times is None and in_row_order else dataset.times
+        return cls(dataset.y, dataset.classes is not None, dataset.groups, times, positions)
 
     def take(self, rows: np.ndarray) -> "Rows":
         groups = None if self.groups is None else _renumbered(self.groups[rows])
         times = None if self.times is None else self.times[rows]
-        return Rows(self.y[rows], self.has_classes, groups, times)
+        return Rows(self.y[rows], self.has_classes, groups, times, self.positions[rows])
+
+    @property
+    def are_dependent(self) -> bool:
+        return self.groups is not None or self.times is not None
 
     @property
     def units(self) -> np.ndarray:

@@ -1,33 +1,18 @@
 """Each strategy as a function from rows to splits, for all training rows or an outer fold's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
-from runner.config.schema import CvConfig
 from runner.messages import InputError
 from runner.splits.forward import equal_periods, forward_splits, last_period
+from runner.splits.given import pack
 from runner.splits.holdout import random_holdouts
 from runner.splits.kfold import kfold
 from runner.splits.leave_out import count_splits, every_split, sampled_splits
-from runner.splits.plan import TRAINS, Splits
+from runner.splits.plan import TRAINS, Splits, check_size
+from runner.splits.resampling import Strategy
 from runner.splits.rows import Rows
-
-MAX_SPLITS = 100_000  # that are asked for by number; leave-one-out has one for every row
-MAX_CELLS = 250_000_000  # rounds x rows: a gigabyte of fold numbers
-
-
-@dataclass(frozen=True)
-class Strategy:
-    """`cv` with `auto` resolved, and what it takes from the other settings."""
-
-    cv: CvConfig
-    validation: int  # rows, for holdout and shuffle
-    stratify: bool
-    seed: int
-    shrinks: bool = False  # to fewer folds, where there are few rows or groups
-    count_key: str = "cv.n_splits"
 
 
 def make_splits(strategy: Strategy, rows: Rows) -> Splits:
@@ -36,9 +21,11 @@ def make_splits(strategy: Strategy, rows: Rows) -> Splits:
             f"Validation needs at least 2 training {rows.unit_name}, and there is 1. Hold less "
             "out (split.test=0), or use more data."
         )
+    if strategy.divide is not None:
+        return pack(strategy.divide(rows), rows)
     if rows.times is not None:
         return _forward(strategy, rows, rows.times)
-    match strategy.cv.name:
+    match strategy.name:
         case "loo":
             return Splits(rows.units.astype(np.int32)[np.newaxis])
         case "lpo":
@@ -49,30 +36,21 @@ def make_splits(strategy: Strategy, rows: Rows) -> Splits:
             return _kfolds(strategy, rows)
 
 
-def check_size(splits: int, rounds: float, rows: int) -> None:
-    if splits > MAX_SPLITS or rounds * rows > MAX_CELLS:
-        raise InputError(
-            f"{splits:,} splits of {rows:,} rows are too many: the limits are {MAX_SPLITS:,} "
-            f"splits, and {MAX_CELLS:,} rows over all repeats. Lower cv.n_splits, cv.repeats, "
-            "cv.max_splits or nested."
-        )
-
-
 def _forward(strategy: Strategy, rows: Rows, times: np.ndarray) -> Splits:
-    if strategy.cv.name == "holdout":
+    if strategy.name == "holdout":
         cuts = np.array([last_period(times, _validation_size(strategy, rows))])
     else:
-        count = strategy.cv.n_splits
+        count = strategy.n_splits
         if strategy.shrinks:
             count = max(1, min(count, len(np.unique(times)) - 1))
         cuts = equal_periods(times, count, strategy.count_key)
     check_size(len(cuts), 1 if rows.groups is None else len(cuts), len(rows))
-    return forward_splits(rows, cuts, strategy.cv)
+    return forward_splits(rows, cuts, strategy.gap, strategy.window)
 
 
 def _kfolds(strategy: Strategy, rows: Rows) -> Splits:
-    cv, key, units = strategy.cv, strategy.count_key, rows.unit_count
-    count = min(cv.n_splits, units) if strategy.shrinks else cv.n_splits
+    key, units = strategy.count_key, rows.unit_count
+    count = min(strategy.n_splits, units) if strategy.shrinks else strategy.n_splits
     if count > units:
         raise InputError(
             f"{key}={count} is more than the {units:,} training {rows.unit_name} that there are "
@@ -80,15 +58,15 @@ def _kfolds(strategy: Strategy, rows: Rows) -> Splits:
         )
     if count == 1:
         raise InputError(f"{key}=1 is too few folds. Use 2 or more, or cv=holdout.")
-    if cv.repeats > 1 and not cv.shuffle:
+    if strategy.repeats > 1 and not strategy.shuffle:
         raise InputError(
-            f"cv.repeats={cv.repeats} would repeat the same folds, since cv.shuffle=false. "
+            f"cv.repeats={strategy.repeats} would repeat the same folds, since cv.shuffle=false. "
             "Leave one of the two out."
         )
-    check_size(count * cv.repeats, cv.repeats, len(rows))
-    random = np.random.RandomState(strategy.seed) if cv.shuffle else None
-    stratify = cv.name == "stratified_kfold"
-    rounds = [kfold(rows, count, stratify, random) + n * count for n in range(cv.repeats)]
+    check_size(count * strategy.repeats, strategy.repeats, len(rows))
+    random = np.random.RandomState(strategy.seed) if strategy.shuffle else None
+    stratify = strategy.name == "stratified_kfold"
+    rounds = [kfold(rows, count, stratify, random) + n * count for n in range(strategy.repeats)]
     return Splits(np.array(rounds))
 
 
@@ -102,8 +80,8 @@ def _validation_size(strategy: Strategy, rows: Rows) -> int:
 
 
 def _subsamples(strategy: Strategy, rows: Rows) -> Splits:
-    cv, size = strategy.cv, _validation_size(strategy, rows)
-    count = cv.n_splits if cv.name == "shuffle" else 1
+    size = _validation_size(strategy, rows)
+    count = strategy.n_splits if strategy.name == "shuffle" else 1
     check_size(count, count, len(rows))
     folds = np.full((count, len(rows)), TRAINS, np.int32)
     holdouts = random_holdouts(rows, size, count, strategy.stratify, strategy.seed)
@@ -121,13 +99,13 @@ def check_p(p: int, rows: Rows) -> None:
 
 
 def _leave_p_out(strategy: Strategy, rows: Rows) -> Splits:
-    cv, units = strategy.cv, rows.unit_count
-    check_p(cv.p, rows)
-    count = int(min(count_splits(units, cv.p), cv.max_splits))
-    check_size(count, count / (units // cv.p), len(rows))
+    units = rows.unit_count
+    check_p(strategy.p, rows)
+    count = int(min(count_splits(units, strategy.p), strategy.max_splits))
+    check_size(count, count / (units // strategy.p), len(rows))
     rounds: Iterable[np.ndarray]
-    if count_splits(units, cv.p) > count:
-        rounds = sampled_splits(units, cv.p, count, strategy.seed)
+    if count_splits(units, strategy.p) > count:
+        rounds = sampled_splits(units, strategy.p, count, strategy.seed)
     else:
-        rounds = every_split(units, cv.p)
+        rounds = every_split(units, strategy.p)
     return Splits(np.array([folds[rows.units] for folds in rounds]))

@@ -18,10 +18,10 @@ from joblib import cpu_count, effective_n_jobs
 from runner.config.hydra_main import launch
 from runner.config.keys import Settings
 from runner.config.secrets import redact
-from runner.experiment import prepare
 from runner.messages import InputError
 from runner.output.store.files import write_atomically
 from runner.output.store.folder import RESULT, load
+from runner.prepare.job import prepare
 from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep
 from runner.sweep.ranking import Outcome

@@ -38,6 +38,8 @@ def plan_sweep(request: Request) -> Sweep:
         )
     points = _sample(request) if open_ended else request.points()
     configs = _configs(request, points)
+    if not open_ended:
+        configs = [config.model_copy(update={"sweep_size": len(points)}) for config in configs]
     directory = configs[0].output_dir
     jobs = [
         (_name(point), _placed(config, directory, number))
@@ -76,32 +78,30 @@ def _configs(request: Request, points: list[Settings]) -> list[JobConfig]:
     """Where the models differ, each keeps those of the user's parameters that it has."""
     configs = make_configs(request, points)
     models = {_model(each): each for each in configs}
-    given = {name for each in configs for name in each.model.estimator | each.model.grid}
+    given = {name for each in configs for _, part in _parts(dict(each.model)) for name in part}
     if len(models) == 1 or not given - {"_target_"}:
         return configs
-    known = {model: _parameters(config) for model, config in models.items()}
+    from runner.prepare.recipes import parameters_of
+
+    known = {model: parameters_of(config) for model, config in models.items()}
     taken = set().union(*known.values())  # a name that no model has is refused by each
     return [_without(each, taken - known[_model(each)]) for each in configs]
+
+
+def _parts(model: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    grids = model["grid"] if isinstance(model["grid"], list) else [model["grid"]]
+    return [("estimator", model["estimator"]), *(("grid", grid) for grid in grids)]
 
 
 def _model(config: JobConfig) -> str:
     return str(config.model.estimator.get("_target_", config.model.name))
 
 
-def _parameters(config: JobConfig) -> set[str]:
-    from runner.learners.estimators import build
-
-    own = config.model.estimator
-    recipes = [recipe.estimator for recipe in config.model.recipes.values()]
-    estimators = [own] if "_target_" in own else recipes
-    return {name for estimator in estimators for name in build(estimator).get_params()}
-
-
 def _without(config: JobConfig, foreign: set[str]) -> JobConfig:
     model, notices = config.model.model_dump(), list(config.notices)
-    for part in ("estimator", "grid"):
-        for name in sorted(foreign & model[part].keys()):
-            del model[part][name]
+    for part, parameters in _parts(model):
+        for name in sorted(foreign & parameters.keys()):
+            del parameters[name]
             reason = f"{_model(config)} has no such parameter"
             notices.append(Notice("set_aside", f"model.{part}.{name} is set aside: {reason}."))
     kept = config.model.model_validate(model)

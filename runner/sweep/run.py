@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.experiment import prepare
 from runner.messages import InputError
 from runner.output.store.files import write_atomically, write_json
 from runner.output.store.folder import load
 from runner.output.tracking.sync import tag_leaders
+from runner.prepare.job import prepare
 from runner.sweep.folder import claimed
 from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep

@@ -128,7 +128,7 @@ def test_the_teaching_studies_split_as_they_say(name, training, held_out, test, 
     assert len(result.test_rows) == test
 
 
-@pytest.mark.parametrize("model", Library().options("model"))
+@pytest.mark.parametrize("model", sorted({*Library().options("model")} - {"all"}))
 def test_every_model_says_which_way_its_grid_is_simpler(model):
     settings = Library().preset({"model": model}).settings
     recipes = [value for key, value in settings.items() if key.startswith("model.recipes.")]

@@ -33,7 +33,7 @@ def write(text, encoding="utf-8", name="study.yaml"):
 
 
 def comparable(*arguments):
-    return load_config(arguments).model_dump(exclude={"output_dir", "typed", "notices"})
+    return load_config(arguments).model_dump(exclude={"output_dir", "typed", "given", "notices"})
 
 
 def test_a_study_is_the_same_as_its_overrides_with_paths_from_its_folder():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from runner.config.compose import load_config
-from runner.experiment import read_dataset
+from runner.prepare.job import read_dataset
 
 
 def load(*arguments, data=None):

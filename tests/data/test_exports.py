@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from runner.config.compose import load_config
-from runner.learners.preprocess import make_preprocessor
+from runner.learners.preprocess import Preprocessing, make_preprocessor
 from runner.messages import InputError
 from tests.data.support import (
     assert_same,
@@ -30,7 +30,9 @@ def with_column(name, cells, *arguments):
 
 def assert_the_pipeline_reads_alike(dataset):
     preprocess = load_config(["preprocess=none"]).preprocess
-    matrix = make_preprocessor(dataset, preprocess, False).fit_transform(pd.read_csv("t.csv"))
+    matrix = make_preprocessor(dataset, Preprocessing(preprocess.name)).fit_transform(
+        pd.read_csv("t.csv")
+    )
     np.testing.assert_allclose(matrix, dataset.numbers)
 
 

@@ -13,16 +13,17 @@ from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
 
-from runner.config.schema import PreprocessConfig
 from runner.data.new_rows import read_new_rows
-from runner.learners.preprocess import MAX_CATEGORIES, make_preprocessor
+from runner.learners.preprocess import MAX_CATEGORIES, Preprocessing, make_preprocessor
 from runner.messages import InputError
 from runner.portable import dump_model
 from tests.data.support import load, load_file, load_frame, load_text, noise, orders
 
 
 def fitted(dataset, scaler="standard", rows=slice(None), counts=False):
-    preprocessor = make_preprocessor(dataset, PreprocessConfig(name=scaler, text="auto"), counts)
+    preprocessor = make_preprocessor(
+        dataset, Preprocessing(scaler, text="counts" if counts else "tfidf")
+    )
     return clone(preprocessor).fit(dataset.features[rows])
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from runner.config.compose import load_config
 from runner.messages import InputError
+from runner.prepare.job import prepare
 from tests.data.support import load, load_columns, load_frame, noise, notices, orders
 
 
@@ -105,8 +107,9 @@ def gaps_as(value):
     ],
 )
 def test_a_notice_names_its_cause_and_goes_when_that_is_seen_to(frame, settings, code, words, cure):
-    assert words in notices(load_frame(frame, *settings))[code]
-    assert code not in notices(load_frame(frame, *settings, cure))
+    job = ["dataset.target=y", *settings]
+    assert words in notices(prepare(load_config(job), frame))[code]
+    assert code not in notices(prepare(load_config([*job, cure]), frame))
 
 
 @pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine", "digits", "diabetes", "series"])

@@ -6,11 +6,13 @@ import pytest
 from scipy import sparse
 
 from runner.config.compose import load_config
-from runner.experiment import read_dataset
-from runner.learners.blocks import make_blocks, split_blocks
-from runner.learners.preprocess import make_preprocessor
+from runner.learners.blocks import fold_tables
+from runner.learners.preprocess import Preprocessing, make_preprocessor
+from runner.prepare.job import read_dataset
+from runner.splits.rows import Rows
 
 ROWS = 400
+FOR_TREES = {"imputes": False, "many_categories": "target"}
 
 
 def mixed():
@@ -41,20 +43,25 @@ def mixed():
         ("size,gappy,colour,town,note", "dataset.text=note preprocess.text=counts"),
     ],
 )
-def test_equal_to_the_whole_preprocessor(columns, arguments):
+@pytest.mark.parametrize("traits", [{}, FOR_TREES], ids=["plain", "trees"])
+def test_equal_to_the_whole_preprocessor(columns, arguments, traits):
     job = ["dataset.target=y", f"dataset.features=[{columns}]", "dataset.duplicates=keep"]
     config = load_config([*job, *arguments.split()])
     dataset = read_dataset(config, mixed())
-    whole, spare = (make_preprocessor(dataset, config.preprocess, False) for _ in range(2))
-    blocks = make_blocks(spare, dataset.features)
+    preprocessing = Preprocessing(config.preprocess.name, text=config.preprocess.text, **traits)
+    whole = make_preprocessor(dataset, preprocessing)
+    tables = fold_tables(dataset, Rows.of(dataset, False), preprocessing)
     for train, held_out in [
         np.split(np.arange(ROWS), [300]),
         np.split(np.arange(ROWS)[::-1], [350]),
     ]:
-        found = split_blocks(blocks, train, held_out, dense=not dataset.has_text)
-        whole.fit(dataset.features.take(train))
-        for table, rows in zip(found, (train, held_out), strict=True):
-            expected = whole.transform(dataset.features.take(rows))
+        found = tables.split(train, held_out)
+        fitted = whole.fit_transform(dataset.features.take(train), dataset.labels[train])
+        unseen = whole.transform(dataset.features.take(held_out))
+        for table, expected in zip(found, (fitted, unseen), strict=True):
             assert sparse.issparse(table) == sparse.issparse(expected)
             assert table.shape == expected.shape
-            assert abs(table - expected).max() < 1e-12
+            dense = [
+                t.toarray() if sparse.issparse(t) else np.array(t, float) for t in (table, expected)
+            ]
+            np.testing.assert_allclose(*dense, atol=1e-12)

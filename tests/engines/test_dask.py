@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 from joblib import effective_n_jobs
 
-from runner.config.compose import load_config
 from runner.messages import InputError
 from runner.parallel.workers import Workers
 from tests.support import quick
@@ -54,7 +53,7 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
         assert effective_n_jobs(None) == 1  # an estimator's own joblib calls stay in the task
         return os.getpid(), id(shared)
 
-    with Workers(load_config(remote)) as workers:
+    with Workers(dask=True, address=address) as workers:
         copies = set(workers.map(where, [], range(20), name="n"))
     assert sorted(pid for pid, _ in copies) == sorted(process.pid for process in processes)
 
@@ -72,7 +71,7 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
 
 
 def test_a_local_cluster_serves_the_whole_job_and_is_closed():
-    with Workers(load_config(["parallel=dask", "n_jobs=1"])) as workers:
+    with Workers(1, dask=True) as workers:
         [first], [second] = (workers.map(lambda *_: os.getpid(), None, [0], name=n) for n in "ab")
     assert first == second != os.getpid()
     assert first not in [child.pid for child in multiprocessing.active_children()]

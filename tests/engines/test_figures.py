@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from runner.config.compose import load_config
-from runner.engines.final import fit_final, predict_test
-from runner.experiment import prepare
+from runner.learners.final import fit_final
+from runner.prepare.job import prepare
 from tests.support import means, quick
 
 POLYNOMIAL = """
@@ -44,8 +44,8 @@ def test_optdigits(public_data):
     percents = [98.00, 97.38, 97.83, 97.61, 97.89, 97.77, 97.66, 97.66, 97.72, 97.55, 97.89]
     job = prepare(load_config([*job, "k_grid=1..11", "preprocess=none"]))
     dataset, plan = job.dataset, job.plan
-    models = (fit_final(job.config, dataset, plan, job.grid, k) for k in range(11))
-    answers = (predict_test(model, dataset, plan).values[:, 0] for model in models)
+    models = (fit_final(*job.grid.locate(k), dataset, plan.rows(dataset)) for k in range(11))
+    answers = (model.predict(dataset.features.take(plan.test)) for model in models)
     found = [100 * (values == dataset.y[plan.test]).mean() for values in answers]
     assert found == pytest.approx(percents, abs=100 / 1797 + 0.005)
 

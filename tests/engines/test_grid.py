@@ -8,8 +8,8 @@ import pytest
 from sklearn.feature_selection import f_classif
 
 from runner.config.compose import load_config
-from runner.experiment import prepare
 from runner.messages import InputError
+from runner.prepare.job import prepare
 from tests.splits.support import table
 from tests.support import means, quick
 
@@ -39,7 +39,7 @@ def test_k_varies_fastest_and_the_largest_is_simplest():
         for weights in ("uniform", "distance")
         for k in (1, 3)
     )
-    assert found.estimator.p == 1
+    assert found.learners[0].estimator.p == 1
     assert found.simplicity[1] > found.simplicity[0]
 
 
@@ -62,13 +62,14 @@ def test_auto_k_fits_the_smallest_fold_and_a_typed_k_must():
     ],
 )
 def test_what_the_fast_engine_takes(argument, fast):
-    assert grid(argument).fast_knn is fast
+    [part] = prepare(load_config([argument])).assignments
+    assert (part.engine.NAME == "knn") is fast
 
 
 def test_a_fixed_parameter_leaves_the_grid_and_an_axis_replaces_the_recipes():
     assert "C" in grid("model=svm").params[0]
     fixed = grid("model=svm", "model.estimator.C=7")
-    assert fixed.estimator.C == 7 and "C" not in fixed.params[0]
+    assert fixed.learners[0].estimator.C == 7 and "C" not in fixed.params[0]
     assert {p["C"] for p in grid("model=svm", "model.grid.C=[2,4]").params} == {2, 4}
 
 
@@ -79,14 +80,17 @@ def test_no_depth_limit_is_the_least_simple():
 
 
 def test_estimators_get_the_seed_unless_they_have_one():
-    assert grid("model=tree", "seed=5").estimator.random_state == 5
-    assert grid("model=tree", "model.estimator.random_state=2").estimator.random_state == 2
+    assert grid("model=tree", "seed=5").learners[0].candidate(0).random_state == 5
+    assert (
+        grid("model=tree", "model.estimator.random_state=2").learners[0].candidate(0).random_state
+        == 2
+    )
 
 
 def test_a_pipeline_selects_its_columns_inside_each_fold():
     Path("study.yaml").write_text(SELECTION)
     data = np.random.default_rng(0).normal(size=(60, 2000)), np.arange(60) % 2
-    assert grid("study.yaml", data=data).candidate(0)["pick"].score_func is f_classif
+    assert grid("study.yaml", data=data).learners[0].candidate(0)["pick"].score_func is f_classif
     result = quick("study.yaml", "split.test=0", "cv.n_splits=5", data=data)
     assert means(result)[0] == pytest.approx(0.5, abs=0.2)
 

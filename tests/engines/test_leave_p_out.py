@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from runner.config.compose import load_config
 from runner.engines.knn.leave_p_out import losses_by_k, rank_chances
-from runner.experiment import prepare
+from runner.prepare.job import prepare
 from tests.splits.support import table
 from tests.support import means, notice_codes, quick
 

@@ -10,11 +10,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from runner.config.compose import load_config
-from runner.engines.predict import predict
-from runner.engines.refit import _tasks
-from runner.experiment import prepare
+from runner.engines.dispatch import predict
+from runner.engines.per_fold import _tasks
 from runner.messages import InputError, JobError
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 from tests.support import means, notice_codes, quick
 
 CLASSES = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
@@ -54,14 +54,14 @@ def spy(monkeypatch):
 
 def predictions(*arguments, data=None):
     job = prepare(load_config(arguments), data)
-    return job, predict(job.config, job.dataset, job.plan, job.grid, Workers(job.config))
+    return job, predict(job.assignments, Workers(job.config.n_jobs))
 
 
 def assert_like_grid_search(arguments, data, metric, scorer, sign=1):
     arguments = [*arguments, f"scoring={metric}"]
     result, grid = quick(*arguments, data=data), prepare(load_config(arguments), data).grid
-    model = make_pipeline(StandardScaler(), grid.estimator)
-    step = model.steps[-1][0]
+    model = make_pipeline(StandardScaler(), grid.learners[0].candidate(0))
+    step = model.steps[-1][0] + "__regressor" * hasattr(model[-1], "regressor")
     points = [{f"{step}__{key}": [value] for key, value in p.items()} for p in grid.params]
     search = GridSearchCV(model, points, cv=list(result.splits()), scoring=scorer, refit=False)
     expected = sign * search.fit(*data).cv_results_["mean_test_score"]
@@ -125,9 +125,9 @@ def test_finished_folds_are_reused_on_another_number_of_cores(spy, monkeypatch, 
     found = []
     for cores in (2, 1):
         Spy.tables.clear()
-        workers = Workers(job.config.model_copy(update={"n_jobs": cores}), tmp_path)
-        monkeypatch.setattr(workers, "_run", Workers(job.config)._run)  # in this process
-        found.append(predict(job.config, job.dataset, job.plan, job.grid, workers).values)
+        workers = Workers(cores, tmp_path)
+        monkeypatch.setattr(workers, "_run", Workers(job.config.n_jobs)._run)  # in this process
+        found.append(predict(job.assignments, workers).values)
     assert len(Spy.tables) == 2  # the fold that went out in parts only on two cores
     assert np.array_equal(*found)
 
@@ -181,7 +181,7 @@ def test_a_corrupt_outer_fold_changes_none_of_its_inner_predictions(model):
 @pytest.mark.parametrize(("splits", "candidates"), [(1, 6), (10, 1), (3, 500), (5000, 2)])
 def test_tasks_cover_every_fit_once_and_can_fill_the_cores(splits, candidates):
     tasks = _tasks(splits, candidates, cores=4)
-    fits = [(s, c) for task in tasks for s in task.splits for c in task.candidates]
+    fits = [(s, c) for task in tasks for s in task.splits for c in task.groups]
     assert sorted(fits) == [(s, c) for s in range(splits) for c in range(candidates)]
     assert 4 <= len(tasks) <= 1100
 

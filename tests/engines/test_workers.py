@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from runner.config.compose import load_config
 from runner.messages import JobError
 from runner.parallel import checkpoints
 from runner.parallel import workers as module
@@ -19,7 +18,7 @@ from tests.support import means, quick
 
 
 def workers(cores=2, folder=None):
-    return Workers(load_config([f"n_jobs={cores}"]), folder)
+    return Workers(cores, folder)
 
 
 @pytest.fixture

@@ -8,8 +8,10 @@ from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from runner.config.compose import load_config
 from runner.engines.knn import kernels, neighbours
 from runner.engines.knn.engine import nearest_rows
-from runner.experiment import prepare
+from runner.engines.knn.spaces import Distance
+from runner.learners.neighbours import tie_order
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "robust": RobustScaler}
 
@@ -85,15 +87,15 @@ def make_job(X, *arguments, **columns):
 
 
 def engine_rows(job, k, p):
-    workers = Workers(job.config, None)
-    return nearest_rows(job.config, job.dataset, job.plan, {"p": p}, k, workers)
+    return nearest_rows(job.assignments[0].problem, Distance(float(p)), k, Workers())
 
 
 def sorted_rows(job, split, k, p):
     """Fit scikit-learn's scaler on the fold, measure every distance, and sort them stably."""
     plan, scaler = job.plan, job.config.preprocess.name
     X = job.dataset.numbers[plan.train].astype(np.float64)
-    train = plan.by_rank[np.isin(plan.by_rank, plan.splits.train(split))]
+    order = tie_order(job.grid.learners[0], job.dataset, plan.rows(job.dataset))
+    train = order[np.isin(order, plan.splits.train(split))]
     X = np.where(np.isnan(X), np.nanmedian(X[train], axis=0), X)
     factors = np.ones(X.shape[1])
     if scaler != "none":

@@ -43,7 +43,7 @@ def test_no_output_dir_writes_nothing():
 
 def test_a_finished_job_is_not_run_again(monkeypatch):
     first, before = runner.run(*JOB), contents()
-    monkeypatch.setattr(experiment, "predict", lambda *_: pytest.fail("fitted again"))
+    monkeypatch.setattr(experiment, "cross_validate", lambda *_: pytest.fail("fitted again"))
     assert runner.run(*JOB, "n_jobs=1").summary == first.summary
     assert contents() == before
 
@@ -128,7 +128,7 @@ def read_only(path, monkeypatch):
 
 
 def test_a_read_only_folder_is_reported_before_fitting(tmp_path, monkeypatch):
-    monkeypatch.setattr(experiment, "predict", lambda *_: pytest.fail("fitted"))
+    monkeypatch.setattr(experiment, "cross_validate", lambda *_: pytest.fail("fitted"))
     with read_only(tmp_path, monkeypatch), pytest.raises(JobError, match=r"job: .* read-only"):
         runner.run(*JOB)
 

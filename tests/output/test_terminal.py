@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import runner
 from runner.config.compose import load_config
-from runner.experiment import prepare
 from runner.output.results import text
 from runner.output.results.schema import Estimate
 from runner.output.results.verdict import conclusion
 from runner.output.terminal import format_conclusion, format_ending, format_plan, format_result
+from runner.prepare.job import prepare
 from tests.support import command, quick
 
 

@@ -107,7 +107,7 @@ def test_a_signal_leaves_no_run_running(store, monkeypatch, signals, status):
 
 def test_a_failed_job_shows_as_failed_until_it_succeeds(store, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(JobError):
-        patch.setattr(experiment, "predict", fail)
+        patch.setattr(experiment, "cross_validate", fail)
         runner.run(*JOB)
     (run,) = all_runs(store)
     assert (run.info.status, run.data.tags["error"]) == ("FAILED", "It broke.")
@@ -118,7 +118,7 @@ def test_a_failed_job_shows_as_failed_until_it_succeeds(store, monkeypatch):
 
 def test_another_job_in_a_failed_jobs_folder_gets_its_own_run(store, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(JobError):
-        patch.setattr(experiment, "predict", fail)
+        patch.setattr(experiment, "cross_validate", fail)
         runner.run(*JOB)
     assert store.get_run(run_id(runner.run(*JOB, "seed=7"))).data.params["seed"] == "7"
 
@@ -145,7 +145,7 @@ def test_the_leader_is_tagged_and_a_former_one_untagged(store):
 
 def test_a_deleted_experiment_is_refused_before_fitting(store, monkeypatch):
     store.delete_experiment(store.create_experiment("gone"))
-    monkeypatch.setattr(experiment, "predict", fail)
+    monkeypatch.setattr(experiment, "cross_validate", fail)
     with pytest.raises(InputError, match="'gone' was deleted"):
         runner.run(*JOB, "tracking.experiment=gone")
 

@@ -1,10 +1,13 @@
 """Plans for small made-up tables."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from runner.config.compose import load_config
-from runner.experiment import read_dataset
+from runner.config.relevance import set_aside_under
+from runner.prepare.job import read_dataset, strategy_of
 from runner.splits.make import make_plan
 
 
@@ -18,7 +21,11 @@ def table(rows=60, classes=2, seed=0, **columns):
 
 def planned(frame, *arguments):
     config = load_config(["dataset.target=y", *arguments])
-    return make_plan(config, read_dataset(config, frame))
+    dataset = read_dataset(config, frame)
+    strategy = strategy_of(config, dataset)
+    aside = set_aside_under(config, strategy.name, strategy.forward)
+    plan = make_plan(strategy, dataset)
+    return replace(plan, notices=aside + plan.notices)
 
 
 def pairs(plan, splits=None):

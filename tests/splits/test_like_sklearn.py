@@ -87,7 +87,9 @@ def test_nested_folds():
 def test_stratified_folds_with_any_class_sizes(labels, count, seed):
     y = np.array(labels)
     assume(np.bincount(y).max() >= count)
-    folds = kfold(Rows(y, True, None, None), count, True, np.random.RandomState(seed))
+    folds = kfold(
+        Rows(y, True, None, None, np.arange(len(y))), count, True, np.random.RandomState(seed)
+    )
     expected = sk.StratifiedKFold(count, shuffle=True, random_state=seed).split(y, y)
     for number, (_, held_out) in enumerate(expected):
         assert np.flatnonzero(folds == number).tolist() == held_out.tolist()

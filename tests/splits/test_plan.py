@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from runner.config.compose import load_config
-from runner.experiment import read_dataset
+from runner.learners.neighbours import tie_order
 from runner.messages import InputError
+from runner.prepare.job import prepare, read_dataset, strategy_of
 from runner.splits.describe import describe
 from runner.splits.make import make_plan
 from tests.splits.support import as_sets, message, pairs, planned, table
@@ -138,16 +139,20 @@ def test_twins_that_are_kept_apart_are_noticed():
 
 
 def test_rank_is_a_seeded_shuffle_or_file_order():
-    first, shuffled = planned(table(), "ties=first"), planned(table())
-    assert first.train[first.by_rank].tolist() == sorted(first.train)
-    assert sorted(shuffled.by_rank) == list(range(48))
-    assert shuffled.by_rank.tolist() == planned(table()).by_rank.tolist() != first.by_rank.tolist()
+    def rows_in_tie_order(ties):
+        job = prepare(load_config(["dataset.target=y", f"ties={ties}"]), table())
+        order = tie_order(job.grid.learners[0], job.dataset, job.plan.rows(job.dataset))
+        return job.plan.train[order].tolist()
+
+    first, shuffled = rows_in_tie_order("first"), rows_in_tie_order("random")
+    assert first == sorted(shuffled)
+    assert shuffled == rows_in_tie_order("random") != first
 
 
 def test_description_of_each_side():
     config = load_config(["dataset.target=y", "dataset.time=when", "cv.n_splits=3"])
     dataset = read_dataset(config, hourly(y=["up", "down"] * 60))
-    test, *folds = describe(dataset, make_plan(config, dataset))
+    test, *folds = describe(dataset, make_plan(strategy_of(config, dataset), dataset))
     assert (test.held_out.rows, test.held_out.classes) == (24, {"down": 12, "up": 12})
     assert test.held_out.dates == ("2024-03-05 00:00:00", "2024-03-05 23:00:00")
     assert [fold.train.rows for fold in folds] == [24, 48, 72]

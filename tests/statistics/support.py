@@ -3,10 +3,10 @@
 import numpy as np
 
 from runner.config.compose import load_config
-from runner.engines.predict import predict
-from runner.experiment import prepare
+from runner.engines.dispatch import predict
 from runner.inference.evaluate import evaluate
 from runner.parallel.workers import Workers
+from runner.prepare.job import prepare
 
 
 def blobs(rows, classes, apart=1.0, seed=0):
@@ -27,7 +27,7 @@ def job_for(data, *arguments):
 
 
 def predictions_of(job):
-    return predict(job.config, job.dataset, job.plan, job.grid, Workers(job.config, None))
+    return predict(job.assignments, Workers(job.config.n_jobs))
 
 
 def evaluation_of(job, predictions=None):

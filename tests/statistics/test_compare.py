@@ -6,8 +6,8 @@ from sklearn.datasets import make_moons
 from benchmarks.coverage import false_alarms
 from runner import InputError
 from runner.config.compose import load_config
-from runner.experiment import prepare
 from runner.inference.compare import compare, holm
+from runner.prepare.job import prepare
 from tests.statistics.support import blobs, evaluation_of, job_for, line, predictions_of
 from tests.support import quick
 

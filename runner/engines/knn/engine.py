@@ -1,42 +1,39 @@
 """The kNN engine's entrance: candidates in, predictions out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
 from runner.engines.knn import kernels
+from runner.engines.knn.candidates import Candidate, by_distance, can_search
 from runner.engines.knn.layout import Layout, lay_out
+from runner.engines.knn.leave_p_out import expected_loss
 from runner.engines.knn.neighbours import Searched, find_neighbours
 from runner.engines.knn.ranking import Neighbours, Request
 from runner.engines.knn.spaces import Distance, Table, make_table
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.votes import distance_weights, running_predictions, running_scores
 from runner.engines.predictions import ClassScores, Predictions
-from runner.learners.grid import Grid
+from runner.engines.problem import Problem
+from runner.learners.neighbours import tie_order
 from runner.messages import Notice
 from runner.parallel.workers import Workers
-from runner.splits.plan import Plan
+
+NAME = "knn"
 
 _SAMPLE = 2000  # pairs whose neighbours are kept, for the count of ties
 _MANY_TIES = 0.3
-
-
-class _Candidate(NamedTuple):
-    number: int
-    k: int
-    weighted: bool
 
 
 @dataclass(frozen=True, eq=False)
 class _Voting:
     """The candidates that share a distance, and so their neighbours."""
 
-    candidates: list[_Candidate]
+    candidates: list[Candidate]
     distance: Distance
     y: np.ndarray  # in rank order
     classes: int  # 0 for regression
@@ -52,9 +49,9 @@ class _Voting:
         ks, weighted = (np.array(column) for column in list(zip(*self.candidates, strict=True))[1:])
         kept = {"labels": targets} if self.classes else {}
         tables = []
-        for by_distance in np.unique(weighted):
+        for weighs in np.unique(weighted):
             weights = None
-            if by_distance:
+            if weighs:
                 weights = distance_weights(self.distance.from_power(powers[:, : self.k]))
                 kept |= {"weights": weights} if self.classes else {}
             tables.append(running_predictions(targets, weights, self.classes, self.compiled))
@@ -68,11 +65,24 @@ class _Answer(NamedTuple):
     sample: Neighbours
 
 
-def predict_knn(
-    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
-) -> Predictions:
+def supports(problem: Problem) -> bool:
+    return can_search(problem.learner)
+
+
+def predict(problem: Problem, workers: Workers) -> Predictions:
+    predictions = _predict(problem, workers)
+    if problem.plan.leave_p is None:
+        return predictions
+    loss = expected_loss(problem, partial(nearest_rows, problem, workers=workers))
+    engine = f"{predictions.engine}, then the closed form"
+    return replace(predictions, expected_loss=loss, engine=engine)
+
+
+def _predict(problem: Problem, workers: Workers) -> Predictions:
     """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
-    layout, table, rows = _arrange(experiment, dataset, plan)
+    dataset, plan = problem.dataset, problem.plan
+    layout, table, order = _arrange(problem)
+    rows = plan.train[order]
     classes = 0 if dataset.classes is None else len(dataset.classes)
     y = dataset.y[rows].astype(np.min_scalar_type(classes - 1) if classes else np.float64)
     main_pairs = plan.splits.offsets[len(plan.main)]
@@ -80,7 +90,7 @@ def predict_knn(
     sampled[: main_pairs : main_pairs // _SAMPLE + 1] = True
 
     votings, found, samples, searches = [], [], [], 0
-    for distance, candidates in _by_distance(grid).items():
+    for distance, candidates in by_distance(problem.learner).items():
         k = max(candidate.k for candidate in candidates)
         voting = _Voting(candidates, distance, y, classes, _compiles(dataset, layout, k))
         request = Request(layout, k, voting.compiled, partial(_digest, voting, sampled))
@@ -95,47 +105,23 @@ def predict_knn(
         values=_in_grid_order(votings, [arrays.pop("values") for arrays in found]),
         engine=_road(searches, len(plan.splits)),
         class_scores=partial(_class_scores, votings, found) if classes else None,
-        notices=_tie_notices(votings[0], samples[0], experiment.ties),
+        notices=_tie_notices(votings[0], samples[0], problem.learner.ties),
     )
 
 
-def nearest_rows(
-    experiment: JobConfig,
-    dataset: Dataset,
-    plan: Plan,
-    params: dict[str, Any],
-    k: int,
-    workers: Workers,
-) -> np.ndarray:
-    """(pairs, k): each pair's nearest training rows in order, under the distance of `params`."""
-    layout, table, _ = _arrange(experiment, dataset, plan)
-    request = Request(layout, k, _compiles(dataset, layout, k), _only_rows)
-    answers = find_neighbours(request, table, _distance(params), Threads(workers).within("rows"))
-    return plan.by_rank[_assemble(answers, len(layout.pair_rows))[0]["rows"]]
+def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers) -> np.ndarray:
+    """(pairs, k): each pair's nearest training rows, in order."""
+    layout, table, order = _arrange(problem)
+    request = Request(layout, k, _compiles(problem.dataset, layout, k), _only_rows)
+    answers = find_neighbours(request, table, distance, Threads(workers).within("rows"))
+    return order[_assemble(answers, len(layout.pair_rows))[0]["rows"]]
 
 
-def _arrange(
-    experiment: JobConfig, dataset: Dataset, plan: Plan
-) -> tuple[Layout, Table, np.ndarray]:
-    rows = plan.train[plan.by_rank]
-    return lay_out(plan), make_table(dataset, rows, experiment.preprocess), rows
-
-
-def _distance(params: dict[str, Any]) -> Distance:
-    metric = params.get("metric", "minkowski")
-    if metric == "minkowski":
-        return Distance(float(params.get("p", 2)))
-    return Distance(1.0 if metric in ("manhattan", "cityblock", "l1") else 2.0, metric == "cosine")
-
-
-def _by_distance(grid: Grid) -> dict[Distance, list[_Candidate]]:
-    fixed = grid.estimator.get_params()
-    groups: dict[Distance, list[_Candidate]] = {}
-    for number, own in enumerate(grid.params):
-        params = fixed | own
-        candidate = _Candidate(number, params["n_neighbors"], params["weights"] == "distance")
-        groups.setdefault(_distance(params), []).append(candidate)
-    return groups
+def _arrange(problem: Problem) -> tuple[Layout, Table, np.ndarray]:
+    dataset, learner, rows = problem.dataset, problem.learner, problem.plan.rows(problem.dataset)
+    order = tie_order(learner, dataset, rows)
+    table = make_table(dataset, rows.take(order), learner.preprocessing)
+    return lay_out(problem.plan, order), table, order
 
 
 def _compiles(dataset: Dataset, layout: Layout, k: int) -> bool:

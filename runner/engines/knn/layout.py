@@ -31,10 +31,10 @@ class Layout:
         return np.flatnonzero((self.rounds_of(chosen) != EXCLUDED).any(axis=0))
 
 
-def lay_out(plan: Plan) -> Layout:
-    rank = np.empty(len(plan.by_rank), np.int64)
-    rank[plan.by_rank] = np.arange(len(rank))
-    folds = np.ascontiguousarray(plan.splits.folds[:, plan.by_rank], np.int32)
+def lay_out(plan: Plan, order: np.ndarray) -> Layout:
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(rank))
+    folds = np.ascontiguousarray(plan.splits.folds[:, order], np.int32)
     return Layout(plan.splits, rank, folds, rank[plan.splits.pair_rows])
 
 

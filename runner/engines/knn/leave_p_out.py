@@ -5,20 +5,18 @@ training has a rank with a known distribution, and the K - 1 voters before it ar
 subset of the earlier ranks. So votes are hypergeometric, and squared error needs two moments.
 """
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
-from runner.learners.grid import Grid, is_fast_knn, recipe_for, values_of
-from runner.learners.preprocess import MAX_CATEGORIES
-from runner.messages import Notice
-from runner.parallel.workers import Workers
-from runner.splits.make import training_size
-from runner.splits.plan import Plan
+from runner.data.limits import MAX_CATEGORIES
+from runner.engines.knn.candidates import by_distance, can_search
+from runner.engines.knn.spaces import Distance
+from runner.engines.problem import Problem
+from runner.learners.learner import Learner
+from runner.learners.pipelines import equivalents
 
 MAX_NEIGHBOURS = 200_000_000  # rows x ranks held at once
 MAX_STEPS = 2e10  # arithmetic steps if no row's vote is a foregone conclusion
@@ -26,44 +24,26 @@ _NEGLIGIBLE = 1e-18  # a chance that cannot show in a float64 score
 _BLOCK_CELLS = 2_000_000
 
 
-def closed_form_applies(experiment: JobConfig, dataset: Dataset) -> bool:
-    return _has_closed_form(experiment, dataset) and _is_affordable(experiment, dataset)
-
-
-def cost_notices(experiment: JobConfig, dataset: Dataset, plan: Plan) -> tuple[Notice, ...]:
-    """Why a job that has a closed form went without it."""
-    if plan.leave_p is not None or not _has_closed_form(experiment, dataset):
-        return ()
-    message = "The closed form would take too long here. A smaller cv.p or k_grid would allow it."
-    return (Notice("closed_form_too_costly", message),)
-
-
-def _has_closed_form(experiment: JobConfig, dataset: Dataset) -> bool:
-    """Whether all splits share one distance, and the loss adds up over rows."""
-    if experiment.cv.name != "lpo" or experiment.preprocess.name != "none" or experiment.nested:
-        return False
-    recipe = recipe_for(experiment, dataset)
+def has_closed_form(learner: Learner, dataset: Dataset) -> bool:
+    """Whether all splits of independent rows share one distance, and all votes weigh alike."""
+    parts = [part for _, part in equivalents(learner, dataset)]
+    pooled = any(len(levels) > MAX_CATEGORIES for levels in dataset.levels)
     return (
-        is_fast_knn(experiment, recipe)
-        and values_of(recipe, "weights", "uniform") == ["uniform"]
-        and set(experiment.scoring) <= {"accuracy", "mse", "rmse"}
+        sum(map(len, parts)) == len(learner)
+        and all(can_search(part) and part.preprocessing.scaler == "none" for part in parts)
+        and all(params["weights"] == "uniform" for part in parts for params in part.settings)
         and dataset.groups is None
-        and dataset.times is None
-        and _distance_is_fixed(dataset)
+        and not (dataset.has_text or pooled or np.isnan(dataset.numbers).any())
     )
 
 
-def _distance_is_fixed(dataset: Dataset) -> bool:
-    pooled = any(len(levels) > MAX_CATEGORIES for levels in dataset.levels)
-    return not (dataset.has_text or pooled or np.isnan(dataset.numbers).any())
-
-
-def _is_affordable(experiment: JobConfig, dataset: Dataset) -> bool:
-    ks = recipe_for(experiment, dataset).grid["n_neighbors"]
-    rows, p = training_size(experiment, dataset), experiment.cv.p
+def is_affordable(learner: Learner, dataset: Dataset, rows: int, p: int) -> bool:
+    """For a learner that has the closed form, on this many training rows."""
+    parts = (part for _, part in equivalents(learner, dataset))
+    ks = {params["n_neighbors"] for part in parts for params in part.settings}
     classes = 0 if dataset.classes is None else len(dataset.classes)
     steps = 0.0
-    for k in (k for k in ks if isinstance(k, int) and 0 < k <= rows - p):
+    for k in (k for k in sorted(ks) if k <= rows - p):
         ranks = np.flatnonzero(rank_chances(rows, p, k)) + 1
         draws = np.minimum(ranks - k, k - 1) + 1.0
         rivals = np.maximum(np.minimum(classes, ranks) - 2, 0)
@@ -73,25 +53,19 @@ def _is_affordable(experiment: JobConfig, dataset: Dataset) -> bool:
     return True
 
 
-def expected_loss(
-    experiment: JobConfig, dataset: Dataset, plan: Plan, grid: Grid, workers: Workers
-) -> np.ndarray:
+def expected_loss(problem: Problem, nearest: Callable[[Distance, int], np.ndarray]) -> np.ndarray:
     """(rows, candidates): the chance of a wrong class, or the expected squared error."""
-    from runner.engines.knn.engine import nearest_rows
-
+    dataset, plan = problem.dataset, problem.plan
     assert plan.leave_p is not None
-    y, columns = dataset.y[plan.train], []
-    for _, same_distance in groupby(grid.params, lambda point: point | {"n_neighbors": None}):
-        points = list(same_distance)
-        chances = {
-            k: rank_chances(len(y), plan.leave_p, k) for k in (x["n_neighbors"] for x in points)
-        }
-        depth = max(map(len, chances.values()))
-        params = grid.estimator.get_params() | points[0]
-        nearest = nearest_rows(experiment, dataset, plan, params, depth, workers)
-        losses = losses_by_k(y, nearest, chances, dataset.classes is not None)
-        columns += [losses[point["n_neighbors"]] for point in points]
-    return np.column_stack(columns)
+    y = dataset.y[plan.train]
+    result = np.empty((len(y), len(problem.learner)))
+    for distance, candidates in by_distance(problem.learner).items():
+        chances = {each.k: rank_chances(len(y), plan.leave_p, each.k) for each in candidates}
+        ranked = nearest(distance, max(map(len, chances.values())))
+        losses = losses_by_k(y, ranked, chances, dataset.classes is not None)
+        for candidate in candidates:
+            result[:, candidate.number] = losses[candidate.k]
+    return result
 
 
 def rank_chances(rows: int, p: int, k: int) -> np.ndarray:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from runner.config.schema import Scaler
 from runner.engines.knn.layout import Layout, equal_rows, gather
+from runner.learners.preprocess import Scaler
 from runner.splits.plan import EXCLUDED
 
 _EPS = np.finfo(np.float64).eps

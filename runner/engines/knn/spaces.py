@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse, vstack
 
-from runner.config.schema import PreprocessConfig, Scaler
 from runner.data.dataset import Dataset
+from runner.data.limits import MAX_CATEGORIES
 from runner.engines.knn import scales
 from runner.engines.knn.layout import Layout, equal_rows, gather
-from runner.learners.blocks import Block, make_blocks, split_blocks
-from runner.learners.preprocess import MAX_CATEGORIES, make_preprocessor
+from runner.learners.blocks import FoldTables, fold_tables
+from runner.learners.preprocess import Preprocessing, Scaler
+from runner.splits.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -83,15 +84,14 @@ class WeightedTable:
 class RefittedTable:
     """Text and pooled categories, whose very columns depend on the training fold."""
 
-    blocks: list[Block]
-    dense: bool
+    tables: FoldTables
 
     def families(self, layout: Layout, distance: Distance) -> list[np.ndarray]:
         return list(np.arange(len(layout.splits))[:, None])
 
     def space(self, layout: Layout, family: np.ndarray, distance: Distance) -> Space:
         rows = layout.trained(family), layout.pair_rows[layout.pairs_of(family)[0]]
-        parts = split_blocks(self.blocks, *rows, self.dense)
+        parts = self.tables.split(*rows)
         places = np.zeros(len(layout.rank), int)  # rows on neither side are never looked at
         places[np.concatenate(rows)] = np.arange(sum(map(len, rows)))
         if issparse(parts[0]):
@@ -102,21 +102,18 @@ class RefittedTable:
 Table = WeightedTable | RefittedTable
 
 
-def make_table(dataset: Dataset, rows: np.ndarray, preprocess: PreprocessConfig) -> Table:
+def make_table(dataset: Dataset, chosen: Rows, preprocessing: Preprocessing) -> Table:
     """These rows of the dataset, in this order."""
-    sizes = dataset.categories.max(axis=0) + 1
+    rows, sizes = chosen.positions, dataset.categories.max(axis=0) + 1
     if dataset.has_text or (sizes > MAX_CATEGORIES).any():
-        preprocessor = make_preprocessor(dataset, preprocess, counts=False)
-        return RefittedTable(
-            make_blocks(preprocessor, dataset.features.take(rows)), not dataset.has_text
-        )
+        return RefittedTable(fold_tables(dataset, chosen, preprocessing))
     values = numbers = dataset.numbers.take(rows, axis=0)
     if len(sizes):
         indicators = np.zeros((len(rows), sizes.sum()), numbers.dtype)
         np.put_along_axis(indicators, dataset.categories[rows] + np.cumsum(sizes) - sizes, 1, 1)
         values = np.hstack([numbers, indicators])
     gaps = np.flatnonzero(np.isnan(np.einsum("ij->j", numbers)))
-    return WeightedTable(values, numbers.shape[1], gaps, preprocess.name)
+    return WeightedTable(values, numbers.shape[1], gaps, preprocessing.scaler)
 
 
 def _unweighted(points: np.ndarray, family: np.ndarray, distance: Distance) -> Space:

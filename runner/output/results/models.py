@@ -3,6 +3,10 @@
 from typing import Any
 
 from runner.job import Job
+from runner.learners.estimators import readable
+from runner.learners.learner import Learner
+from runner.learners.suitability import calibrated_estimators
+from runner.learners.traits import needs_scaled_target
 from runner.output.results.schema import ModelInfo, Preprocessing, plain
 
 _DISTANCES = {
@@ -12,18 +16,29 @@ _DISTANCES = {
 
 
 def describe_models(job: Job) -> list[ModelInfo]:
-    grid = job.grid
-    scaler = None if grid.preprocess.name == "none" else grid.preprocess.name
     return [
         ModelInfo(
-            name=grid.name,
-            estimator=type(grid.estimator).__name__,
-            fixed=plain(job.config.model.estimator),
-            preprocessing=Preprocessing(scaler=scaler),
-            distances=_distances(grid.estimator, grid.params),
-            calibrated=grid.calibrated,
+            name=learner.name,
+            estimator=type(learner.estimator).__name__,
+            fixed=plain(readable(learner.fixed)),
+            preprocessing=_preprocessing(learner),
+            distances=_distances(learner.estimator, learner.grid),
+            calibrated=bool(calibrated_estimators(learner)),
         )
+        for learner in job.grid.learners
     ]
+
+
+def _preprocessing(learner: Learner) -> Preprocessing | None:
+    steps = learner.preprocessing
+    if steps.form != "matrix":
+        return None
+    return Preprocessing(
+        scaler=None if steps.scaler == "none" else steps.scaler,
+        imputed=steps.imputes,
+        categories=steps.categories,
+        scaled_target=learner.scales_target and needs_scaled_target(learner.estimator),
+    )
 
 
 def _distances(estimator: Any, grid: tuple[dict[str, Any], ...]) -> list[str]:

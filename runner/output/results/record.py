@@ -11,8 +11,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from runner.engines.predictions import Predictions
-from runner.inference.evaluation import Estimate, Evaluation
+from runner.core import Findings
 from runner.job import Job
 from runner.messages import Notice
 from runner.output.results import schema, tables
@@ -138,22 +137,16 @@ def _unpickled(pickled: bytes) -> JobRecord:
     return kind(info, Parts(**built), *rest)
 
 
-def make_record(
-    job: Job,
-    predictions: Predictions,
-    evaluation: Evaluation,
-    fit: Callable[[], "Pipeline"],
-    tested: Predictions | None = None,
-    test_scores: dict[str, Estimate] | None = None,
-) -> JobRecord:
+def make_record(job: Job, findings: Findings) -> JobRecord:
+    predictions, evaluation = findings.predictions, findings.evaluation
     parts = Parts(
         fold_scores=lambda: {name: scores.folds for name, scores in evaluation.scores.items()},
         evidence=lambda: evaluation.evidence,
         layout=cache(partial(RowSplits.of, job)),
         predictions=cache(
-            partial(tables.prediction_table, job, predictions, evaluation.best, tested)
+            partial(tables.prediction_table, job, predictions, evaluation.best, findings.tested)
         ),
-        model=cache(fit),
+        model=findings.model,
     )
-    summary = summarize(job, predictions, evaluation, tested, test_scores)
+    summary = summarize(job, predictions, evaluation, findings.tested, findings.test_scores)
     return JobRecord(summary, parts).with_notices(*predictions.notices, *evaluation.notices)

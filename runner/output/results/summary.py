@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from runner.config.keys import flatten
+from runner.config.passed import to_pass_again
 from runner.config.study import as_study
 from runner.data.options import IN_MEMORY
 from runner.engines.predictions import Predictions
@@ -159,8 +161,9 @@ def _command(job: Job) -> str | None:
     if job.config.output_dir is None:
         return None
     study = shortened(job.config.output_dir / "config.yaml")
-    if job.config.dataset.name == IN_MEMORY and job.config.dataset.path is None:
-        return f"runner.run({study!r}, data=data)"
+    in_memory = job.config.dataset.name == IN_MEMORY and job.config.dataset.path is None
+    if keywords := ["data"] * in_memory + to_pass_again(flatten(as_study(job.config))):
+        return f"runner.run({study!r}, {', '.join(f'{name}={name}' for name in keywords)})"
     return command_line(["python", "-m", "runner", study])
 
 

@@ -148,7 +148,10 @@ def _identity(job: Job) -> dict[str, str]:
     parts = {
         "data": job.dataset.digest,
         "splits": job.plan.fingerprint,
-        "settings": [study, job.config.model.model_dump()["recipes"]],
+        "settings": [
+            study,
+            [model.model_dump()["recipes"] for model in (job.config.model, *job.config.models)],
+        ],
         "library versions": versions(),
     }
     return {name: digest_of(part) for name, part in parts.items()}

@@ -43,7 +43,7 @@ def _planned_work(job: Job, summary: Setup) -> list[str]:
     work = f"{counted(len(grid), 'candidate')} x {counted(len(plan.splits), 'split')} = {fits}"
     if plan.leave_p is not None:
         work = f"closed form: {counted(len(grid), 'candidate')} from one neighbour search"
-    elif grid.fast_knn:
+    elif all(part.engine.NAME == "knn" for part in job.assignments):
         work = f"kNN: {work}, which neighbour searches stand in for"
     else:
         work = f"refit: {work}"

@@ -1,0 +1,1 @@
+name: raw # the typed DataFrame, with missing values and categories as they are

@@ -1,0 +1,41 @@
+"""A job's models: the one that `model` names, or each of a list."""
+
+from typing import Any
+
+from runner.config.keys import Settings, choices_hint, flatten, nest
+from runner.config.presets import Library
+from runner.config.syntax import literal
+from runner.config.values import read_preset
+from runner.messages import InputError
+
+_ENTRY_KEYS = ("name", "estimator", "grid", "simpler", "preprocess", "max_rows")
+
+
+def members(library: Library, entries: list[Any]) -> list[dict[str, Any]]:
+    """Each name or mapping of a list of models, with what its model file holds."""
+    return [member for entry in entries for member in _members(library, entry)]
+
+
+def _members(library: Library, entry: Any) -> list[dict[str, Any]]:
+    entry = literal(entry) if isinstance(entry, dict) else {"name": entry}
+    for key in entry.keys() - _ENTRY_KEYS:
+        raise InputError(f"A model in a list has no key {key!r}. {choices_hint(key, _ENTRY_KEYS)}")
+    settings: Settings = {}
+    if "_target_" not in entry.get("estimator", {}):
+        if "name" not in entry:
+            raise InputError("A model in a list needs a name, or an estimator with a _target_.")
+        preset = library.preset({"model": str(entry.pop("name"))}).settings
+        settings = {key: to for key, to in preset.items() if key.startswith("model.")}
+    model = nest_model(read_preset(settings | flatten(entry, "model.")))
+    if listed := model.pop("members", None):
+        return [member | {"optional": True} for member in members(library, listed)]
+    return [model]
+
+
+def nest_model(settings: Settings) -> dict[str, Any]:
+    """The `model` section. Axes that were set by name are laid over each grid of a list."""
+    grids = settings.get("model.grid")
+    model = nest({key: to for key, to in settings.items() if key != "model.grid"}).get("model", {})
+    if grids:
+        model["grid"] = [grid | model.get("grid", {}) for grid in grids]
+    return model

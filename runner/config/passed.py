@@ -1,0 +1,43 @@
+"""Python objects among the settings. A saved study can only say that they were there."""
+
+from collections.abc import Iterator
+from typing import Any
+
+MARK = "<pass again: "
+_KEYWORDS = {
+    "model.grid": "grid",
+    "model": "model",
+    "cv": "cv",
+    "dataset.group": "groups",
+    "scoring": "scoring",
+}
+
+
+class Passed:
+    """An object that was handed to `runner.run`, with a line that describes it."""
+
+    def __init__(self, value: Any, description: str) -> None:
+        self.value, self.description = value, description
+
+    def __repr__(self) -> str:
+        return f"{MARK}{self.description}>"
+
+
+def is_mark(value: Any) -> bool:
+    """Whether this is what a saved study holds in an object's place."""
+    return isinstance(value, str) and value.startswith(MARK)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def to_pass_again(settings: dict[str, Any]) -> list[str]:
+    """The keywords of `runner.run` that stand for the marks among these dotted keys."""
+    marked = [key for key, value in settings.items() if any(map(is_mark, leaves(value)))]
+    keywords = (next(to for at, to in _KEYWORDS.items() if key.startswith(at)) for key in marked)
+    return list(dict.fromkeys(keywords))

@@ -1,0 +1,122 @@
+"""Cross-validation on objects: from a dataset, a plan, learners and metrics to the test score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+
+from runner.data.dataset import Dataset
+from runner.engines import dispatch
+from runner.engines.predictions import Predictions, from_arrays
+from runner.engines.problem import Engine
+from runner.inference.evaluate import check_defined, evaluate, score_test
+from runner.inference.evaluation import Estimate, Evaluation
+from runner.learners.final import fit_final, source_table
+from runner.learners.fitting import predict, watched
+from runner.learners.grid import Grid
+from runner.learners.suitability import check_classes
+from runner.learners.traits import has_probabilities
+from runner.messages import InputError
+from runner.metrics.names import Metric, needs_class_scores
+from runner.parallel.cores import core_budget
+from runner.parallel.workers import Workers
+from runner.splits.plan import Plan
+
+MAX_PREDICTION_BYTES = 8 * 2**30
+_WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances between sparse rows
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Everything that is settled before the first fit.
+
+    Attributes
+    ----------
+    metrics
+        The first picks the winner.
+    select
+        "best", or "one_se" for the simplest candidate within one standard error of it.
+    engines
+        Tried in order. The last must support every problem.
+    """
+
+    dataset: Dataset
+    plan: Plan
+    grid: Grid
+    metrics: tuple[Metric, ...]
+    select: str
+    seed: int
+    engines: tuple[Engine, ...]
+
+    @cached_property
+    def assignments(self) -> list[dispatch.Assignment]:
+        """Which engine predicts for which candidates."""
+        class_scores = needs_class_scores(self.metrics)
+        return dispatch.assign(self.dataset, self.plan, self.grid, class_scores, self.engines)
+
+    def check(self) -> None:
+        """Refuse what could not be scored, or not be held in memory."""
+        check_classes(self.dataset, self.plan)
+        _check_memory(self)
+        check_defined(self.dataset, self.plan, self.metrics)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What `cross_validate` finds. The last two are None without test rows."""
+
+    predictions: Predictions
+    evaluation: Evaluation
+    model: Callable[[], Pipeline]  # fitted when it is first needed
+    tested: Predictions | None
+    test_scores: dict[str, Estimate] | None
+
+
+def cross_validate(design: Design, workers: Workers) -> Findings:
+    """Choose a candidate on the validation splits, then score it once on the test rows."""
+    dataset, plan, grid, metrics = design.dataset, design.plan, design.grid, design.metrics
+    predictions = dispatch.predict(design.assignments, workers)
+    evaluation = evaluate(dataset, plan, grid, metrics, predictions, design.select, design.seed)
+    learner, number = grid.locate(evaluation.best)
+
+    @cache
+    def model() -> Pipeline:
+        with core_budget(workers.cores, len(plan.train)):
+            return fit_final(learner, number, dataset, plan.rows(dataset))
+
+    if not len(plan.test):
+        return Findings(predictions, evaluation, model, None, None)
+
+    # The choice is made. Only now does a model meet the test rows.
+    with core_budget(workers.cores, len(plan.train)):
+        tested = predict_rows(model(), source_table(learner, dataset, plan.test), dataset.classes)
+    return Findings(
+        predictions, evaluation, model, tested, score_test(dataset, plan, metrics, tested)
+    )
+
+
+def predict_rows(model: Pipeline, rows: object, classes: np.ndarray | None) -> Predictions:
+    """A final model's predictions, as those of a single candidate."""
+    with watched("Predicting the test rows", []), config_context(working_memory=_WORKING_MEMORY_MB):
+        y_pred, scores = predict(model[-1], model[0].transform(rows), classes, scores=True)
+    stacked = None if scores is None else scores[np.newaxis]
+    return from_arrays(y_pred[:, None], "the final model", stacked, [has_probabilities(model[-1])])
+
+
+def _check_memory(design: Design) -> None:
+    classes, pairs = design.dataset.classes, len(design.plan.splits.pair_rows)
+    each = 8 if classes is None else np.min_scalar_type(len(classes)).itemsize
+    size = pairs * len(design.grid) * each
+    for engine, problem, candidates in design.assignments:
+        # The kNN engine keeps neighbours, and counts their votes when they are asked for.
+        if classes is not None and problem.class_scores and engine is not dispatch.knn:
+            size += pairs * len(candidates) * 8 * len(classes)
+    if size > MAX_PREDICTION_BYTES:
+        raise InputError(
+            f"{len(design.grid):,} candidates x {pairs:,} held-out rows make {size / 2**30:,.0f} "
+            f"GB of predictions; the limit is {MAX_PREDICTION_BYTES // 2**30} GB. Use fewer "
+            "candidates or repeats, or a single validation set."
+        )

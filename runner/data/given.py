@@ -1,0 +1,102 @@
+"""X as it was handed over, for estimators that take it so, and groups that came as an array."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from runner.data.dataset import Dataset
+from runner.data.load import load_dataset
+from runner.data.memory import as_table
+from runner.data.options import DatasetOptions
+from runner.messages import InputError
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table.iloc[rows]
+    return [table[row] for row in rows] if isinstance(table, list) else table[rows]
+
+
+def load_given(
+    options: DatasetOptions, data: Any, groups: Any, in_time_order: bool, typed: bool
+) -> Dataset:
+    """A Dataset of `data` that also holds X as it is, less the columns that `options` take out.
+
+    Unless some model needs it `typed`, no column is refused or left out for what it holds: the
+    user's own steps may know what to do with it.
+    """
+    paired = isinstance(data, tuple | list) and len(data) == 2
+    given = data[0] if paired else data
+    given = given.to_pandas() if hasattr(given, "to_pandas") else given  # Polars, Arrow
+    given = given.tocsr() if sparse.issparse(given) else given
+    is_table = not sparse.issparse(given) and _dimensions(given) == 2
+    frame = given if typed or is_table else _stand_in(given)
+    frame = frame if isinstance(frame, pd.DataFrame) else _as_frame(frame)
+    if groups is not None:
+        frame, name = _with_groups(frame, groups)
+        options = replace(options, group=name)
+    kept = _kept_columns(frame, options, paired)
+    if len(kept) < frame.shape[1]:
+        given = frame[list(kept)].reset_index(drop=True)
+    if not typed:
+        labels = [label for label in kept if frame[label].dtype.kind not in "biuf"]
+        frame = frame.astype(dict.fromkeys(labels, "string"))
+        categorical = tuple(kept[label] for label in labels)
+        options = replace(options, features=tuple(kept.values()), categorical=categorical)
+    dataset = load_dataset(options, (frame, data[1]) if paired else frame, in_time_order)
+    return replace(dataset, given=given)
+
+
+def count_rows(table: Any) -> int:
+    return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
+def _dimensions(values: Any) -> int:
+    return np.ndim(values[:1] if isinstance(values, list) else values)  # texts are not copied
+
+
+def _as_frame(values: Any) -> pd.DataFrame:
+    return as_table("data", values).cells.set_axis(range(np.shape(values)[1]), axis="columns")
+
+
+def _stand_in(values: Any) -> pd.DataFrame:
+    """For texts, images or sparse rows: one column in which equal rows are equal."""
+    if _dimensions(values) == 1:
+        return pd.DataFrame({"X": pd.Series(list(values), dtype="string")})
+    rows = values if sparse.issparse(values) else np.reshape(values, (len(values), -1))
+    marks = rows @ np.random.default_rng(0).random(rows.shape[1])
+    return pd.DataFrame({"X": pd.Series(marks).astype("string")})
+
+
+def _with_groups(frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str]:
+    """As a level of the index, which can be declared as the group and is never a feature."""
+    if np.shape(groups) != (len(frame),):
+        raise InputError(
+            f"groups has the shape {np.shape(groups)}, but the data has {len(frame):,} rows. Give "
+            "one group for each row."
+        )
+    name = "groups"
+    while name in frame.columns or name in frame.index.names:
+        name += "_"
+    keeps_index = any(frame.index.names) or frame.index.dtype.kind == "M"
+    return frame.set_index(pd.Index(np.asarray(groups), name=name), append=keeps_index), name
+
+
+def _kept_columns(frame: pd.DataFrame, options: DatasetOptions, paired: bool) -> dict[Any, str]:
+    """The label and the name of each column that no setting takes out of the features."""
+    table = as_table("data", frame.head(1))
+    roles = {
+        "dataset.target": () if paired else (options.target,),
+        "dataset.group": (options.group,),
+        "dataset.time": options.time,
+        "dataset.drop": options.drop,
+        "cv.column": (options.fold,),
+    }
+    out = {table.find(c, key) for key, columns in roles.items() for c in columns if c is not None}
+    wanted = set(table.names) - out
+    if options.features is not None:
+        wanted = {table.find(column, "dataset.features") for column in options.features}
+    return {label: name for label, name in zip(frame, table.names, strict=False) if name in wanted}

@@ -1,0 +1,69 @@
+"""Gives each candidate to the first engine that supports it, and joins what they predict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from runner.data.dataset import Dataset
+from runner.engines import refit
+from runner.engines.knn import engine as knn
+from runner.engines.predictions import Predictions, join
+from runner.engines.problem import Engine, Problem
+from runner.learners.grid import Grid
+from runner.learners.pipelines import equivalents
+from runner.parallel.workers import Workers
+from runner.splits.plan import Plan
+
+ENGINES: tuple[Engine, ...] = (knn, refit)
+REFIT_ONLY: tuple[Engine, ...] = (refit,)
+
+
+class Assignment(NamedTuple):
+    engine: Engine
+    problem: Problem
+    candidates: np.ndarray  # the numbers that the problem's candidates have in the whole grid
+
+
+def assign(
+    dataset: Dataset, plan: Plan, grid: Grid, class_scores: bool, engines: Sequence[Engine]
+) -> list[Assignment]:
+    """The last of `engines` takes whatever the others do not support."""
+    starts = np.searchsorted(grid.models, range(len(grid.learners)))
+    return [
+        part._replace(candidates=part.candidates + start)
+        for start, learner in zip(starts, grid.learners, strict=True)
+        for part in _assign(Problem(dataset, plan, learner, class_scores), engines)
+    ]
+
+
+def _assign(problem: Problem, engines: Sequence[Engine]) -> Iterator[Assignment]:
+    *special, general = engines
+    left = np.ones(len(problem.learner), bool)
+    for numbers, learner in equivalents(problem.learner, problem.dataset) if special else ():
+        part = replace(problem, learner=learner)
+        if engine := next((engine for engine in special if engine.supports(part)), None):
+            left[numbers] = False
+            yield Assignment(engine, part, np.array(numbers))
+    if len(rest := np.flatnonzero(left)):
+        yield Assignment(
+            general, replace(problem, learner=problem.learner.only(rest.tolist())), rest
+        )
+
+
+def predict(assignments: Sequence[Assignment], workers: Workers) -> Predictions:
+    """Every candidate's prediction for every held-out row."""
+    found = []
+    for engine, problem, candidates in assignments:
+        with workers.scope(f"{engine.NAME}{candidates[0]}"):
+            found.append(engine.predict(problem, workers))
+    joined = join(found, [part.candidates for part in assignments])
+    names = [part.problem.learner.name for part in assignments]
+    by_method: dict[str, dict[str, None]] = {}
+    for name, predictions in zip(names, found, strict=True):
+        by_method.setdefault(predictions.engine, {})[name] = None
+    if len(set(names)) == 1 or len(by_method) == 1:
+        return joined
+    methods = (f"{', '.join(models)}: {method}" for method, models in by_method.items())
+    return replace(joined, engine="; ".join(methods))

@@ -1,0 +1,211 @@
+"""For engines that work a fold at a time: preprocess it once, and fit the candidates on it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+
+from runner.engines.predictions import Predictions, from_arrays
+from runner.engines.problem import Problem
+from runner.learners.blocks import FoldTables, fold_tables
+from runner.learners.fitting import Predicted, watched
+from runner.learners.learner import Learner
+from runner.learners.neighbours import in_order, tie_order
+from runner.learners.traits import has_probabilities, searches_neighbours
+from runner.messages import Message, Notice, Private
+from runner.parallel.workers import Workers
+from runner.splits.plan import Splits
+from runner.splits.rows import Rows
+
+_MAX_TASKS = 1000  # beyond this, splits share a task
+_MAX_PARTS = 64  # of one split's candidates
+
+
+class Fold(NamedTuple):
+    """One split, preprocessed. Its tables are shared, and must not be changed."""
+
+    train: Any
+    rows: Rows  # those of `train`
+    queries: Any  # the rows to predict: the held-out ones, then any of the training sample
+    classes: np.ndarray | None
+    class_scores: bool
+
+
+# Fits some candidates that share work, and gives their predictions in the same order.
+FitGroup = Callable[[Fold, Sequence[int]], Iterable[Predicted]]
+
+
+class _Task(NamedTuple):
+    splits: range
+    groups: range
+
+
+class _Found(NamedTuple):
+    """Of a task. The arrays of each split are (candidates, queries) and (..., classes)."""
+
+    values: list[np.ndarray]
+    scores: list[np.ndarray]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What a worker needs. It holds no test row."""
+
+    learner: Learner
+    fit_group: FitGroup
+    groups: Sequence[Sequence[int]]
+    tables: FoldTables
+    rows: Rows
+    splits: Splits
+    sample: dict[int, np.ndarray]
+    order: np.ndarray | None
+    classes: np.ndarray | None
+    class_scores: bool
+    latest: dict[int, Fold] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, since a task in another thread may be filling the cache."""
+        return vars(self) | {"latest": {}}
+
+    def queries(self, split: int) -> np.ndarray:
+        held_out = self.splits.held_out(split)
+        return np.concatenate([held_out, self.sample.get(split, held_out[:0])])
+
+    def fold(self, split: int) -> Fold:
+        """The latest fold is kept, since the next task may be another candidate on it."""
+        if (fold := self.latest.get(split)) is None:
+            self.latest.clear()
+            train = self.splits.train(split)
+            train = train if self.order is None else in_order(train, self.order)
+            table, queries = self.tables.split(train, self.queries(split))
+            fold = Fold(table, self.rows.take(train), queries, self.classes, self.class_scores)
+            self.latest[split] = fold
+        return fold
+
+
+def predict_by_fold(
+    problem: Problem,
+    workers: Workers,
+    fit_group: FitGroup,
+    groups: Sequence[Sequence[int]],
+    method: str,
+    threads: bool = False,
+) -> Predictions:
+    """Call `fit_group` for each fold and each of `groups`, which hold every candidate once.
+
+    `method` describes the engine's work to the user. `threads` says that it frees the GIL.
+    """
+    dataset, plan, learner = problem.dataset, problem.plan, problem.learner
+    rows = plan.rows(dataset)
+    ordered = any(map(searches_neighbours, learner.examples))
+    shared = _Shared(
+        learner,
+        fit_group,
+        groups,
+        tables=fold_tables(dataset, rows, learner.preprocessing),
+        rows=rows,
+        splits=plan.splits,
+        sample=plan.training_sample,
+        order=tie_order(learner, dataset, rows) if ordered else None,
+        classes=dataset.classes,
+        class_scores=problem.class_scores and dataset.classes is not None,
+    )
+    tasks = _tasks(len(plan.splits), len(groups), workers.width)
+    found = workers.map(_run, shared, tasks, name="fitting", keys=tasks, threads=threads)
+    return _assemble(shared, zip(tasks, found, strict=True), method)
+
+
+def _tasks(splits: int, groups: int, cores: int) -> list[_Task]:
+    """Whole folds first. The last ones go out in parts, so that all cores finish together."""
+    whole = max(0, splits - cores)
+    tasks = [_Task(part, range(groups)) for part in _cut(whole, splits / _MAX_TASKS)]
+    for split in range(whole, splits):
+        tasks += [
+            _Task(range(split, split + 1), part) for part in _cut(groups, groups / _MAX_PARTS)
+        ]
+    return tasks
+
+
+def _cut(count: int, length: float) -> list[range]:
+    size = math.ceil(length)
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def _run(shared: _Shared, task: _Task) -> _Found:
+    found = _Found([], [], [])
+    for split in task.splits:
+        predicted: list[Predicted] = []
+        for group in (shared.groups[number] for number in task.groups):
+            what = f"Fitting {shared.learner.label(group[0])} on fold {split}"
+            # The grid has been checked already.
+            with watched(what, found.warnings), config_context(skip_parameter_validation=True):
+                predicted += _fit(shared, split, group)
+        found.values.append(np.array([each.y_pred for each in predicted]))
+        if shared.class_scores:
+            found.scores.append(np.array([each.class_scores for each in predicted]))
+    return found
+
+
+def _fit(shared: _Shared, split: int, group: Sequence[int]) -> Iterable[Predicted]:
+    fold = shared.fold(split)
+    if fold.classes is None or np.ptp(fold.rows.y):
+        return shared.fit_group(fold, group)
+    # Trees and kNN predict the only class that they saw. Other models would fail.
+    y_pred = np.full(len(shared.queries(split)), fold.rows.y[0])
+    return [Predicted(y_pred, 1.0 * (y_pred[:, None] == range(len(fold.classes))))] * len(group)
+
+
+def _assemble(shared: _Shared, results: Iterable[tuple[_Task, _Found]], method: str) -> Predictions:
+    """The arrays hold the pairs, then the training sample."""
+    learner, offsets, classes = shared.learner, shared.splits.offsets, shared.classes
+    pairs, sizes = offsets[-1], [len(rows) for rows in shared.sample.values()]
+    sample_starts = dict(zip(shared.sample, pairs + np.cumsum([0, *sizes]), strict=False))
+    kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
+    values, scores = np.empty((pairs + sum(sizes), len(learner)), kind), None
+    if classes is not None and shared.class_scores:
+        scores = np.empty((len(learner), len(values), len(classes)))
+    heard: list[str] = []
+    for task, found in results:
+        columns = np.concatenate([shared.groups[number] for number in task.groups])
+        heard += found.warnings
+        for place, split in enumerate(task.splits):
+            sampled = sample_starts.get(split, 0) + np.arange(len(shared.sample.get(split, ())))
+            rows = np.concatenate([np.arange(offsets[split], offsets[split + 1]), sampled])
+            values[np.ix_(rows, columns)] = found.values[place].T
+            if scores is not None:
+                scores[np.ix_(columns, rows)] = found.scores[place]
+    notices = _warning_notices(heard, len(shared.splits) * len(shared.groups), learner.name)
+    return replace(with_training(values, scores, pairs, learner, method), notices=notices)
+
+
+def with_training(
+    values: np.ndarray, scores: np.ndarray | None, pairs: int, learner: Learner, method: str
+) -> Predictions:
+    """From arrays that hold the plan's pairs, followed by the rows of its training sample."""
+    probabilities = np.zeros(len(learner), bool)
+    for numbers, example in zip(learner.variants, learner.examples, strict=True):
+        probabilities[numbers] = has_probabilities(example)
+    held_out, training = (
+        from_arrays(
+            values[r], method, None if scores is None else scores[:, r], list(probabilities)
+        )
+        for r in (slice(pairs), slice(pairs, None))
+    )
+    return replace(held_out, training=training if len(training.values) else None)
+
+
+def _warning_notices(heard: list[str], fits: int, model: str) -> tuple[Notice, ...]:
+    """One notice for each kind of warning, with the first line of its first text."""
+    notices = []
+    for kind, count in Counter(text.partition(":")[0] for text in heard).items():
+        text = next(text for text in heard if text.startswith(kind)).removeprefix(f"{kind}: ")
+        cure = " Raise its max_iter, or scale the columns." * (kind == "ConvergenceWarning")
+        opening = f"{min(count, fits):,} of {fits:,} fits gave a {kind} ({model}): "
+        message = Message(opening, Private(text.partition("\n")[0].rstrip(".:")), f".{cure}")
+        notices.append(Notice("fit_warning", message))
+    return tuple(notices)

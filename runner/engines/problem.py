@@ -1,0 +1,47 @@
+"""The seam between the core and the engines."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from runner.data.dataset import Dataset
+from runner.engines.predictions import Predictions
+from runner.learners.learner import Learner
+from runner.parallel.workers import Workers
+from runner.splits.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What an engine is asked: every candidate of a learner, on every split of a plan.
+
+    A part of a job is a smaller problem: see `Learner.only` and `Plan.only`.
+
+    Attributes
+    ----------
+    class_scores
+        Whether probabilities or decision values are wanted too.
+    """
+
+    dataset: Dataset
+    plan: Plan
+    learner: Learner
+    class_scores: bool = False
+
+
+class Engine(Protocol):
+    """A way to get the predictions that fitting each candidate on each fold would give.
+
+    An engine is a module with these three names, listed in `dispatch.ENGINES`.
+    """
+
+    NAME: str
+
+    def supports(self, problem: Problem) -> bool:
+        """Whether it gives the right predictions here, and sooner than refitting.
+
+        It sees a user's pipeline of a scaler and an estimator as that estimator, with the scaler
+        in `Learner.preprocessing`. Only the last engine gets other pipelines and other forms.
+        """
+
+    def predict(self, problem: Problem, workers: Workers) -> Predictions:
+        """For the plan's pairs, and as `training` for `Plan.training_sample`."""

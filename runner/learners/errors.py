@@ -1,0 +1,13 @@
+"""Why a learner cannot run. The core names the cause; whoever made the learner knows the cure."""
+
+from typing import Literal
+
+from runner.messages import InputError
+
+Fault = Literal["value", "task", "dense", "scores", "neighbours", "groups", "calibration"]
+
+
+class LearnerError(InputError):
+    def __init__(self, cause: str, fault: Fault = "value") -> None:
+        super().__init__(cause)
+        self.fault = fault

@@ -1,0 +1,137 @@
+"""The learner: what the core knows of a model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
+
+from runner.data.dataset import Dataset
+from runner.learners.estimators import Params, readable, seeded, with_params
+from runner.learners.inner import INNER_FOLDS
+from runner.learners.labels import EncodedLabelsClassifier
+from runner.learners.preprocess import Preprocessing
+from runner.learners.traits import (
+    has_positive_class,
+    has_probabilities,
+    needs_scaled_target,
+    traits_of,
+    with_library_defaults,
+)
+
+Ties = Literal["random", "first"]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """An estimator with its grid and its preprocessing.
+
+    Attributes
+    ----------
+    estimator
+        Unfitted, with the fixed parameters. It is never changed.
+    grid
+        Each candidate's parameters.
+    fixed
+        Those of the estimator's parameters that the user set, for the record.
+    simpler
+        For some parameters, whether a "lower" or a "higher" value makes the model simpler.
+    seed
+        For every part that has no `random_state` of its own.
+    ties
+        What becomes of neighbours that are equally far away.
+    calibrates
+        A candidate without probabilities gets them by calibration.
+    scales_target
+        A candidate whose parameters are in the target's unit gets a standardised target.
+    positive
+        The positive label, if a threshold or scorer inside a candidate has to be told of it.
+    """
+
+    name: str
+    estimator: Any
+    grid: tuple[Params, ...] = ({},)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    fixed: Params = field(default_factory=dict)
+    simpler: Mapping[str, str] = field(default_factory=dict)
+    seed: int = 0
+    ties: Ties = "random"
+    calibrates: bool = False
+    scales_target: bool = False
+    positive: Any = None
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    def suited_to(self, dataset: Dataset) -> "Learner":
+        """With the preprocessing, the target and the labels that its estimator needs."""
+        bare = [self.bare(numbers[0]) for numbers in self.variants]
+        preprocessing = self.preprocessing.suited_to(traits_of(bare), dataset)
+        positive = None
+        if dataset.classes is not None and dataset.positive is not None:
+            as_assumed = dataset.classes.tolist() == [0, 1] and dataset.positive == 1
+            positive = None if as_assumed else dataset.classes.tolist()[dataset.positive]
+        scales = preprocessing.form == "matrix"
+        return replace(self, preprocessing=preprocessing, positive=positive, scales_target=scales)
+
+    def only(self, numbers: Sequence[int]) -> "Learner":
+        """With these of its candidates."""
+        return replace(self, grid=tuple(self.grid[number] for number in numbers))
+
+    def bare(self, number: int) -> Any:
+        """A new, unfitted estimator with the candidate's parameters."""
+        estimator = with_params(clone(self.estimator), clone(self.grid[number], safe=False))
+        return with_library_defaults(seeded(estimator, self.seed))
+
+    def candidate(self, number: int) -> Any:
+        """The same, inside whatever adapts it to the job. This is what gets fitted."""
+        estimator = self.bare(number)
+        if self.positive is not None and has_positive_class(estimator):
+            estimator = EncodedLabelsClassifier(estimator, self.positive)
+        if self.calibrates and not has_probabilities(estimator):
+            from sklearn.calibration import CalibratedClassifierCV
+
+            return CalibratedClassifierCV(estimator, cv=INNER_FOLDS, ensemble=False)
+        if self.scales_target and needs_scaled_target(estimator):
+            from sklearn.compose import TransformedTargetRegressor
+
+            return TransformedTargetRegressor(
+                estimator, transformer=StandardScaler(), check_inverse=False
+            )
+        return estimator
+
+    def grouped(self, by: Callable[[str, Any], bool]) -> list[list[int]]:
+        """The candidates' numbers, in lists that agree on each parameter for which `by` holds."""
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for number, params in enumerate(self.grid):
+            alike = ((key, _identity(value)) for key, value in params.items() if by(key, value))
+            groups[frozenset(alike)].append(number)
+        return list(groups.values())
+
+    @cached_property
+    def variants(self) -> list[list[int]]:
+        """Candidates that differ only in numbers, and so take and give the same things."""
+        return self.grouped(lambda _, value: isinstance(value, bool) or not isinstance(value, Real))
+
+    @cached_property
+    def examples(self) -> list[Any]:
+        """A candidate of each variant, to look at and not to fit."""
+        return [self.candidate(numbers[0]) for numbers in self.variants]
+
+    @cached_property
+    def settings(self) -> list[Params]:
+        """All of each candidate's own parameters, the fixed ones included, without building it."""
+        fixed = self.estimator.get_params(deep=False)
+        return [fixed | params for params in self.grid]
+
+    def label(self, number: int) -> str:
+        settings = ", ".join(f"{key}={to}" for key, to in readable(self.grid[number]).items())
+        return f"{self.name} ({settings})" if settings else self.name
+
+
+def _identity(value: Any) -> Hashable:
+    return repr(value) if isinstance(value, str | Real) else id(value)

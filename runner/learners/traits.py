@@ -1,0 +1,97 @@
+"""What an estimator takes and needs: from its scikit-learn tags, or else as declared here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import get_tags
+
+from runner.learners.estimators import final_step, is_a, leaf, parts
+
+HISTOGRAM_BOOSTING = (
+    "sklearn.ensemble.HistGradientBoostingClassifier",
+    "sklearn.ensemble.HistGradientBoostingRegressor",
+)
+LIGHTGBM, XGBOOST = "lightgbm.LGBMModel", "xgboost.XGBModel"
+_TREES = (
+    *(LIGHTGBM, XGBOOST, *HISTOGRAM_BOOSTING, "sklearn.tree.BaseDecisionTree"),
+    *(
+        f"sklearn.ensemble.{ensemble}{task}"
+        for ensemble in ("RandomForest", "ExtraTrees", "GradientBoosting")
+        for task in ("Classifier", "Regressor")
+    ),
+)
+# Their epsilon and C are in the target's unit.
+_NEED_SCALED_TARGET = ("sklearn.svm.SVR", "sklearn.svm.NuSVR", "sklearn.svm.LinearSVR")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What decides the preprocessing, which all of a learner's candidates share."""
+
+    takes_missing: bool
+    takes_categories: bool  # as pandas' category dtype
+    is_tree: bool  # so one ordered column can stand for thousands of categories
+    takes_negative: bool
+    wants_counts: bool  # of words, in place of tf-idf
+
+
+def traits_of(estimators: Sequence[Any]) -> Traits:
+    tags = [get_tags(estimator).input_tags for estimator in estimators]
+    return Traits(
+        takes_missing=all(tag.allow_nan for tag in tags),
+        takes_categories=all(map(_takes_categories, estimators)),
+        is_tree=all(is_a(estimator, *_TREES) for estimator in estimators),
+        takes_negative=not any(tag.positive_only for tag in tags),
+        wants_counts=any(_counts(part) for estimator in estimators for part in parts(estimator)),
+    )
+
+
+def _takes_categories(estimator: Any) -> bool:
+    if is_a(estimator, *HISTOGRAM_BOOSTING):
+        return isinstance(mode := estimator.categorical_features, str) and mode == "from_dtype"
+    linear = getattr(estimator, "booster", None) == "gblinear"
+    return is_a(estimator, LIGHTGBM, XGBOOST) and not linear
+
+
+def _counts(part: Any) -> bool:
+    tagged = hasattr(part, "__sklearn_tags__") and hasattr(part, "predict_proba")
+    return tagged and is_classifier(part) and get_tags(part).input_tags.positive_only
+
+
+def needs_scaled_target(estimator: Any) -> bool:
+    return is_a(final_step(estimator), *_NEED_SCALED_TARGET)
+
+
+def has_probabilities(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba")
+
+
+def has_positive_class(estimator: Any) -> bool:
+    """Whether a threshold, a scorer or a weight inside it takes class 1 for the positive one."""
+    return any(
+        (leaf(key) == "pos_label" and value is None)
+        or (leaf(key) == "scale_pos_weight" and value is not None)
+        or (leaf(key) == "scoring" and isinstance(value, str) and value in get_scorer_names())
+        for key, value in estimator.get_params().items()
+    )
+
+
+def searches_neighbours(estimator: Any) -> bool:
+    return any(hasattr(part, "kneighbors") for part in parts(estimator))
+
+
+def with_library_defaults(estimator: Any) -> Any:
+    """Have the boosters keep to the job's threads, stay quiet and take categories. In place."""
+    for part in parts(estimator):
+        if is_a(part, LIGHTGBM):
+            params = part.get_params()
+            if params["n_jobs"] is None:
+                part.set_params(n_jobs=0)  # as many as OpenMP allows
+            if not {"verbose", "verbosity"} & params.keys():
+                part.set_params(verbose=-1)
+        elif is_a(part, XGBOOST):
+            part.set_params(enable_categorical=True)
+    return estimator

@@ -1,0 +1,1 @@
+"""Settings become objects, once: a dataset, a plan, learners and metrics."""

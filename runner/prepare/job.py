@@ -1,0 +1,95 @@
+"""Read, split and check a job, without fitting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from runner.config.passed import Passed
+from runner.config.relevance import set_aside_under
+from runner.config.schema import JobConfig
+from runner.data.dataset import Dataset
+from runner.data.given import load_given
+from runner.data.load import load_dataset
+from runner.data.options import DatasetOptions
+from runner.engines.dispatch import ENGINES, REFIT_ONLY
+from runner.engines.knn.leave_p_out import has_closed_form, is_affordable
+from runner.job import Job
+from runner.messages import InputError, Notice
+from runner.metrics.names import Metric, choose_metrics
+from runner.prepare.learners import Learners
+from runner.prepare.recipes import models_of
+from runner.prepare.targets import build, locate
+from runner.splits.make import make_plan
+from runner.splits.resampling import Resampling, Strategy, resolve
+
+
+def prepare(config: JobConfig, data: Any = None) -> Job:
+    dataset = read_dataset(config, data)
+    metrics = choose_metrics([_scorer(each) for each in config.scoring], dataset)
+    strategy = strategy_of(config, dataset)
+    set_aside = set_aside_under(config, strategy.name, strategy.forward)
+    learners = Learners.of(config, dataset, metrics)
+    closed_form, too_costly = _closed_form(learners, strategy, metrics)
+    plan = make_plan(strategy, dataset, closed_form)
+    grid = learners.grid_for(plan)
+    notices = (
+        *(*config.notices, *dataset.notices, *set_aside),
+        *(*plan.notices, *learners.notices, *too_costly),
+    )
+    engines = ENGINES if config.engine == "auto" else REFIT_ONLY
+    job = Job(dataset, plan, grid, metrics, config.select, config.seed, engines, config, notices)
+    job.check()
+    return job
+
+
+def read_dataset(config: JobConfig, data: Any = None) -> Dataset:
+    settings, groups = dict(config.dataset), None
+    if isinstance(config.dataset.group, Passed):
+        groups, settings["group"] = config.dataset.group.value, None
+    if settings["duplicates"] == "auto" and (config.cv.splitter or config.cv.column is not None):
+        settings["duplicates"] = "keep"  # the user's splits stand
+    options = DatasetOptions(**settings, fold=config.cv.column)
+    in_time_order = config.cv.name == "time_series"
+    as_given = [
+        (model.preprocess or config.preprocess.name) == "given" for model in models_of(config)
+    ]
+    if data is not None and options.test_path is None and (groups is not None or any(as_given)):
+        return load_given(options, data, groups, in_time_order, typed=not all(as_given))
+    if groups is not None:
+        raise InputError("An array of groups goes with data= alone. For a file, name its column.")
+    return load_dataset(options, data, in_time_order)
+
+
+def strategy_of(config: JobConfig, dataset: Dataset) -> Strategy:
+    cv = {key: value for key, value in config.cv if key not in ("column", "splitter")}
+    split = {key: value for key, value in config.split if key != "name"}
+    splitter = build(config.cv.splitter) if config.cv.splitter else None
+    resampling = Resampling(
+        **cv, **split, splitter=splitter, nested=config.nested, seed=config.seed
+    )
+    return resolve(resampling, dataset)
+
+
+def _scorer(setting: str | Passed) -> Any:
+    return (
+        locate(setting, "scoring")
+        if isinstance(setting, str) and "." in setting
+        else build(setting)
+    )
+
+
+def _closed_form(
+    learners: Learners, strategy: Strategy, metrics: Sequence[Metric]
+) -> tuple[bool, tuple[Notice, ...]]:
+    """Whether leave-p-out can go without listing its splits, and a notice if only cost forbids."""
+    dataset, each = learners.dataset, [learner for _, learner in learners.made]
+    if not (
+        (strategy.name, strategy.nested, learners.config.engine) == ("lpo", 0, "auto")
+        and all(metric.from_loss for metric in metrics)
+        and all(has_closed_form(learner, dataset) for learner in each)
+    ):
+        return False, ()
+    rows = len(dataset) - strategy.test
+    if all(is_affordable(learner, dataset, rows, strategy.p) for learner in each):
+        return True, ()
+    message = "The closed form would take too long here. A smaller cv.p or k_grid would allow it."
+    return False, (Notice("closed_form_too_costly", message),)

@@ -1,0 +1,94 @@
+"""The objects that settings name with `_target_`, or that were passed among them."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline, make_union
+
+from runner.config.passed import Passed
+from runner.learners.estimators import check_names, with_params, with_tuples
+from runner.messages import InputError
+
+_FUNCTION_LIBRARIES = ("sklearn.", "numpy.", "scipy.")
+_EXTRAS = ("lightgbm", "xgboost")
+
+
+class MissingExtra(InputError):
+    pass
+
+
+def build(value: Any) -> Any:
+    """A setting, with each mapping in it that has a `_target_` made into that object."""
+    if isinstance(value, Passed):
+        return value.value
+    if isinstance(value, list | tuple):
+        return [build(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    settings = {key: build(item) for key, item in value.items()}
+    if isinstance(value.get("_target_"), Passed):
+        given = settings.pop("_target_")
+        return with_params(clone(given), settings) if settings else given
+    return _instantiate(settings) if "_target_" in settings else settings
+
+
+def _instantiate(settings: dict[str, Any]) -> Any:
+    name, arguments = str(settings.pop("_target_")), settings.pop("_args_", ())
+    target = locate(name, "_target_")
+    settings.pop("_convert_", None)
+    if settings.pop("_partial_", False) and name.startswith(_FUNCTION_LIBRARIES):
+        return partial(target, *arguments, **settings) if arguments or settings else target
+    if not _makes_estimator_part(target):
+        raise InputError(
+            f"_target_={name} is not a scikit-learn estimator, kernel or splitter. For a function "
+            "of scikit-learn, NumPy or SciPy, add `_partial_: true`."
+        )
+    for key in ("steps", "transformer_list", "transformers", "estimators"):
+        if key in settings:  # YAML has no tuples
+            settings[key] = [tuple(s) if isinstance(s, list) else s for s in settings[key]]
+    nested = {key: settings.pop(key) for key in list(settings) if "__" in key}
+    built = _call(target, arguments, settings)
+    return with_params(built, nested)
+
+
+def locate(name: str, key: str) -> Any:
+    """Import by a full name. A module in the working folder is found, as under `python -m`."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+            raise MissingExtra(
+                f"{error.name} is not installed. Install the extra with pip install "
+                f'".[{error.name}]" in a clone, or run pip install {error.name}.'
+            ) from error
+        raise InputError(
+            f"{key}={name} cannot be imported ({error}). Give the full name: package, module and "
+            "class or function."
+        ) from error
+
+
+def _makes_estimator_part(target: Any) -> bool:
+    """A study file is data: it may not call just any function."""
+    if inspect.isclass(target):
+        return hasattr(target, "get_params") or hasattr(target, "get_n_splits")
+    imbalanced = getattr(sys.modules.get("imblearn.pipeline"), "make_pipeline", make_pipeline)
+    return target in (make_pipeline, make_union, imbalanced)
+
+
+def _call(target: Any, arguments: Iterable[Any], settings: dict[str, Any]) -> Any:
+    known = inspect.signature(target).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+        check_names(settings, known, target.__name__)
+    defaults = {key: parameter.default for key, parameter in known.items()}
+    try:
+        return target(*arguments, **with_tuples(settings, defaults))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{error}. Set its parameters beside `_target_`.") from error
