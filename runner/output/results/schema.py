@@ -200,7 +200,7 @@ class Notice(Model):
     @classmethod
     def of(cls, notice: messages.Notice) -> Self:
         whole = notice.message
-        return cls(code=notice.code, message=whole, public=messages.public_text(whole))
+        return cls(code=notice.code, message=str(whole), public=messages.public_text(whole))
 
 
 class MlflowRun(Model):
