@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from runner.cli import execute
 from runner.output.report.methods import methods
-from runner.output.results.schema import NestedMean, SweepInfo
+from runner.output.results.schema import NestedMean
 from runner.output.results.verdict import conclusion, explanation, fit, headline
 from tests.report.support import job
 from tests.support import quick
@@ -119,6 +122,8 @@ def test_the_side_that_the_winner_is_on(grid, side):
 
 
 def test_the_methods_of_a_sweeps_job_mention_the_others():
-    summary = job().info.replace(sweep=SweepInfo(keys=["model", "preprocess"], jobs=6))
-    assert "one of 6 jobs of a sweep that differed in model and preprocess" in methods(summary)
+    assert execute(["-m", "dataset=iris", "k_grid=3,5", "tracking=none", "output_dir=sweep"]) == 0
+    assert "one of 2 jobs of a sweep that differed in k_grid" in Path(
+        "sweep/1/report.html"
+    ).read_text("utf-8")
     assert "sweep" not in methods(job().info)

@@ -18,8 +18,8 @@ _SCALING = {
     None: "left unscaled",
 }
 _CATEGORIES = {
-    "one_hot": "one-hot encoded",
     "native": "passed to the model as categories",
+    "one_hot": "one-hot encoded",
     "target": "target-encoded",
 }
 _TIES = {
@@ -81,7 +81,7 @@ def _preprocessing(summary: Summary) -> Iterator[str]:
     """A sentence for each way in which the models got the columns."""
     alike = defaultdict(list)
     for model in summary.models:
-        alike[_steps(summary, model)].append(model_name(model))
+        alike[_steps(summary, model)].append(model_name(summary, model))
     for steps, names in alike.items():
         yield f"For {listed(names, ' and ')}, {steps}." if len(alike) > 1 else f"{capital(steps)}."
 
@@ -99,7 +99,9 @@ def _steps(summary: Summary, model: ModelInfo) -> str:
     if kinds.keys() - {"category", "text"}:
         steps.append(f"numbers were {_SCALING[how.scaler]}")
     if kinds["category"]:
-        steps.append(f"categories were {_CATEGORIES[how.categories]}")
+        first, *others = (said for name, said in _CATEGORIES.items() if name in how.categories)
+        many = "".join(f" ({other} in columns with many values)" for other in others)
+        steps.append(f"categories were {first}{many}")
     if kinds["text"]:
         steps.append("text was encoded as a bag of words")
     if how.scaled_target:
@@ -125,7 +127,7 @@ def _search(summary: Summary) -> Iterator[str]:
     for model in models:
         if model.distances:
             yield _neighbours(summary, model)
-    if calibrated := [model_name(model) for model in models if model.calibrated]:
+    if calibrated := [model_name(summary, model) for model in models if model.calibrated]:
         whose = f" of {listed(calibrated, ' and ')}" if models[1:] else ""
         yield f"Probabilities{whose} were calibrated within the training rows of each fit."
 
@@ -137,9 +139,10 @@ def _axes(summary: Summary, model: ModelInfo) -> dict[str, list[Any]]:
 def _model(summary: Summary, model: ModelInfo) -> str:
     fixed = {key: value for key, value in model.fixed.items() if not isinstance(value, dict | list)}
     fixed.pop("_target_", None)
-    details = ", ".join(filter(None, [model.estimator, words.setting(fixed)]))
+    details = ", ".join(filter(None, [*(model.steps or [model.estimator]), words.setting(fixed)]))
     grid = [f"{text.param_title(key)} = {_values(of)}" for key, of in _axes(summary, model).items()]
-    return f"{model_name(model)} ({details})" + (f" with {'; '.join(grid)}" if grid else "")
+    name = model_name(summary, model)
+    return f"{name} ({details})" + (f" with {'; '.join(grid)}" if grid else "")
 
 
 def _neighbours(summary: Summary, model: ModelInfo) -> str:
@@ -182,9 +185,13 @@ def _scores(summary: Summary) -> Iterator[str]:
             rule = "the simplest candidate within one standard error of"
         winner = words.candidate(summary, summary.best_index)
         yield f"We selected {rule} {best}, {winner}, which scored {validated}."
-    if gaps := [(model, model.difference) for model in summary.models if model.difference]:
-        found = [f"{words.in_full(gap, f'+{spec}')} for {model_name(model)}" for model, gap in gaps]
-        yield f"Paired by split, the best other candidates differed from it by {listed(found)}."
+    gaps = [
+        f"{words.in_full(model.difference, f'+{spec}')} for {model_name(summary, model)}"
+        for model in summary.models
+        if model.difference
+    ]
+    if gaps:
+        yield f"Paired by split, each other model's best differed from it by {listed(gaps)}."
     if "corrected" in scores:
         yield (
             "Bootstrap bias correction for the selection (Tsamardinos et al., 2018) gave "

@@ -72,8 +72,11 @@ _MEANINGS = _OF_ONE_CLASS | {
 }
 
 
-def model_name(model: ModelName) -> str:
-    return _ESTIMATORS.get(model.estimator, model.estimator)
+def model_name(summary: Summary, model: ModelName) -> str:
+    """With its own name too, where another of the job's models would read the same."""
+    name = _ESTIMATORS.get(model.estimator, model.estimator)
+    alike = sum(other.estimator == model.estimator for other in summary.models)
+    return f"{name} “{model.name}”" if alike > 1 else name
 
 
 def metric_name(summary: Summary, name: str | None = None) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from runner.data.dataset import Dataset
+from runner.data.limits import MAX_CATEGORIES
 from runner.job import Job
 from runner.learners.estimators import readable
 from runner.learners.learner import Learner
@@ -20,8 +22,9 @@ def describe_models(job: Job) -> list[ModelInfo]:
         ModelInfo(
             name=learner.name,
             estimator=type(learner.estimator).__name__,
+            steps=_steps(learner.estimator),
             fixed=plain(readable(learner.fixed)),
-            preprocessing=_preprocessing(learner),
+            preprocessing=_preprocessing(learner, job.dataset),
             distances=_distances(learner.estimator, learner.grid),
             calibrated=bool(calibrated_estimators(learner)),
         )
@@ -29,14 +32,21 @@ def describe_models(job: Job) -> list[ModelInfo]:
     ]
 
 
-def _preprocessing(learner: Learner) -> Preprocessing | None:
+def _steps(estimator: Any) -> list[str]:
+    steps = getattr(estimator, "steps", ())
+    return [type(step).__name__ for _, step in steps if hasattr(step, "fit")]
+
+
+def _preprocessing(learner: Learner, dataset: Dataset) -> Preprocessing | None:
     steps = learner.preprocessing
     if steps.form != "matrix":
         return None
+    many = "target" if steps.many_categories == "target" else "one_hot"
+    encodings = {many if len(of) > MAX_CATEGORIES else steps.categories for of in dataset.levels}
     return Preprocessing(
         scaler=None if steps.scaler == "none" else steps.scaler,
         imputed=steps.imputes,
-        categories=steps.categories,
+        categories=sorted(encodings),
         scaled_target=learner.scales_target and needs_scaled_target(learner.estimator),
     )
 

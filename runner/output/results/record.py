@@ -148,5 +148,5 @@ def make_record(job: Job, findings: Findings) -> JobRecord:
         ),
         model=findings.model,
     )
-    summary = summarize(job, predictions, evaluation, findings.tested, findings.test_scores)
+    summary = summarize(job, findings)
     return JobRecord(summary, parts).with_notices(*predictions.notices, *evaluation.notices)

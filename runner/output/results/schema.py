@@ -141,11 +141,12 @@ class Preprocessing(Model):
 
     scaler: str | None
     imputed: bool = True
-    categories: str = "one_hot"
+    categories: list[str] = ["one_hot"]  # also "native", or "target" for columns of many values
     scaled_target: bool = False
 
 
 class ModelInfo(ModelName):
+    steps: list[str] = []  # the classes of a pipeline's steps
     fixed: dict[str, Any]  # the parameters that the user set for all its candidates
     preprocessing: Preprocessing | None  # None: it gets the table as it is
     distances: list[str] = []  # by which it finds neighbours, if it does

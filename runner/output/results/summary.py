@@ -2,7 +2,6 @@
 
 import math
 import platform
-from collections.abc import Mapping
 from functools import cache
 from importlib import import_module, metadata
 from typing import Any
@@ -12,9 +11,9 @@ import numpy as np
 from runner.config.keys import flatten
 from runner.config.passed import to_pass_again
 from runner.config.study import as_study
+from runner.core import Findings
 from runner.data.options import IN_MEMORY
-from runner.engines.predictions import Predictions
-from runner.inference.evaluation import Estimate, Evaluation, Nested
+from runner.inference.evaluation import Evaluation, Nested
 from runner.job import Job
 from runner.output.results import schema
 from runner.output.results.models import describe_models
@@ -28,6 +27,7 @@ _LIBRARIES = {"scikit-learn": "sklearn", "numpy": "numpy", "scipy": "scipy", "pa
 
 def describe_job(job: Job) -> schema.Setup:
     dataset, plan, models = job.dataset, job.plan, describe_models(job)
+    sweep = {"keys": job.config.sweep_keys, "jobs": job.config.sweep_size}
     fields = {
         "task": dataset.task,
         "dataset": _dataset(job),
@@ -49,17 +49,13 @@ def describe_job(job: Job) -> schema.Setup:
         "versions": dict(versions()),
         "study": plain(as_study(job.config)),
         "command": _command(job),
+        "sweep": sweep if job.config.sweep_keys else None,
     }
     return schema.Setup.model_validate(fields)
 
 
-def summarize(
-    job: Job,
-    predictions: Predictions,
-    evaluation: Evaluation,
-    tested: Predictions | None,
-    test: Mapping[str, Estimate] | None,
-) -> schema.Summary:
+def summarize(job: Job, findings: Findings) -> schema.Summary:
+    evaluation = findings.evaluation
     setup, candidates = describe_job(job), _candidates(job, evaluation)
     models = [
         dict(model) | {"best": found.best, "difference": found.difference}
@@ -69,12 +65,12 @@ def summarize(
     fields = {
         "model": _name(setup.models[job.grid.models[evaluation.best]]),
         "models": models,
-        "engine": predictions.engine,
+        "engine": findings.predictions.engine,
         "metrics": _metrics(job, evaluation),
         "best": candidates[evaluation.best],
         "best_index": evaluation.best,
         "level_with_best": evaluation.level_with_best,
-        "test": test or None,
+        "test": findings.test_scores or None,
         "corrected": evaluation.corrected or None,
         "baseline": evaluation.baseline or None,
         "against_baseline": evaluation.against_baseline,
@@ -82,7 +78,7 @@ def summarize(
         "nested_folds": evaluation.nested and _nested_folds(evaluation.nested),
         "training": evaluation.training,
         "training_rows": sum(map(len, sample)) or None,
-        "never_found": _never_found(job, predictions, evaluation.best, tested),
+        "never_found": _never_found(job, findings),
         "candidates": candidates,
     }
     return schema.Summary.model_validate(dict(setup) | fields)
@@ -124,16 +120,16 @@ def _sizes(plan: Plan) -> list[int] | None:
     return [plan.splits.train_sizes[0], len(plan.splits.held_out(0))] if single else None
 
 
-def _never_found(
-    job: Job, held_out: Predictions, best: int, tested: Predictions | None
-) -> list[schema.NeverFound]:
+def _never_found(job: Job, findings: Findings) -> list[schema.NeverFound]:
     """By the test rows where they are enough to say so, else by the held-out rows."""
     dataset, plan = job.dataset, job.plan
     if dataset.classes is None:
         return []
     rows = plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
-    parts = [("validation", rows, held_out.values[: len(rows), best], 1)]
-    if tested is not None:
+    parts = [
+        ("validation", rows, findings.predictions.values[: len(rows), findings.evaluation.best], 1)
+    ]
+    if (tested := findings.tested) is not None:
         parts.insert(0, ("test", plan.test, tested.values[:, 0], MIN_TEST_ROWS))
     for part, rows, predicted, enough in parts:
         found = np.bincount(predicted[predicted == dataset.y[rows]], minlength=len(dataset.classes))

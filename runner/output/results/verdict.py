@@ -66,7 +66,9 @@ def headline(summary: Summary) -> str:
     # Nested and corrected scores are those of the search, not of one candidate.
     of_winner = kind in ("test", "cv")
     setting = words.setting(summary.best.params) if of_winner else ""
-    model = model_name(summary.model) + (f" with {setting}" if 0 < len(setting) < 60 else "")
+    model = model_name(summary, summary.model) + (
+        f" with {setting}" if 0 < len(setting) < 60 else ""
+    )
     if summary.models[1:] and not of_winner:
         model = f"the best of {len(summary.models)} models"
     value = f"{score.value:{words.precision(summary)}}"

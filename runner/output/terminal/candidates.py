@@ -46,14 +46,15 @@ def candidate_lines(summary: Summary, shown: list[int]) -> list[str]:
         return []
     entries = [summary.candidates[index] for index in shown]
     columns = _names(summary, shown)
-    for metric in summary.metrics[:MAX_METRICS]:
-        spec = words.precision(summary, metric.name)
-        scores = [entry.scores[metric.name] for entry in entries]
-        columns[title(metric)] = [score(each.mean, spec) for each in scores]
-        if metric is summary.metric:
-            columns["std"] = [number(each.std, spec) for each in scores]
-            columns["95% interval"] = [interval(each, spec) for each in scores]
-            columns["training"] = _training(summary, shown)
+    first, *others = summary.metrics[:MAX_METRICS]
+    scores, spec = [entry.scores[first.name] for entry in entries], words.precision(summary)
+    columns |= {
+        title(first): _means(summary, shown, first),
+        "std": [number(each.std, spec) for each in scores],
+        "95% interval": [interval(each, spec) for each in scores],
+        "training": _training(summary, shown),
+        **{title(metric): _means(summary, shown, metric) for metric in others},
+    }
     if any(entry.folds != summary.best.folds for entry in entries):
         columns["folds"] = [entry.folds for entry in entries]
     columns[""] = [_WINNER if index == summary.best_index else "" for index in shown]
@@ -67,13 +68,14 @@ def candidate_lines(summary: Summary, shown: list[int]) -> list[str]:
 def model_lines(summary: Summary) -> list[str]:
     """Each model's best candidate, with its paired difference from the winner."""
     shown, spec = shown_candidates(summary, everything=False), words.precision(summary)
-    means = [summary.candidates[index].scores[summary.metric.name].mean for index in shown]
     differences = [model.difference for model in summary.models if model.best is not None]
+    first, *others = summary.metrics[: MAX_METRICS - 1]
     columns = _names(summary, shown) | {
-        title(summary.metric): [score(mean, spec) for mean in means],
-        "training": _training(summary, shown),
+        title(first): _means(summary, shown, first),
         "from winner": [score(each.value, f"+{spec}") if each else "" for each in differences],
         "95% interval": [interval(each, f"+{spec}") for each in differences],
+        "training": _training(summary, shown),
+        **{title(metric): _means(summary, shown, metric) for metric in others},
         "": [_WINNER if index == summary.best_index else "" for index in shown],
     }
     return table(columns, left=("model", "setting"))
@@ -83,13 +85,18 @@ def _names(summary: Summary, shown: list[int]) -> dict[str, Any]:
     entries = [summary.candidates[index] for index in shown]
     if summary.models[1:]:
         settings = [text.setting(entry.params) for entry in entries]
-        return {"model": [entry.model for entry in entries], "setting": text.distinct(settings, 36)}
+        return {"model": [entry.model for entry in entries], "setting": text.distinct(settings, 30)}
     return {
         text.param_title(key): text.distinct(
             [entry.params.get(key, "") for entry in entries], VALUE_LENGTH
         )
         for key in varying(summary)
     }
+
+
+def _means(summary: Summary, shown: list[int], metric: MetricInfo) -> list[str]:
+    spec = words.precision(summary, metric.name)
+    return [score(summary.candidates[index].scores[metric.name].mean, spec) for index in shown]
 
 
 def _training(summary: Summary, shown: list[int]) -> list[str]:

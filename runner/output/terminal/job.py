@@ -31,7 +31,7 @@ def format_result(result: JobRecord, show: Collection[str] | None = None) -> str
     show = summary.study.get("show") or () if show is None else show
     shown = candidates.shown_candidates(summary, everything="all" in show)
     several = len(summary.models) > 1
-    names = ", ".join(model.name for model in summary.models)
+    names = f"{len(summary.models)} models" if several else summary.model.name
     size = f"{names}, {counted(len(summary.candidates), 'candidate')}"
     return blocks(
         field("Stored", "This result was read from its folder; nothing was fitted now.")
@@ -97,7 +97,8 @@ def _task(summary: Setup) -> str:
 def distances(summary: Setup) -> list[str]:
     """Scaler and distance only mean something together, so if one is unusual both are named."""
     return [
-        f"{' or '.join(model.distances)} distance "
+        (f"{model.name}: " if summary.models[1:] else "")
+        + f"{' or '.join(model.distances)} distance "
         + (f"after {how.scaler} scaling" if how.scaler else "without scaling")
         for model in summary.models
         if model.distances and (how := model.preprocessing)

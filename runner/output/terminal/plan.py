@@ -1,8 +1,11 @@
 """What `plan` shows: a job's columns, splits and work, before any fit."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import islice
 
+from runner.engines import refit
+from runner.engines.problem import Engine
 from runner.job import Job
 from runner.output.results import text, words
 from runner.output.results.record import RowSplits
@@ -31,28 +34,35 @@ def format_plan(job: Job) -> str:
 
 
 def _planned_work(job: Job, summary: Setup) -> list[str]:
-    grid, plan = job.grid, job.plan
-    models = []
+    grid, models = job.grid, list[str]()
     for place, name in enumerate(grid.names):
         axes = words.axes(
             plain(p) for p, of in zip(grid.params, grid.models, strict=True) if of == place
         )
         listed = [f"{text.param_title(key)}={_span(values)}" for key, values in axes.items()]
         models += field("" if place else "Model", "; ".join([name, *listed]))
-    fits = counted(len(grid) * len(plan.splits), "fit")
-    work = f"{counted(len(grid), 'candidate')} x {counted(len(plan.splits), 'split')} = {fits}"
-    if plan.leave_p is not None:
-        work = f"closed form: {counted(len(grid), 'candidate')} from one neighbour search"
-    elif all(part.engine.NAME == "knn" for part in job.assignments):
-        work = f"kNN: {work}, which neighbour searches stand in for"
-    else:
-        work = f"refit: {work}"
     return [
         *models,
         *field("", "; ".join(distances(summary))),
         *field("Scoring", ", ".join(metric.name for metric in job.metrics)),
-        *field("Engine", f"{work}; then the winner is fitted on all training rows"),
+        *field(
+            "Engine", "; ".join([*_work(job), "then the winner is fitted on all training rows"])
+        ),
     ]
+
+
+def _work(job: Job) -> Iterator[str]:
+    """What each engine has to do."""
+    candidates, splits = Counter[Engine](), len(job.plan.splits)
+    for part in job.assignments:
+        candidates[part.engine] += len(part.candidates)
+    for engine, count in candidates.items():
+        work = f"{counted(count, 'candidate')} x {counted(splits, 'split')}"
+        if job.plan.leave_p is not None:
+            yield f"closed form: {counted(count, 'candidate')} from one neighbour search"
+        else:
+            shared = "" if engine is refit else ", which share their work"
+            yield f"{engine.NAME}: {work} = {counted(count * splits, 'fit')}{shared}"
 
 
 def _span(values: list[object]) -> str:
