@@ -4,7 +4,6 @@ These functions are saved by value (see `runner.portable`), so what they call ma
 but NumPy and pandas.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,13 +12,20 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import BLANKS, NUMBER_GAPS, as_floats, gap_pattern, plain_edits
+from runner.data.columns.cells import (
+    BLANKS,
+    ColumnType,
+    as_floats,
+    cell_text,
+    missing_markers,
+    read_number,
+)
+from runner.data.columns.dates import to_dates, to_days
+from runner.data.columns.spellings import other_spellings
 from runner.data.dataset import Dataset
-from runner.data.matrices import DAY, EPOCH, of_kind
-from runner.data.spellings import other_spellings
+from runner.data.matrices import ColumnTypes, of_kind
 
 Converter = Callable[[Any], Any]
-Converters = dict[str, Converter]  # by source column
 
 UNKNOWN = -1  # the code of a category that the Dataset lacks
 _READ_AS_MISSING = ("", "NA", "None", "N/A", "n/a", "null")  # by pandas, whatever they meant
@@ -27,120 +33,139 @@ _READ_AS_MISSING = ("", "NA", "None", "N/A", "n/a", "null")  # by pandas, whatev
 
 def to_numbers(dataset: Dataset) -> Converter:
     """Gives `Dataset.numbers`, as float64."""
-    rules = dataset.reading["features"]
-    names = [name for kind in ("number", "date", "vector") for name in of_kind(rules, kind)]
-    return _of_columns(_stack, dataset, names, _number_converter)
+    types = dataset.reading["features"]
+    names = [name for kind in ("number", "date", "vector") for name in of_kind(types, kind)]
+    return _of_columns(dataset, names, partial(_matrix, types, _number_reader(dataset)))
 
 
 def to_codes(dataset: Dataset, names: Sequence[str]) -> Converter:
     """Gives these columns of `Dataset.categories`."""
-    return _of_columns(_stack, dataset, names, _code_converter)
+    coders = _coders(dataset)
+    return _of_columns(dataset, names, partial(_code_matrix, [coders[name] for name in names]))
 
 
 def to_texts(dataset: Dataset, name: str) -> Converter:
-    return _of_columns(_only, dataset, [name], lambda *_: _texts)
+    return _of_columns(dataset, [name], lambda frame, _: _texts(frame.iloc[:, 0]))
 
 
 def to_frame(dataset: Dataset) -> Converter:
     """Gives the features under their source names, typed, with missing values left missing."""
-    return _of_columns(_frame, dataset, list(dataset.reading["features"]), _typed_converter)
+    types, coders = dataset.reading["features"], _coders(dataset)
+    readers: dict[str, Converter] = dict.fromkeys(of_kind(types, "text"), _texts)
+    readers |= dict.fromkeys(of_kind(types, "vector"), list)
+    readers |= {name: partial(_dates, types[name]) for name in of_kind(types, "date")}
+    for (name, coder), levels in zip(coders.items(), dataset.levels, strict=True):
+        readers[name] = partial(_categorical, coder, [level for level in levels if level])
+    return _of_columns(dataset, [*types], partial(_frame, _number_reader(dataset), readers))
 
 
-def _of_columns(
-    join: Converter,
-    dataset: Dataset,
-    names: Sequence[str],
-    converter: Callable[[Dataset, str], Converter],
-) -> Converter:
-    converters = {name: converter(dataset, name) for name in names}
-    return partial(_convert, join, converters, dict(dataset.reading["aliases"]))
+def _of_columns(dataset: Dataset, names: Sequence[str], convert: Callable[..., Any]) -> Converter:
+    return partial(_select, convert, list(names), dict(dataset.reading["aliases"]))
 
 
-def _convert(join: Converter, converters: Converters, aliases: dict[Any, str], table: Any) -> Any:
-    frame = pd.DataFrame(table, copy=False).rename(columns=aliases)
-    return join({name: convert(frame[name]) for name, convert in converters.items()})
+def _select(convert: Callable[..., Any], names: list[str], aliases: dict, table: Any) -> Any:
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
+    positions = {aliases.get(label, label): at for at, label in enumerate(frame.columns.tolist())}
+    return convert(frame.take([positions[name] for name in names], axis="columns"), names)
 
 
-def _stack(columns: dict[str, Any]) -> np.ndarray:
-    return np.column_stack(list(columns.values()))
-
-
-def _only(columns: dict[str, Any]) -> Any:
-    [column] = columns.values()
-    return column
-
-
-def _frame(columns: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame(columns)
-
-
-def _number_converter(dataset: Dataset, name: str) -> Converter:
-    rule = dataset.reading["features"][name]
-    if rule["kind"] == "vector":
-        return partial(np.stack, dtype=np.float64)
-    if rule["kind"] == "date":
-        return partial(_days, rule)
-    na_values = dataset.reading["options"]["na_values"]
-    missing = gap_pattern([*NUMBER_GAPS, *na_values])
-    edits = plain_edits(rule["decimal"], rule["unit"]) if "decimal" in rule else {}
-    return partial(_numbers, missing, edits, as_floats(na_values))
+def _number_reader(dataset: Dataset) -> Callable[..., np.ndarray]:
+    na_values, types = dataset.reading["options"]["na_values"], dataset.reading["features"]
+    return partial(_numbers, types, missing_markers(na_values), as_floats(na_values))
 
 
 def _numbers(
-    missing: str, edits: dict[str, str], sentinels: list[float], column: pd.Series
+    types: ColumnTypes,
+    missing: frozenset[str],
+    sentinels: list[float],
+    frame: pd.DataFrame,
+    names: list[str],
 ) -> np.ndarray:
-    if column.dtype.kind not in "biuf":
-        column = column.replace(missing, np.nan, regex=True)
-        column = column.replace(edits, regex=True) if edits else column
-    values = column.astype(np.float64).to_numpy()
+    """Columns that are numbers already, which is the usual case, are converted in one call."""
+    numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], bool)
+    values = np.empty(frame.shape)
+    if numeric.all():
+        values[:] = frame.to_numpy(np.float64, na_value=np.nan)
+    else:
+        values[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64, na_value=np.nan)
+    for at in np.flatnonzero(~numeric):
+        codes, cells = pd.factorize(frame.iloc[:, at])  # -1 where missing, which picks the NaN
+        read = partial(_number, names[at], types[names[at]], missing)
+        values[:, at] = np.array([*map(read, cells), np.nan])[codes]
     return np.where(np.isin(values, sentinels), np.nan, values) if sentinels else values
 
 
-def _dates(rule: dict[str, Any], column: pd.Series) -> Any:
-    column = column.mask(column.isin(rule["gaps"])) if rule.get("gaps") else column
-    return pd.to_datetime(column, utc=True, **rule.get("spelling", {})).array.tz_localize(None)
+def _number(name: str, found: ColumnType, missing: frozenset[str], cell: Any) -> float:
+    value = cell if isinstance(cell, int | float) else read_number(cell_text(cell), found, missing)
+    if value is None:
+        raise ValueError(f"Column {name!r} has a cell that is not a number as it was in training.")
+    return value
 
 
-def _days(rule: dict[str, Any], column: pd.Series) -> np.ndarray:
-    return np.asarray((_dates(rule, column) - EPOCH) / DAY)
+def _dates(found: ColumnType, column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "M":
+        return column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
+    text = pd.Series([cell_text(cell) for cell in column.tolist()], dtype=object)
+    dates = to_dates(text, found.get("spelling", {}))
+    if not {cell.lower() for cell in text[dates.isna()]} <= missing_markers(found.get("gaps", ())):
+        raise ValueError(f"Column {column.name!r} has a date that is not spelled as in training.")
+    return dates
 
 
-def _levels(dataset: Dataset, name: str) -> tuple[str, ...]:
-    return dataset.levels[of_kind(dataset.reading["features"], "category").index(name)]
+def _matrix(types: ColumnTypes, numbers: Any, frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    count = sum(types[name]["kind"] == "number" for name in names)
+    if count == len(names):
+        return numbers(frame, names)
+    blocks = [numbers(frame.iloc[:, :count], names)]
+    for at, name in enumerate(names[count:], count):
+        column, dated = frame.iloc[:, at], types[name]["kind"] == "date"
+        blocks.append(to_days(_dates(types[name], column)) if dated else np.stack(column))
+    return np.column_stack(blocks)
 
 
-def _code_converter(dataset: Dataset, name: str) -> Converter:
-    codes = {level: code for code, level in enumerate(_levels(dataset, name))}
-    # pandas reads a region called NA as missing, so missing is that region where nothing else is.
-    missing = next((codes[level] for level in _READ_AS_MISSING if level in codes), UNKNOWN)
+def _frame(numbers: Any, readers: dict[str, Converter], frame: Any, names: list[str]) -> Any:
+    frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
+    plain = [name for name in names if name not in readers]
+    typed = pd.DataFrame(numbers(frame[plain], plain), columns=plain, copy=False)
+    others = {name: read(frame[name]) for name, read in readers.items()}
+    return pd.concat([typed, pd.DataFrame(others)], axis="columns")[names] if others else typed
+
+
+def _coders(dataset: Dataset) -> dict[str, Converter]:
     markers = [*BLANKS, *dataset.reading["options"]["na_values"], *dataset.reading["gaps"]]
-    respelled = {other: code for level, code in codes.items() for other in other_spellings(level)}
-    known = respelled | dict.fromkeys(markers, missing) | codes
-    return partial(_codes, {_tidy(text): code for text, code in known.items()}, missing)
+    coders: dict[str, Converter] = {}
+    for name, levels in zip(
+        of_kind(dataset.reading["features"], "category"), dataset.levels, strict=True
+    ):
+        codes = {level: code for code, level in enumerate(levels)}
+        # pandas reads a region called NA as missing, so missing is that region if nothing else is.
+        missing = next((codes[level] for level in _READ_AS_MISSING if level in codes), UNKNOWN)
+        known = {other: code for level, code in codes.items() for other in other_spellings(level)}
+        known |= dict.fromkeys(markers, missing)
+        tidied = {_tidy(text): code for part in (known, codes) for text, code in part.items()}
+        coders[name] = partial(_codes, tidied, missing)
+    return coders
 
 
 def _tidy(cell: Any) -> str:
-    return re.sub(r"[\s\0]+", " ", normalize("NFKC", str(cell))).strip()
+    return " ".join(normalize("NFKC", cell_text(cell)).replace("\0", " ").split())
 
 
 def _codes(known: dict[str, int], missing: int, column: pd.Series) -> np.ndarray:
     positions, cells = pd.factorize(column)  # -1 where missing, which picks the last code
-    return np.array([*(known.get(_tidy(cell), UNKNOWN) for cell in cells), missing])[positions]
+    codes = [known.get(_tidy(cell), UNKNOWN) for cell in cells.tolist()]
+    return np.array([*codes, missing])[positions]
 
 
-def _texts(column: pd.Series) -> np.ndarray:
-    return column.astype(object).fillna("").map(str).to_numpy(object)
-
-
-def _typed_converter(dataset: Dataset, name: str) -> Converter:
-    rule = dataset.reading["features"][name]
-    if rule["kind"] == "category":
-        levels = [level for level in _levels(dataset, name) if level]
-        return partial(_categorical, _code_converter(dataset, name), levels)
-    others: dict[str, Converter] = {"text": _texts, "date": partial(_dates, rule), "vector": list}
-    return others.get(rule["kind"]) or _number_converter(dataset, name)
+def _code_matrix(coders: list[Converter], frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    columns = (column for _, column in frame.items())
+    return np.column_stack([code(column) for code, column in zip(coders, columns, strict=True)])
 
 
 def _categorical(to_codes: Converter, levels: list[str], column: pd.Series) -> pd.Categorical:
     codes = to_codes(column)  # that of a missing value comes after those of the levels
     return pd.Categorical.from_codes(np.where(codes < len(levels), codes, UNKNOWN), levels)
+
+
+def _texts(column: pd.Series) -> np.ndarray:
+    return column.astype(object).fillna("").map(str).to_numpy(object)

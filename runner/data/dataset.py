@@ -20,7 +20,7 @@ class Column:
 
     name: str
     role: Role
-    reason: str = ""  # why it is left out, or what is special about it
+    reason: str = ""  # why it is left out, or what is special about it; never a cell
     missing: int = 0
 
 
@@ -34,8 +34,8 @@ class Dataset:
     reading: dict[str, Any]  # JSON: what is needed to read new rows by the same rules
 
     features: pd.DataFrame  # the source columns that the final pipeline takes
-    numbers: np.ndarray  # (rows, d) C-ordered floats, NaN for gaps: what imputer and scaler get
-    categories: np.ndarray  # (rows, c) int32 codes from 0; a gap is a category of its own
+    numbers: np.ndarray  # (rows, d) C-ordered floats, NaN where missing
+    categories: np.ndarray  # (rows, c) int32 codes from 0; missing is a category of its own
 
     target: str
     y: np.ndarray  # positions in `classes`, or float64 values
@@ -44,14 +44,16 @@ class Dataset:
 
     source_rows: np.ndarray  # each row's position in the source; a test file's rows follow on
     given_test: np.ndarray | None  # True for the rows of a separate test file
-    groups: np.ndarray | None  # codes from 0: the declared groups, joined with twins if those bind
+    groups: (
+        np.ndarray | None
+    )  # codes from 0: the declared groups, joined by duplicates if those bind
     grouped_by: str | None  # the group column's name, or "identical rows"
-    twins: np.ndarray | None  # codes shared by identical rows, if any twins are left unbound
+    duplicates: np.ndarray | None  # codes shared by identical rows, if any are left unbound
     times: np.ndarray | None  # ascending datetime64 or numbers
     notices: tuple[Notice, ...]
     origin: str = ""  # like `digest`, but equal for jobs that only use other columns of one source
     class_names: tuple[str, ...] = ()  # `classes` as people read them: "malignant" for 0
-    levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` stand for; "" a gap
+    levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` mean; "" is missing
     folds: np.ndarray | None = None  # from a column: codes from 0, or -1 for never held out
     given: Any = None  # X as it was handed over, for an estimator that takes it so
     # The id, group, time and subgroup columns with their source values, row for row.

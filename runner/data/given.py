@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from runner.data.dataset import Dataset
+from runner.data.formats.memory import as_table
 from runner.data.load import load_dataset
-from runner.data.memory import as_table
 from runner.data.options import DatasetOptions
 from runner.messages import InputError
 

@@ -6,10 +6,9 @@ MAX_CATEGORIES = 100  # one-hot columns for one source column; rarer values shar
 MAX_DENSE_CELLS = 1_000_000_000  # 8 GB of float64
 
 
-def check_dense_size(name: str, rows: int, columns: int) -> None:
-    if rows * columns > MAX_DENSE_CELLS:
+def check_size(name: str, cells: float) -> None:
+    if cells > MAX_DENSE_CELLS:
         raise InputError(
-            f"{name} makes a dense table of {rows:,} rows and {columns:,} columns, past the limit "
-            f"of {MAX_DENSE_CELLS:,} cells. Use fewer rows, or fewer columns (dataset.features, "
-            "dataset.drop)."
+            f"{name} makes a dense table of about {cells:,.0f} cells, past the limit of "
+            f"{MAX_DENSE_CELLS:,}. Give it fewer rows or fewer columns."
         )

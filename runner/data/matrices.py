@@ -6,51 +6,37 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import as_text
+from runner.data.columns.cells import ColumnType
+from runner.data.columns.dates import to_days
+from runner.data.columns.text import as_text
 from runner.data.table import Table
-from runner.data.values import Rule
 
-Rules = dict[str, Rule]
-
-EPOCH = pd.Timestamp("1970-01-01")
-DAY = pd.Timedelta(days=1)
+ColumnTypes = dict[str, ColumnType]  # by the name of each feature
 
 _LARGEST = 1e150  # whose square still fits a float
 _BLOCK_CELLS = 2**15  # small enough for the processor's cache
 
 
-def of_kind(rules: Rules, kind: str) -> list[str]:
-    return [name for name, rule in rules.items() if rule["kind"] == kind]
+def of_kind(types: ColumnTypes, kind: str) -> list[str]:
+    return [name for name, found in types.items() if found["kind"] == kind]
 
 
-def number_names(rules: Rules) -> list[str]:
+def number_names(types: ColumnTypes) -> list[str]:
     """The source column behind each column of `number_matrix`."""
-    vectors = [name for name in of_kind(rules, "vector") for _ in range(rules[name]["size"])]
-    return [*of_kind(rules, "number"), *of_kind(rules, "date"), *vectors]
+    vectors = [name for name in of_kind(types, "vector") for _ in range(types[name]["size"])]
+    return [*of_kind(types, "number"), *of_kind(types, "date"), *vectors]
 
 
-def number_matrix(features: pd.DataFrame, rules: Rules) -> np.ndarray:
+def number_matrix(features: pd.DataFrame, types: ColumnTypes) -> np.ndarray:
     """Numbers, then dates as days, then vectors. An array that was passed in is not copied."""
-    plain = features[of_kind(rules, "number")]
     blocks = [
-        *([plain] if plain.shape[1] else []),
-        *(((features[name] - EPOCH) / DAY).to_frame() for name in of_kind(rules, "date")),
-        *(pd.DataFrame(np.stack(features[name]), copy=False) for name in of_kind(rules, "vector")),
+        features[of_kind(types, "number")].reset_index(drop=True),
+        *(pd.DataFrame(to_days(features[name])) for name in of_kind(types, "date")),
+        *(pd.DataFrame(np.stack(features[name]), copy=False) for name in of_kind(types, "vector")),
     ]
-    if not blocks:
-        return np.empty((len(features), 0))
-    frame = pd.concat(blocks, axis="columns", ignore_index=True) if blocks[1:] else blocks[0]
-    dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
-    if np.shares_memory(*(frame.iloc[:1].to_numpy() for _ in range(2))):
-        return np.ascontiguousarray(frame.to_numpy(), dtype)  # the frame is one array already
-    columns, matrix = (
-        [column.to_numpy() for _, column in frame.items()],
-        np.empty(frame.shape, dtype),
-    )
-    for start in range(0, len(frame), 4096):  # within the cache, and with no second full copy
-        rows = slice(start, start + 4096)
-        np.stack([column[rows] for column in columns], axis=1, out=matrix[rows])
-    return matrix
+    frame = pd.concat(blocks, axis="columns", ignore_index=True)
+    dtype = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
+    return np.ascontiguousarray(frame.to_numpy(dtype))
 
 
 def refuse_infinite(
@@ -60,12 +46,14 @@ def refuse_infinite(
     if max(map(abs, ends)) <= _LARGEST:
         return
     row, column = np.argwhere(np.abs(numbers) > np.float64(_LARGEST))[0]
-    problem = "the value is infinite, or nearly. Give a number, or leave the cell empty as a gap."
+    problem = (
+        "the value is infinite, or nearly. Give a number, or set dataset.na_values=[inf,-inf]."
+    )
     raise table.fault(names[column], rows[row], problem)
 
 
 def encode(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Codes and what they stand for: the values in sorted order, then "" if there are gaps."""
+    """Codes and what they stand for: the values in sorted order, then "" if any is missing."""
     if column.dtype == "category":  # of sorted labels, as the reader makes them
         codes, values = column.cat.codes.to_numpy(), column.cat.categories
     else:

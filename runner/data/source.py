@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.data.bundled import bundled_table
-from runner.data.cells import as_text
-from runner.data.files import read_table
-from runner.data.memory import as_table, pair_table
+from runner.data.columns.text import as_text
+from runner.data.formats.bundled import bundled_table
+from runner.data.formats.files import read_table
+from runner.data.formats.memory import as_table, pair_table
 from runner.data.options import IN_MEMORY, DatasetOptions
-from runner.data.table import Table, find_name, listing
+from runner.data.table import Table, listing
 from runner.messages import InputError
 
 
 def read_source(options: DatasetOptions, data: Any) -> tuple[Table, DatasetOptions]:
     """The table, and the settings with what the source itself says filled in."""
-    table, implied = _first_table(options, data)
+    table = _first_table(options, data)
+    implied = dict(table.implied)
     if options.target not in (None, implied.get("target")):
         implied.pop("positive", None)
     unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, ())}
@@ -35,7 +36,7 @@ def source_mark(options: DatasetOptions, data: Any) -> bytes | None:
         return b"%d " % options.path.stat().st_size + file.read(2**22)
 
 
-def _first_table(options: DatasetOptions, data: Any) -> tuple[Table, dict[str, Any]]:
+def _first_table(options: DatasetOptions, data: Any) -> Table:
     if data is None and options.path is None:
         if options.name == IN_MEMORY:
             raise InputError(
@@ -44,15 +45,11 @@ def _first_table(options: DatasetOptions, data: Any) -> tuple[Table, dict[str, A
             )
         return bundled_table(options.name)
     if data is None and options.path:
-        table = read_table(options.path, options)
-        paired = options.path.suffix == ".npz" and "y" in table.names
-        return table, {"target": "y"} if paired else {}
+        return read_table(options.path, options)
     if options.path:
         raise InputError("Both data= and dataset.path are given. Leave one out.")
-    if isinstance(data, tuple | list) and len(data) == 2:
-        table, target = pair_table("data", *data)
-        return table, {"target": target}
-    return as_table("data", data), {}
+    paired = isinstance(data, tuple | list) and len(data) == 2
+    return pair_table("data", *data) if paired else as_table("data", data)
 
 
 def _with_test_rows(table: Table, test: Table, options: DatasetOptions) -> Table:
@@ -63,14 +60,15 @@ def _with_test_rows(table: Table, test: Table, options: DatasetOptions) -> Table
         if (cells[name].dtype.kind in "biuf") != (more[name].dtype.kind in "biuf"):
             cells[name], more[name] = as_text(cells[name]), as_text(more[name])
     joined = pd.concat([cells, more])
-    categories = [name for name in table.names if cells[name].dtype == "category" and table.typed]
-    joined = joined.astype(dict.fromkeys(categories, "category"))
+    joined = joined.astype(dict.fromkeys(cells.columns[cells.dtypes == "category"], "category"))
     notices = table.notices + test.notices
     return replace(table, cells=joined, test_file=(test.name, start), notices=notices)
 
 
 def _aligned(table: Table, test: Table, options: DatasetOptions) -> pd.DataFrame:
     """The test file's columns under the names, and in the order, of the training file's."""
+    if test.sparse:
+        return test.cells.reindex(columns=table.names, fill_value=0.0)
     if not (table.named and test.named):
         if len(test.names) != len(table.names):
             raise InputError(
@@ -78,14 +76,13 @@ def _aligned(table: Table, test: Table, options: DatasetOptions) -> pd.DataFrame
                 f"{len(table.names)}. Without a header both need the same columns in one order."
             )
         return test.cells.set_axis(table.names, axis="columns")
-    found = {name: find_name(name, test.names) for name in table.names}
+    found = test.match(table.names)
     dropped = {table.find(column, "dataset.drop") for column in options.drop}
-    if missing := [name for name in table.names if not found[name] and name not in dropped]:
+    if missing := [name for name in table.names if name not in found and name not in dropped]:
         extra = [name for name in test.names if name not in found.values()]
         raise InputError(
             f"{test.name} lacks these columns of {table.name}: {listing(missing)}."
             + (f" It has {listing(extra)} instead." if extra else "")
             + " Give both files the same columns, or leave these out with dataset.drop."
         )
-    columns = {name: test.cells[match] if match else np.nan for name, match in found.items()}
-    return pd.DataFrame(columns)
+    return pd.DataFrame({name: test.cells.get(found.get(name), np.nan) for name in table.names})

@@ -1,6 +1,5 @@
 """Cells as a source holds them, before anything is known about what they mean."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +10,7 @@ from unicodedata import normalize
 import pandas as pd
 
 from runner.data.options import ColumnRef
-from runner.messages import InputError, Notice
-
-_ID_NAME = re.compile(
-    r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*)"
-    r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
-)
-_POSTAL_NAME = re.compile(r"(?i)(.*[\W_])?(zip([\W_]?code)?|post(al)?[\W_]?code|plz)")
+from runner.messages import InputError, Message, Notice, Private
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +22,9 @@ class Table:
     decimal: str | None = None  # the decimal mark that the format implies, if no cell shows it
     aliases: dict[Any, str] = field(default_factory=dict)  # other labels that a column goes by
     index_names: tuple[str, ...] = ()  # columns that were the index of a DataFrame
-    gaps: tuple[str, ...] = ()  # markers that were met in columns that are floats by now
+    sparse: bool = False  # a column that the file does not mention is all zeros
+    implied: dict[str, Any] = field(default_factory=dict)  # options that the source itself gives
+    class_names: dict[int, str] = field(default_factory=dict)  # of the implied target
     test_file: tuple[str, int] | None = None  # its name and first position, if its rows follow on
     notices: tuple[Notice, ...] = ()
 
@@ -39,6 +34,8 @@ class Table:
 
     def find(self, column: ColumnRef, key: str) -> str:
         """The name of the column that the setting `key` refers to, by name or by position."""
+        if isinstance(column, str) and column in self.cells:
+            return column
         names = self.names
         if isinstance(column, int) and column >= len(names):
             column = str(column)  # a header such as 2024
@@ -54,6 +51,12 @@ class Table:
             return names[int(column)]
         raise InputError(f"{key}: {self.name} has no column {column!r}. {self._hint(str(column))}")
 
+    def match(self, wanted: Sequence[str]) -> dict[str, str]:
+        """This table's name for each of another table's columns that it has."""
+        names = self.names
+        found = {name: name if name in self.cells else find_name(name, names) for name in wanted}
+        return {name: match for name, match in found.items() if match}
+
     def _hint(self, wanted: str) -> str:
         if not self.named:
             return (
@@ -65,12 +68,13 @@ class Table:
             f"Did you mean {close[0]!r}?" if close else f"Its columns: {listing(self.names, 20)}."
         )
 
-    def fault(self, column: str, row: Any, problem: str) -> InputError:
+    def fault(self, column: str, row: Any, *problem: str | Private) -> InputError:
         """An error about one cell, which `row` gives as a label of the index."""
         name, start = self.name, 0
         if self.test_file and row >= self.test_file[1]:
             name, start = self.test_file
-        return InputError(f"{name}, column {column!r}, data row {row - start + 1}: {problem}")
+        place = f"{name}, column {column!r}, data row {row - start + 1}: "
+        return InputError(Message(place, *problem))
 
 
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
@@ -79,14 +83,6 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
         return wanted
     alike = [name for name in names if _folded(name) == _folded(wanted)]
     return alike[0] if len(alike) == 1 else None
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
-
-
-def is_postal_name(name: str) -> bool:
-    return bool(_POSTAL_NAME.fullmatch(name))
 
 
 def _folded(name: str) -> str:

@@ -87,11 +87,11 @@ def _untested_classes(dataset: Dataset, plan: Plan) -> Notice | None:
 
 
 def _twins(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
-    if dataset.twins is None:
+    if dataset.duplicates is None:
         return None
-    trained = dataset.twins[plan.train]
+    trained = dataset.duplicates[plan.train]
     if len(plan.test):
-        side, copies = "test", np.isin(dataset.twins[plan.test], trained)
+        side, copies = "test", np.isin(dataset.duplicates[plan.test], trained)
     else:
         side, copies = "held-out", _found_in_training(trained, main)
     if copies.mean() < TWIN_SHARE or copies.sum() < 3:

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
-from runner.data import cells
 from runner.messages import InputError
 from tests.data.support import (
     load,
@@ -251,5 +250,6 @@ def test_a_callers_frame_is_left_as_it_was():
 )
 def test_numbers_survive_any_notation(cents, marks, form):
     written = [f"{cent / 100:,.2f}".translate(str.maketrans(",.", marks)) for cent in cents]
-    text = cells.bare(cells.as_text(pd.Series(map(form.format, written))))
-    assert cells.to_numbers(text, cells.decimal_mark(text)).tolist() == [c / 100 for c in cents]
+    cells = [form.format(number) for number in written] * 2
+    dataset = load_columns("dataset.features=[x]", x=cells, y=np.arange(len(cells)) % 2 + 0.5)
+    assert dataset.numbers[:, 0].tolist() == [cent / 100 for cent in cents] * 2

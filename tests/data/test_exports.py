@@ -1,6 +1,5 @@
 """Tables in the shapes of real exports, which are easy to misread without a word."""
 
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,7 +81,7 @@ def test_days_without_a_year_keep_their_order():
 @pytest.mark.parametrize("form", ["%H:%M", "%H:%M:%S", "%I:%M %p"])
 def test_a_time_of_day_is_a_feature(form):
     dataset = with_column("time", pd.date_range("2024", periods=ROWS, freq="11min").strftime(form))
-    np.testing.assert_allclose(np.diff(dataset.numbers[:, 1]), 11 / 1440)
+    np.testing.assert_allclose(np.diff(dataset.numbers[:, 0]), 11 * 60)
     assert "likely_time" not in notices(dataset)
     assert_the_pipeline_reads_alike(dataset)
 
@@ -117,9 +116,8 @@ def test_a_number_that_is_both_a_name_and_a_position():
 
 
 def test_another_programs_format_is_named():
-    noise().to_stata("t.dta")
-    with pytest.raises(InputError, match=r"\.dta files are not read"):
-        load_text(Path("t.dta").read_bytes(), name="t.dta")
+    with pytest.raises(InputError, match=r"\.rds files are not read"):
+        load_text(b"X\n\0\0\0\3", name="t.rds")
 
 
 @pytest.mark.parametrize("rows", [30, 400])

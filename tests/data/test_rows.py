@@ -38,8 +38,8 @@ def test_a_row_without_its_time_or_group_is_named(key):
 
 
 def test_numbered_groups_sort_as_numbers():
-    dataset = load_columns("dataset.group=g", g=[10, 9, 2], x=[0.5, 0.7, 0.1], y=list("aba"))
-    assert dataset.groups.tolist() == [2, 1, 0]
+    dataset = load_columns("dataset.group=g", g=[10, 9, 2, 9], x=[0.5, 0.7, 0.1, 0], y=list("abab"))
+    assert dataset.groups.tolist() == [2, 1, 0, 1]
 
 
 def tripled():
@@ -49,27 +49,27 @@ def tripled():
 def test_copies_are_bound_together_though_each_has_its_own_number():
     dataset = load_frame(tripled())
     assert dataset.groups.tolist() == list(range(100)) * 3
-    assert (dataset.grouped_by, dataset.twins) == ("identical rows", None)
+    assert (dataset.grouped_by, dataset.duplicates) == ("identical rows", None)
 
 
 def test_copies_can_be_kept_or_dropped():
     kept = load_frame(tripled(), "dataset.duplicates=keep")
     assert kept.groups is None
-    assert kept.twins.tolist() == list(range(100)) * 3
+    assert kept.duplicates.tolist() == list(range(100)) * 3
     assert load_frame(tripled(), "dataset.duplicates=drop").source_rows.tolist() == list(range(100))
 
 
 @pytest.mark.parametrize("columns", [3, 10])
-def test_twins_that_chance_explains_stay_apart(columns):
+def test_duplicates_that_chance_explains_stay_apart(columns):
     x = np.random.default_rng(0).integers(0, 2, (2000, columns))
     y = x[:, 0] ^ (np.random.default_rng(1).random(2000) < 0.15)
     assert load(data=(x, y)).groups is None
     assert load("dataset.duplicates=group", data=(x, y)).grouped_by == "identical rows"
 
 
-def test_rows_that_differ_in_an_unused_column_are_no_twins():
+def test_rows_that_differ_in_an_unused_column_are_no_duplicates():
     frame = tripled().assign(batch=np.repeat([1, 2, 3], 100))
-    assert load_frame(frame, "dataset.drop=[batch]").twins is None
+    assert load_frame(frame, "dataset.drop=[batch]").duplicates is None
 
 
 def test_groups_that_share_rows_are_joined():

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from shlex import quote
 
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import EXPORTED_GAPS
+from runner.data.checks.groups import likely_group
+from runner.data.checks.leaks import target_leaks
+from runner.data.checks.sample import Sample, draw
+from runner.data.columns.cells import EXPORTED_MISSING
+from runner.data.columns.roles import Declared
 from runner.data.dataset import Dataset
-from runner.data.dependence import likely_group, likely_time
-from runner.data.leaks import target_leaks
-from runner.data.roles import Declared
-from runner.data.sample import Sample, draw
+from runner.data.matrices import of_kind
 from runner.data.table import Table, listing
-from runner.messages import InputError, Notice
+from runner.messages import InputError, Message, Notice, Private
 
+_TIME_NAME = re.compile(r"(?i)(.*[\W_])?(date|time|datetime|timestamp|ts|year|month|week|day|t)")
+_FIRST_ROWS = 50_000
 _SENTINEL = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-[78]{3,}")
 
 
@@ -26,9 +30,9 @@ def inspect(dataset: Dataset, table: Table, declared: Declared, forward: bool) -
     yield from _sentinels(dataset, sample)
     yield from _doubtful_labels(dataset)
     if not (declared.group or forward):
-        yield from likely_group(dataset, sample, table)
+        yield from likely_group(dataset, table)
     if not forward:
-        yield from likely_time(dataset, table)
+        yield from _likely_time(dataset, table)
 
 
 def _refuse_foreign_test_rows(dataset: Dataset, table: Table) -> None:
@@ -60,19 +64,38 @@ def _sentinels(dataset: Dataset, sample: Sample) -> Iterator[Notice]:
             if _SENTINEL.fullmatch(spelled) and not near.any():
                 found.setdefault(spelled, []).append(names[column])
     for spelled, columns in found.items():
-        yield Notice(
-            "sentinel",
-            f"{spelled} recurs far from the other values of {listing(map(repr, columns), 3)}. "
-            f"If it marks a gap, set dataset.na_values=[{spelled}].",
-        )
+        where = f" recurs far from the other values of {listing(map(repr, columns), 3)}. "
+        value, cure = Private(spelled), "If it marks a missing value, set dataset.na_values=["
+        yield Notice("sentinel", Message(value, where, cure, value, "]."))
+
+
+def _likely_time(dataset: Dataset, table: Table) -> Iterator[Notice]:
+    advice = "If the model is to predict later rows, shuffled folds flatter it: set"
+    types = dataset.reading["features"]
+    dated = [name for name in table.index_names if table.cells[name].dtype.kind == "M"]
+    dated = [*of_kind(types, "date"), *dated]
+    counted = [name for name in of_kind(types, "number") if "duration" not in types[name]]
+    for name in [*dated, *filter(_TIME_NAME.fullmatch, counted)]:
+        values = dataset.features.get(name, table.cells[name]).iloc[:_FIRST_ROWS].dropna()
+        in_order = values.is_monotonic_increasing or values.is_monotonic_decreasing
+        if (name in dated and _TIME_NAME.fullmatch(name)) or (in_order and values.nunique() > 3):
+            message = f"{name!r} looks like a time. {advice} dataset.time={quote(name)}."
+            yield Notice("likely_time", message)
+            return
+    y = dataset.y[:_FIRST_ROWS]
+    steps = np.diff(y)  # which are all of one sign if the rows were sorted by the target
+    drifts = len(y) >= 50 and steps.min() < 0 < steps.max() and steps.var() < 0.2 * y.var()
+    if dataset.classes is None and dataset.groups is None and drifts:
+        message = f"The target drifts from row to row like a series. {advice} cv=time_series."
+        yield Notice("likely_time", message)
 
 
 def _doubtful_labels(dataset: Dataset) -> Iterator[Notice]:
     """Labels stay as typed, but some were probably not meant as classes of their own."""
     names = dataset.class_names
-    if markers := [name for name in names if name.lower() in EXPORTED_GAPS]:
-        message = f"{markers[0]} is taken for a class. If it marks a gap, set dataset.na_values"
-        yield Notice("doubtful_label", f"{message}=[{markers[0]}].")
+    if markers := [name for name in names if name.lower() in EXPORTED_MISSING]:
+        message = f"{markers[0]} is taken for a class. If it marks a missing value, set"
+        yield Notice("doubtful_label", f"{message} dataset.na_values=[{markers[0]}].")
     if len({name.casefold() for name in names}) == len(names):
         return
     counts = pd.Series(np.bincount(dataset.y, minlength=len(names)), names)

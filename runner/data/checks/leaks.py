@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
+from runner.data.checks.sample import Sample
 from runner.data.dataset import Dataset
-from runner.data.sample import Sample
 from runner.data.table import listing
 from runner.messages import InputError, Notice
 
 _FEWEST_ROWS = 20  # in fewer, a perfect match can be luck
 _TELLS_CLASS, _TELLS_AMOUNT = 0.97, 0.99
-_WIDEST_SUM = 60
+_WIDEST_SUM, _MOST_TERMS = 60, 12  # columns that are searched, and that a formula may have
 
 
 def target_leaks(dataset: Dataset, sample: Sample, kept: Collection[str]) -> Iterator[Notice]:
@@ -74,16 +74,32 @@ def _same(dataset: Dataset, values: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _terms_of_target(dataset: Dataset, sample: Sample) -> list[str]:
-    """The few columns, if any, of which an amount is the exact weighted sum."""
+    """The few columns, if any, of which an amount is the weighted sum or the product."""
     if dataset.classes is not None or not 0 < sample.numbers <= _WIDEST_SUM:
         return []
-    x = sample.values[: sample.numbers].T
-    complete = ~np.isnan(x).any(axis=1)
-    if complete.sum() < 3 * sample.numbers + _FEWEST_ROWS:
+    both = np.vstack([sample.values[: sample.numbers], sample.y]).T
+    both = both[~np.isnan(both).any(axis=1)][:500]
+    if len(both) < 3 * sample.numbers + _FEWEST_ROWS:
         return []
-    both = np.column_stack([x, sample.y])[complete][:500]
-    both = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-150)
+    # Rounding to a step adds an error whose variance is a twelfth of the step's square.
+    exact = [np.isclose(both, both.round(digits), 1e-7, 0).all(axis=0) for digits in range(7)]
+    rounding = np.select(exact, 100.0 ** -np.arange(7), 0) / 12
+    positive = (both > 0).all(axis=0)
+    safe = np.where(positive, both, 1)
+    products = positive[-1] and _terms(
+        np.log(safe), rounding * (safe**-2.0).mean(axis=0) * positive
+    )
+    return [sample.names[term] for term in _terms(both, rounding) or products or ()]
+
+
+def _terms(both: np.ndarray, rounding: np.ndarray) -> list[int]:
+    """The columns that give the last one, but for errors of the variance `rounding`."""
+    spread = np.maximum(both.std(axis=0), 1e-150)
+    both = (both - both.mean(axis=0)) / spread
     weights = np.linalg.lstsq(both[:, :-1], both[:, -1])[0]
-    terms = np.flatnonzero(np.abs(weights) > 1e-6)
-    exact = np.abs(both[:, :-1] @ weights - both[:, -1]).max() < 1e-6
-    return [sample.names[term] for term in terms] if exact and len(terms) <= 4 else []
+    unexplained = np.var(both[:, :-1] @ weights - both[:, -1])
+    terms = np.flatnonzero(weights**2 > max(1e-12, unexplained / 4))
+    allowed = (np.append(weights, 1) / spread) ** 2 @ rounding
+    # Counts are not rounded, so their steps excuse only so much.
+    close = unexplained < min(1.5 * allowed, 1 - _TELLS_AMOUNT) + 1e-10
+    return terms.tolist() if close and len(terms) <= _MOST_TERMS else []

@@ -1,24 +1,25 @@
 """The target: which task it sets, its classes, and which of two is the positive one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import as_floats, is_boolean, matches, number_gaps
+from runner.data.columns.cells import BOOLEANS, as_floats, missing_markers
+from runner.data.columns.reader import Reader
 from runner.data.options import Task
 from runner.data.table import find_name, listing
-from runner.data.values import Reader
-from runner.messages import InputError
+from runner.messages import InputError, Message, Private
 
 _RATINGS = 11  # from 0 to 10
 _FEW_CLASSES = 20
 _MANY_VALUES = 50
-_POSITIVE_PAIRS = [
-    *(("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"), ("no", "yes"), ("n", "y")),
-    *(("f", "t"), ("negative", "positive"), ("neg", "pos")),
-]
+_RARE = 0.25  # of the rows; a class this rare is taken to be the one that is looked for
+_POSITIVE_PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("n", "y"), ("f", "t")]
+_POSITIVE = {"true", "yes", "positive", "pos", "present", "case", "malignant", "spam", "fraud"}
+_NEGATIVE = {"false", "no", "negative", "neg", "absent", "none", "control", "healthy", "normal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Target:
     classes: np.ndarray | None = None
     names: tuple[str, ...] = ()
     positive: int | None = None
+    positive_is_guess: bool = False
 
 
 def read_target(reader: Reader, name: str, categorical: bool) -> tuple[pd.Series, Task]:
@@ -46,43 +48,35 @@ def read_target(reader: Reader, name: str, categorical: bool) -> tuple[pd.Series
 
 def _is_code(reader: Reader, name: str) -> bool:
     """Whether cells that could be numbers are labels: 007, or true and false."""
-    if reader.table.cells[name].dtype.kind in "biuf":
+    if name in reader.plain or reader.table.cells[name].dtype.kind in "biufm":
         return False
-    labels = pd.Series(reader.labels(name).cat.categories)
-    return bool(matches(labels, r"0\d+").any() or is_boolean(labels).any())
+    return bool(reader.labels(name).cat.categories.str.fullmatch(r"(?i)0\d+|true|false").any())
 
 
 def _task_of(source: str, name: str, values: np.ndarray) -> Task:
     if (values != np.rint(values)).any():
         return "regression"
     distinct, counts = np.unique(values, return_counts=True)
-    few = len(distinct) <= max(2, min(_FEW_CLASSES, len(values) / 2))
-    if (few and not _like_amounts(counts)) or _numbers_classes(distinct, counts):
+    if len(distinct) <= max(2, min(_RATINGS, len(values) / 2)) or _are_classes(distinct, counts):
         return "classification"
     if len(distinct) > min(_MANY_VALUES, len(values) / 4):
         return "regression"
     raise InputError(
-        f"{source}: the target {name!r} has {len(distinct)} whole numbers from {distinct[0]:g} to "
-        f"{distinct[-1]:g}, which could be classes or amounts. Set dataset.task=classification or "
-        "dataset.task=regression."
+        f"{source}: the target {name!r} has {len(distinct)} different whole numbers, which could "
+        "be classes or amounts. Set dataset.task=classification or dataset.task=regression."
     )
 
 
-def _like_amounts(counts: np.ndarray) -> bool:
-    """Too many values for a rating, whose counts rise and fall smoothly, as no classes' do."""
-    sizes = np.log(counts)
-    uneven = len(counts) > _RATINGS and counts.max() > 5 * counts.min()
-    return bool(uneven and (np.diff(sizes) ** 2).mean() < sizes.var())
-
-
-def _numbers_classes(distinct: np.ndarray, counts: np.ndarray) -> bool:
-    """0, 1, 2, ... with about as many rows each. Amounts thin out towards their ends."""
-    numbered = distinct[0] in (0, 1) and len(distinct) >= 0.95 * (distinct[-1] - distinct[0])
-    return (
-        numbered
-        and counts.mean() >= 4
-        and counts.var() <= 1.5 * counts.mean() + (counts.mean() / 4) ** 2
-    )
+def _are_classes(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Numbered from 0 or 1, with counts that do not rise and fall as those of an amount do."""
+    if distinct[0] not in (0, 1) or counts.mean() < 4 or len(counts) < 4:
+        return False
+    complete = len(distinct) / (distinct[-1] - distinct[0])
+    even = counts.var() <= 1.5 * counts.mean() + (counts.mean() / 4) ** 2
+    sizes = np.log(counts[1:-1])  # amounts pile up at the ends of their scale
+    # Unrelated counts differ from their neighbours by twice their variance, in the mean square.
+    unrelated = len(distinct) <= _FEW_CLASSES and (np.diff(sizes) ** 2).mean() > 1.3 * sizes.var()
+    return bool((complete >= 0.95 and even) or (complete >= 0.75 and unrelated))
 
 
 def _labels(reader: Reader, name: str, kind: str) -> pd.Series:
@@ -94,40 +88,44 @@ def _labels(reader: Reader, name: str, kind: str) -> pd.Series:
     if labels.dtype != "category":
         return labels
     text = pd.Series(labels.cat.categories)
-    gaps = text[number_gaps(text) & (text.str.lower() != "none") & (kind == "number")]
-    labels, text = labels.cat.remove_categories(gaps), text.drop(gaps.index)
-    if reader.table.typed and isinstance(column[labels.first_valid_index()], str):
+    missing = text[text.str.lower().isin(missing_markers() - {"none"}) & (kind == "number")]
+    labels, text = labels.cat.remove_categories(missing), text.drop(missing.index)
+    if text.empty or (reader.table.typed and isinstance(column[labels.first_valid_index()], str)):
         return labels
-    if matches(text, r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?").all():
+    if text.str.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?").all():
         return labels.map(lambda label: float(label.replace(",", ".")), "ignore").astype(float)
-    if is_boolean(text).all():
+    if text.str.lower().isin(BOOLEANS).all():
         return labels.map(lambda label: label.lower() == "true", "ignore").astype(object)
     return labels
 
 
-def encode_target(
-    reader: Reader, name: str, values: pd.Series, task: Task, words: dict[int, str]
-) -> Target:
-    """`values` has no gaps. `words` are names for numbered classes."""
-    source = reader.table.name
+def encode_target(reader: Reader, name: str, values: pd.Series, task: Task) -> Target:
+    """None of `values` is missing."""
+    table, wanted = reader.table, reader.options.positive
+    subject = f"{table.name}: the target {name!r} has"
     if values.empty or (values == values.iloc[0]).all():
-        found = "no values" if values.empty else f"only one class or value ({values.iloc[0]})"
+        found = "no values" if values.empty else "only one class or value"
         raise InputError(
-            f"{source}: the target {name!r} has {found}, so there is nothing to predict. "
-            "Check dataset.target."
+            f"{subject} {found}, so there is nothing to predict. Check dataset.target."
         )
     if task == "regression":
         return Target(values.to_numpy(np.float64))
     y, distinct = pd.factorize(values, sort=True)
     classes = _as_classes(pd.Series(distinct.tolist()))
     if len(classes) > max(_FEW_CLASSES, 0.75 * len(y)):
-        raise InputError(
-            f"{source}: the target {name!r} has {len(classes):,} different labels in {len(y):,} "
-            f"rows ({listing(classes, 3)}), too many to be classes. Check dataset.target, or set "
-            "dataset.task=regression."
-        )
+        problem = f"{subject} {len(classes):,} different labels in {len(y):,} rows ("
+        cure = "), too many to be classes. Check dataset.target, or set dataset.task=regression."
+        raise InputError(Message(problem, Private(listing(classes, 3)), cure))
+    words = table.class_names if name == table.implied.get("target") else {}
     names = tuple(words.get(label, str(label)) for label in classes.tolist())
-    return Target(y, classes, names, _positive(reader.options.positive, classes, names, y))
+    if wanted is not None:
+        return Target(y, classes, names, _named_positive(wanted, list(map(str, classes)), names))
+    if len(classes) != 2:
+        return Target(y, classes, names)
+    if (positive := _positive_by_label(names)) is not None:
+        return Target(y, classes, names, positive)
+    rarer = int(y.mean() <= 0.5)  # or the second of equals
+    return Target(y, classes, names, rarer, bool((y == rarer).mean() > _RARE))
 
 
 def _as_classes(distinct: pd.Series) -> np.ndarray:
@@ -139,18 +137,17 @@ def _as_classes(distinct: pd.Series) -> np.ndarray:
     return distinct.astype(str).to_numpy(object)
 
 
-def _positive(
-    wanted: str | None, classes: np.ndarray, names: Sequence[str], y: np.ndarray
-) -> int | None:
-    if wanted is not None:
-        return _named_positive(wanted, [str(label) for label in classes], names)
-    if len(classes) != 2:
-        return None
-    words = [name.lower() for name in names]
-    for negative, positive in _POSITIVE_PAIRS:
-        if {negative, positive} == set(words):
-            return words.index(positive)
-    return int(y.sum() <= len(y) / 2)  # the rarer class, or the second of equals
+def _positive_by_label(names: Sequence[str]) -> int | None:
+    words = [re.sub(r"(?<=\w)[\W_]+", "", name.lower()) for name in names]
+    found = [
+        at
+        for at, (word, other) in enumerate([words, words[::-1]])
+        if (other, word) in _POSITIVE_PAIRS
+        or word in _POSITIVE
+        or other in _NEGATIVE
+        or (word not in _NEGATIVE and re.fullmatch(f"(no[nt]?|without){re.escape(word)}", other))
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _named_positive(wanted: str, labels: Sequence[str], names: Sequence[str]) -> int:

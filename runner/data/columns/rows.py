@@ -1,16 +1,17 @@
 """What ties rows together: their time and their group."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import Distinct, as_text
-from runner.data.dates import to_time_of_day
-from runner.data.values import Reader
-from runner.messages import InputError
+from runner.data.columns.cells import parse_duration
+from runner.data.columns.reader import Reader
+from runner.data.columns.text import Distinct, as_text
+from runner.messages import InputError, Private
 
-_PIVOT = 2045
+_PIVOT = 2045  # years of two digits lie before it
 
 
 def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Series:
@@ -26,9 +27,20 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
     if len(names) == 1:
         return times
     clock = Distinct.of(reader.table.cells[names[1]][rows])
-    return times.dt.normalize() + _complete(
-        reader, names[1], clock.by_row(to_time_of_day(clock.text))
+    seconds = _complete(
+        reader, names[1], clock.by_row(clock.text.map(_since_midnight).astype(float))
     )
+    return times.dt.normalize() + pd.to_timedelta(seconds, unit="s")
+
+
+def _since_midnight(text: str) -> float | None:
+    """A column that is known to hold times of day may also say 18.00.00, 6 pm or just 18."""
+    clock = re.search(
+        r"(?i)(?:^|[ T])(\d\d?)(?:[:.h](\d\d))?(?:[:.](\d\d[.\d]*))? ?([ap]m)?$", text
+    )
+    if not clock or int(clock[1]) > 24:
+        return None if clock else parse_duration(text)
+    return parse_duration(f"{clock[1]}:{clock[2] or '00'}:{clock[3] or '00'}{clock[4] or ''}")
 
 
 def _last_century(times: pd.Series, cells: pd.Series) -> pd.Series:
@@ -40,11 +52,11 @@ def _last_century(times: pd.Series, cells: pd.Series) -> pd.Series:
 
 
 def _complete(reader: Reader, name: str, times: pd.Series) -> pd.Series:
-    if (gaps := ~np.isfinite(times.to_numpy())).any():
-        row = times.index[gaps.argmax()]
+    if (missing := ~np.isfinite(times.to_numpy())).any():
+        row = times.index[missing.argmax()]
         cell = as_text(reader.table.cells[name])[row]
-        problem = f"{cell!r} is not a time, and dataset.time needs one for every row."
-        raise reader.table.fault(name, row, f"{problem} Fill it in or delete the row.")
+        problem = " is not a time, and every row needs one. Fill it in or delete the row."
+        raise reader.table.fault(name, row, Private(repr(cell)), problem)
     return times
 
 
@@ -55,6 +67,12 @@ def read_groups(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
         problem = "the group is missing, so the row could belong with any other."
         raise reader.table.fault(
             name, groups.isna().idxmax(), f"{problem} Fill it in or delete it."
+        )
+    if groups.is_unique:
+        raise InputError(
+            f"dataset.group: every row has its own {name!r}, so no rows would stay together. Name "
+            "a column that repeats for each subject; if the subject is a part of these values, put "
+            "that part in a column of its own. Or leave dataset.group out."
         )
     return _sorted_codes(groups)
 
@@ -75,7 +93,7 @@ def read_folds(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
     if folds.isna().any():
         problem = "the fold is missing. Fill it in, with -1 for a row that is only trained on."
         raise reader.table.fault(name, folds.isna().idxmax(), problem)
-    held = (as_text(folds) != "-1").to_numpy()
+    held = ~as_text(folds).isin(["-1", "-1.0"]).to_numpy()
     codes = np.full(len(folds), -1)
     codes[held] = _sorted_codes(folds[held])
     return codes

@@ -1,43 +1,30 @@
 """The sets that need no file."""
 
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from runner.data.memory import pair_table
+from runner.data.formats.memory import pair_table
 from runner.data.table import Table
 from runner.messages import InputError
 
-# What a study would have to say about each set.
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "breast_cancer": {"positive": "malignant"},
-    "diabetes": {},
-    "digits": {},
-    "iris": {},
-    "series": {"time": ("time",)},
-    "wine": {},
-}
+_NAMES = ("breast_cancer", "diabetes", "digits", "iris", "series", "wine")
 
 
-def bundled_table(name: str) -> tuple[Table, dict[str, Any]]:
-    """A bundled set, and the `dataset` settings that go with it."""
-    if name not in _SETTINGS:
-        raise InputError(f"No bundled set is called {name!r}. Use one of {', '.join(_SETTINGS)}.")
-    table, target = pair_table(name, *(_series() if name == "series" else _scikit_learn(name)))
-    return table, _SETTINGS[name] | {"target": target}
-
-
-def label_names(table: Table, target: str) -> dict[int, str]:
-    """Words for numbered classes.
-
-    The words would sort the other way round, and with that change every seeded stratified
-    split and tied vote from what scikit-learn gives on its own copy. So the numbers stay.
-    """
-    return (
-        {0: "malignant", 1: "benign"} if (table.name, target) == ("breast_cancer", "target") else {}
-    )
+def bundled_table(name: str) -> Table:
+    if name not in _NAMES:
+        raise InputError(f"No bundled set is called {name!r}. Use one of {', '.join(_NAMES)}.")
+    table = pair_table(name, *(_series() if name == "series" else _scikit_learn(name)))
+    if name == "series":
+        return replace(table, implied=table.implied | {"time": ("time",)})
+    if name == "breast_cancer":
+        # The classes stay numbers: the words would sort the other way round, and so change every
+        # seeded stratified split and tied vote from what scikit-learn gives on its own copy.
+        implied = table.implied | {"positive": "malignant"}
+        return replace(table, implied=implied, class_names={0: "malignant", 1: "benign"})
+    return table
 
 
 @cache  # a sweep reads its set once

@@ -22,8 +22,8 @@ class Sample:
 
 
 def draw(dataset: Dataset) -> Sample:
-    rules = dataset.reading["features"]
-    names = [*number_names(rules), *of_kind(rules, "category")]
+    types = dataset.reading["features"]
+    names = [*number_names(types), *of_kind(types, "category")]
     size = min(len(dataset), int(np.clip(_CELLS // max(1, len(names)), *_ROWS)))
     rows = np.random.default_rng(0).choice(len(dataset), size, replace=False)
     values = np.vstack([dataset.numbers[rows].T, dataset.categories[rows].T], dtype=np.float64)

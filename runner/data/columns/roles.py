@@ -7,17 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from runner.data.cells import BLANKS, Distinct
+from runner.data.columns.cells import BLANKS
+from runner.data.columns.reader import Reader, is_vector
+from runner.data.columns.text import SAMPLE_ROWS, Distinct, as_text, spread
 from runner.data.dataset import Column, Role
-from runner.data.matrices import Rules, of_kind
+from runner.data.limits import MAX_CATEGORIES
+from runner.data.matrices import ColumnTypes, of_kind
 from runner.data.options import ColumnRef, DatasetOptions
-from runner.data.table import Table, is_id_name, is_postal_name, listing
-from runner.data.values import SAMPLE_ROWS, Reader, is_vector, spread
+from runner.data.table import Table, listing
 from runner.messages import InputError
 
 COUNTER, MOSTLY_UNIQUE = "a row counter", "most values occur once"
 
-# Names that settle what a column of different whole numbers is.
+# Names that settle what a column is, where its cells could be either of two things.
+ID_NAME = re.compile(
+    r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)|(?i:id[\W_].*)"
+    r"|(?i:(subject|patient|participant|customer|user|record|sample)(id|[\W_]?(no|nr|number|#)))"
+)
+_POSTAL_NAME = re.compile(r"(?i)(.*[\W_])?(zip([\W_]?code)?|post(al)?[\W_]?code|plz)")
+_FOLD_NAME = re.compile(r"(?i)((k|cv)[\W_]?)?fold([\W_]?(id|no|nr|number|index))?")
+_SPLIT_NAME = re.compile(r"(?i)(.*[\W_])?(split|partition|set|subset)")
+_WEIGHT_NAME = re.compile(r"(?i)(sample|sampling|case|instance|row|survey)[\W_]?(weights?|wg?t)")
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d)?|(?i:index|idx|row[\W_]?(names?|no|number)?)")
 _SERIAL_NAME = re.compile(
     r"(?i)(subject|patient|participant|respondent|customer|client|employee|account|case|sample"
@@ -48,7 +58,7 @@ class Declared:
 @dataclass(frozen=True, eq=False)
 class Features:
     frame: pd.DataFrame
-    rules: Rules
+    types: ColumnTypes
     left_out: dict[str, Column]
 
 
@@ -91,37 +101,40 @@ def _refuse_conflicts(declared: Declared) -> None:
 
 
 def choose_features(reader: Reader, declared: Declared) -> Features:
-    table = reader.table
+    table, plain = reader.table, reader.plain
     wanted = {*(declared.features or ()), *declared.categorical, *declared.text}
-    chosen = _typed(reader, declared, wanted)
-    numbers = [name for name in of_kind(chosen.rules, "number") if name not in wanted]
-    unfit = _unfit_numbers(table, chosen.frame, numbers)
-    if len(chosen.rules) == 1:  # a lone 1, 2, 3, ... was meant as the x of a curve
-        unfit = {name: why for name, why in unfit.items() if why.reason != COUNTER}
-    rules = {name: rule for name, rule in chosen.rules.items() if name not in unfit}
-    _refuse_no_features(table, rules, chosen.left_out | unfit)
-    return Features(chosen.frame[list(rules)], rules, chosen.left_out | unfit)
-
-
-def _typed(reader: Reader, declared: Declared, wanted: set[str]) -> Features:
-    """Each column that may be a feature, read as its kind."""
-    table, rules = reader.table, {}
-    frame, left_out = table.cells.copy(deep=False), _set_aside(table, declared)
-    labels = [*declared.categorical, *filter(is_postal_name, table.names)]
-    kinds = dict.fromkeys(labels, "category") | dict.fromkeys(declared.text, "text")
-    for name, dtype in table.cells.dtypes.items():
-        if name in left_out:
-            continue
-        numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        if numeric and name not in kinds and not reader.options.na_values:
-            rules[name] = reader.plain_rule(name)  # untouched, so that an array stays in one piece
-            continue
+    left_out = _set_aside(table, declared)
+    unwanted = [name for name in table.names if name not in left_out and name not in wanted]
+    left_out |= _not_measurements(reader, unwanted)
+    postal = [name for name in unwanted if _POSTAL_NAME.fullmatch(name) and _are_whole(plain, name)]
+    kinds = dict.fromkeys([*declared.categorical, *postal], "category")
+    kinds |= dict.fromkeys(declared.text, "text")
+    columns, types = {}, {}
+    for name in [name for name in table.names if name not in left_out]:
         kind = kinds.get(name) or reader.kind(name)
-        if name not in wanted and (unfit := _unfit_text(reader, name, kind)):
+        if name in plain and name not in kinds:
+            types[name] = reader.plain_type(name)
+        elif name not in wanted and (unfit := _unfit_text(table.cells[name], name, kind)):
             left_out[name] = unfit
         else:
-            frame[name], rules[name] = reader.read(name, "number" if kind == "empty" else kind)
-    return Features(frame, rules, left_out)
+            columns[name], types[name] = reader.read(name, "number" if kind == "empty" else kind)
+    as_they_are = plain[[name for name in types if name not in columns]]
+    frame = pd.concat([as_they_are, pd.DataFrame(columns, plain.index, copy=False)], axis="columns")
+    numbers = [name for name in of_kind(types, "number") if name not in wanted]
+    unfit_numbers = _unfit_numbers(table, frame, numbers)
+    if len(types) > 1 or COUNTER not in [why.reason for why in unfit_numbers.values()]:
+        left_out |= unfit_numbers  # a lone 1, 2, 3, ... was meant as the x of a curve
+    if not (types := {name: found for name, found in types.items() if name not in left_out}):
+        reasons = [f"{name} ({column.reason or column.role})" for name, column in left_out.items()]
+        raise InputError(
+            f"{table.name} has no column to predict from: {listing(reasons)}. Name the columns to "
+            "use in dataset.features or dataset.text, or check dataset.sep."
+        )
+    return Features(frame[list(types)], types, left_out)
+
+
+def _are_whole(numbers: pd.DataFrame, name: str) -> bool:
+    return name not in numbers or not (numbers[name].astype(float) % 1 > 0).any()
 
 
 def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
@@ -141,31 +154,53 @@ def _set_aside(table: Table, declared: Declared) -> dict[str, Column]:
     return {name: Column(name, *why) for name, why in aside.items()}
 
 
-def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
-    """Why a column that is not yet known to be numbers is no feature, if it is none."""
-    column = reader.table.cells[name]
+def _not_measurements(reader: Reader, names: list[str]) -> dict[str, Column]:
+    """Columns that are about the table: folds, weights, and notes in the margin of a sheet."""
+    cells, reasons, in_margin = reader.table.cells, {}, False
+    for name in names:
+        unnamed = name.startswith("Unnamed: ") and not reader.table.typed
+        if unnamed or in_margin:
+            share = (as_text(cells[name]) != "").mean()
+            in_margin = share < 0.5 and (in_margin or share == 0)
+            if 0 < share < 0.5:
+                reasons[name] = "notes beside the table"
+        elif _FOLD_NAME.fullmatch(name) or _SPLIT_NAME.fullmatch(name):
+            labels = as_text(cells[name].drop_duplicates()).str.lower()
+            folds = r"|(fold)?[ _]?-?\d+" if _FOLD_NAME.fullmatch(name) else ""
+            if (
+                labels.str.fullmatch(f"|(train|test|val|dev|hold).*{folds}").all()
+                and len(labels) <= _FEW + 1
+            ):
+                reasons[name] = f"folds, which cv.column={name} would use"
+        elif (
+            _WEIGHT_NAME.fullmatch(name) and name in reader.plain and reader.plain[name].min() >= 0
+        ):
+            reasons[name] = "weights of rows, which are not applied"
+    return {name: Column(name, "unused", reason) for name, reason in reasons.items()}
+
+
+def _unfit_text(column: pd.Series, name: str, kind: str) -> Column | None:
+    """Why a column that is not plain numbers is no feature, if it is none."""
     if kind == "empty":
         return Column(name, "unused", "empty")
-    if column.dtype.kind in "mc" or (kind == "vector" and not is_vector(column.dropna().iloc[0])):
+    if column.dtype.kind == "c" or (kind == "vector" and not is_vector(column.dropna().iloc[0])):
         return Column(name, "unused", "neither numbers, labels nor dates")
-    if kind != "category" and (column.dtype.kind in "biuf" or not is_id_name(name)):
+    named = ID_NAME.fullmatch(name) and column.dtype.kind not in "biuf" and kind != "vector"
+    if kind != "category" and not named:
         return None
     distinct = Distinct.of(column.iloc[:_JUDGED_ROWS])
-    used = ~distinct.text.isin(BLANKS).to_numpy()
-    return _unfit_labels(name, distinct.text[used], used[distinct.codes])
-
-
-def _unfit_labels(name: str, distinct: pd.Series, present: np.ndarray) -> Column | None:
-    filled, rows = present.sum(), len(present)
-    if is_id_name(name) and len(distinct) > min(_FEW, filled - 1):
+    present = ~distinct.text.isin(BLANKS).to_numpy()
+    counts = np.sort(np.bincount(distinct.codes)[present])
+    if named and len(counts) > min(_FEW, counts.sum() - 1):
         return Column(name, "id", "named like an id")
-    if len(distinct) <= _FEW:
+    if len(counts) <= _FEW:
         return None
-    words = distinct.iloc[:SAMPLE_ROWS].str.count(r"\s+").mean() + 1
-    mostly_different = len(distinct) > filled / 2
-    if (mostly_different and words >= 2) or (len(distinct) > 5 * _FEW and words >= 6):
+    words = distinct.text[present].iloc[:SAMPLE_ROWS].str.count(r"\s+").mean() + 1
+    mostly_different = len(counts) > counts.sum() / 2
+    mostly_pooled = counts[-MAX_CATEGORIES:].sum() < counts.sum() / 2
+    if (mostly_different and words >= 2) or (mostly_pooled and words >= 6):
         return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
-    role: Role = "id" if len(distinct) == filled == rows else "unused"  # an id tells every row
+    role: Role = "id" if len(counts) == len(distinct.codes) else "unused"  # an id tells every row
     return Column(name, role, MOSTLY_UNIQUE) if mostly_different else None
 
 
@@ -179,7 +214,7 @@ def _unfit_numbers(table: Table, frame: pd.DataFrame, names: list[str]) -> dict[
     suspects = (whole & wide) | np.isnan(head[0])
     found = {}
     for name, suspect in zip(names, suspects, strict=True):
-        if suspect or is_id_name(name):
+        if suspect or ID_NAME.fullmatch(name):
             found[name] = _unfit_number(name, frame[name].to_numpy(np.float64))
     return {name: column for name, column in found.items() if column}
 
@@ -190,7 +225,7 @@ def _unfit_number(name: str, values: np.ndarray) -> Column | None:
         return Column(name, "unused", "empty")
     sample = values[spread(len(values))]
     distinct, whole = len(np.unique(sample)), (sample == np.rint(sample)).mean() >= 0.5
-    if whole and is_id_name(name) and distinct > min(_FEW, len(sample) - 1):
+    if whole and ID_NAME.fullmatch(name) and distinct > min(_FEW, len(sample) - 1):
         return Column(name, "id", "named like an id")
     if not whole or distinct < 0.75 * len(sample) or _QUANTITY_NAME.fullmatch(name):
         return None
@@ -205,13 +240,3 @@ def _counts_rows(values: np.ndarray) -> bool:
     if (np.abs(np.diff(values)) == 1).mean() >= 0.5:
         return True
     return np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
-
-
-def _refuse_no_features(table: Table, rules: Rules, left_out: dict[str, Column]) -> None:
-    if rules:
-        return
-    reasons = [f"{name} ({column.reason or column.role})" for name, column in left_out.items()]
-    raise InputError(
-        f"{table.name} has no column to predict from: {listing(reasons)}. Name the columns to use "
-        "in dataset.features or dataset.text, or check dataset.sep."
-    )

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from runner.data.limits import check_dense_size
+from runner.data.limits import check_size
 from runner.data.table import Table, named_table
-from runner.messages import InputError
+from runner.messages import InputError, Message, Private
 
 
 def as_table(name: str, values: Any) -> Table:
@@ -21,39 +21,40 @@ def as_table(name: str, values: Any) -> Table:
     return named_table(name, frame, None if positional else frame.columns.tolist())
 
 
-def pair_table(name: str, x: Any, y: Any) -> tuple[Table, str]:
-    """Features and target as one table, and the name of the target in it."""
+def pair_table(name: str, x: Any, y: Any) -> Table:
+    """Features and target as one table."""
     table = as_table(name, x)
     if np.shape(y) not in {(len(table.cells),), (len(table.cells), 1)}:
         raise InputError(
             f"{name}: X has {len(table.cells):,} rows, but y has the shape {np.shape(y)}. "
             "Give one target value for each row."
         )
-    values = pd.DataFrame(y).iloc[:, 0].reset_index(drop=True)
+    values = _as_frame(name, y).iloc[:, 0].reset_index(drop=True)
     target = values.name if isinstance(values.name, str) else "target"
     while target in table.names:
         target += "_"
     cells = table.cells.copy(deep=False)
     cells[target] = values
     aliases = dict(enumerate(table.names)) | table.aliases
-    return replace(table, cells=cells, aliases=aliases), target
+    return replace(table, cells=cells, aliases=aliases, implied={"target": target})
 
 
 def _as_frame(name: str, values: Any) -> pd.DataFrame:
     if isinstance(values, pd.DataFrame):
         return values
     if issparse(values):
-        check_dense_size(name, *values.shape)
+        check_size(name, values.shape[0] * values.shape[1])
         values = values.toarray()
     elif hasattr(values, "to_pandas"):  # Polars, Arrow
         values = values.to_pandas()
+    elif isinstance(values, np.ndarray):  # pandas needs this machine's byte order
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
     try:
         return pd.DataFrame(values, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} is not a table of rows and columns ({error}). Give a DataFrame, or a pair "
-            "(X, y) in which X has one row for each sample: X.reshape(len(X), -1)."
-        ) from None
+        cure = "Give a DataFrame, or a pair (X, y) with one row for each sample in X."
+        problem = f"{name} is not a table of rows and columns ("
+        raise InputError(Message(problem, Private(error), f"). {cure}")) from None
 
 
 def _with_index(table: Table, index: pd.Index) -> Table:

@@ -1,0 +1,58 @@
+"""The spelling that a column's dates share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from runner.data.columns.cells import YEAR_FIRST, YEAR_LAST
+
+Spelling = dict[str, Any]  # keyword arguments of `pandas.to_datetime`
+
+_UNGUESSED_FORMATS = ("%d/%b/%Y:%H:%M:%S %z", "%b-%y", "%b %y", "%b/%y")
+
+
+def day_comes_first(text: pd.Series) -> tuple[bool, Any]:
+    """Whether 01/02/2024 is in February here, and the label of a cell that leaves it open."""
+    text = text[text.str.fullmatch(YEAR_LAST.pattern)]
+    first, second = text.str.extract(r"(\d+)\D+(\d+)").astype(int).to_numpy().T
+    if (first > 12).any() != (second > 12).any():
+        return bool((first > 12).any()), None
+    if len(text) and text.str.match(r"\d+\.").all():  # dotted dates are day first everywhere
+        return True, None
+    return False, next(iter(text.index[(first != second) & (first <= 12) & (second <= 12)]), None)
+
+
+def date_spelling(text: pd.Series, dayfirst: bool) -> Spelling:
+    """One format for these distinct dates if they share one: that is many times quicker."""
+    with warnings.catch_warnings(action="ignore"):
+        guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
+    for form in ("ISO8601", guess, *([] if _days_of_one_year(text) else _UNGUESSED_FORMATS)):
+        parts = (to_dates(part, {"format": form}) for part in (text.iloc[:1], text))
+        if form and not form.startswith("%Y-%d") and all(part.notna().all() for part in parts):
+            return {"format": form}
+    return {"format": "mixed", "dayfirst": dayfirst}
+
+
+def _days_of_one_year(text: pd.Series) -> bool:
+    """Jan-08 is a month as spreadsheets write it, unless it runs on as Jan-09, Jan-10, ..."""
+    head = text.iloc[:100]
+    if not head.str.fullmatch(r"[A-Za-z]{3}.([0-2]\d|3[01])").all():
+        return False
+    months = head.str[:3].to_numpy()
+    return bool(months[0] != months[-1] and (months[1:] == months[:-1]).sum() > 0.7 * len(head))
+
+
+def to_dates(text: pd.Series, spelling: Spelling) -> pd.Series:
+    """Dates in UTC, NaT where there is none."""
+    dates = pd.to_datetime(text, errors="coerce", utc=True, **spelling)
+    if spelling.get("dayfirst"):  # which pandas would apply to 2024-01-02 as well
+        usual = pd.to_datetime(text, errors="coerce", utc=True, format="mixed")
+        dates = dates.mask(text.astype(object).str.fullmatch(YEAR_FIRST), usual)
+    return dates.dt.tz_localize(None)
+
+
+def to_days(dates: pd.Series) -> np.ndarray:
+    return (dates.to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
