@@ -79,7 +79,7 @@ def problem_for(job, kind, plan):
     task = "classification" if job.classes else "regression"
     arguments = ["dataset.target=y", f"dataset.task={task}", *plan.split(), *job.arguments.split()]
     [part] = prepare(load_config(arguments), table(kind, job.classes)).assignments
-    if part.engine.NAME != job.engine:
+    if job.engine != part.engine.NAME:
         assert kind in job.exempt
         return None
     return part.problem

@@ -6,7 +6,6 @@ from itertools import groupby
 import numpy as np
 
 from runner.output.results.record import JobRecord
-from runner.output.results.words import is_forward
 from runner.splits.plan import EXCLUDED, Splits
 
 MAX_STRIPS = 12
@@ -27,7 +26,7 @@ def strips_of(result: JobRecord) -> list[Strip]:
     summary, splits = result.info, result.layout.splits
     rows, count = summary.rows, summary.splits.scored
     order = np.arange(rows.train)
-    if not is_forward(summary) and (count == 1 or splits.rounds[1] == 0):
+    if not summary.splits.forward and (count == 1 or splits.rounds[1] == 0):
         order = np.argsort(splits.folds[0], kind="stable")  # blocks, and not a bar code
     unused = rows.total - rows.train - rows.test
 

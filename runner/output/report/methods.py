@@ -67,7 +67,7 @@ def _test_split(summary: Summary) -> Iterator[str]:
         yield "No test set was held out."
     elif study["dataset"].get("test_path"):
         yield f"A separate file of {counted(rows.test, 'row')} served as the test set."
-    elif words.is_forward(summary):
+    elif summary.splits.forward:
         yield f"The last {size} were held out as a test set."
     else:
         classes = summary.dataset.classes

@@ -23,7 +23,6 @@ from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
 from runner.output.report.drawing import Key
 from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of, errors_over_time
-from runner.output.results import words
 from runner.output.results.glossary import metric_name
 from runner.output.results.record import JobRecord
 
@@ -89,7 +88,7 @@ def figures(result: JobRecord) -> dict[str, Figure]:
 def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawing]:
     """The plots that the page takes from matplotlib. Its diagram and matrix are HTML."""
     found = score_drawings(result)
-    if words.is_forward(result.info):
+    if result.info.splits.forward:
         error = (
             "mean absolute error" if isinstance(errors, Residuals) else "share predicted wrongly"
         )

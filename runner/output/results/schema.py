@@ -128,6 +128,7 @@ class SplitsInfo(Model):
     fingerprint: str
     scored: int
     leave_p: int | None
+    forward: bool = False  # each split predicts later rows from earlier ones
     sizes: list[int] | None = None  # training and validation rows, for a single hold-out
 
 
@@ -253,8 +254,8 @@ class Summary(Setup):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_models(cls, content: Any) -> Any:
-        """The first release had one model, and described it in its study and notices."""
+    def _from_first_release(cls, content: Any) -> Any:
+        """Work out the fields that it lacked. It had one model, described in its study."""
         if "models" in content:
             return content
         study, codes = content["study"], {notice["code"] for notice in content["notices"]}
@@ -267,7 +268,10 @@ class Summary(Setup):
         }
         origin = {"model": model["name"], "folds": content["n_splits"]}
         candidates = [origin | entry for entry in content["candidates"]]
+        timed = any(column["role"] == "time" for column in content["dataset"]["columns"])
+        forward = timed or content["splits"]["strategy"] == "time_series"
         return content | {
+            "splits": content["splits"] | {"forward": forward},
             "models": [model],
             "candidates": candidates,
             "best": origin | content["best"],

@@ -40,6 +40,7 @@ def describe_job(job: Job) -> schema.Setup:
             "fingerprint": plan.fingerprint,
             "scored": len(plan.main),
             "leave_p": plan.leave_p,
+            "forward": plan.forward,
             "sizes": _sizes(plan),
         },
         "model": _name(models[0]),

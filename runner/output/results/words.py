@@ -115,11 +115,6 @@ def baseline_name(summary: Setup) -> str:
     return "guessing from class frequencies alone"
 
 
-def is_forward(summary: Setup) -> bool:
-    timed = any(column.role == "time" for column in summary.dataset.columns)
-    return timed or summary.splits.strategy == "time_series"
-
-
 def public(notice: Notice) -> str:
     """What a page may show of a notice. The first release kept no text without cell values."""
     return notice.public or f"result.json has a notice about {notice.code.replace('_', ' ')}."
