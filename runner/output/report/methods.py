@@ -120,7 +120,7 @@ def _search(summary: Summary) -> Iterator[str]:
     if models[1:]:
         yield (
             f"On the {rows} we evaluated {len(models)} models on the same splits, by "
-            f"{_validation(summary)}: {listed(described)}."
+            f"{_validation(summary)}: {'; '.join(described)}."
         )
     else:
         yield f"On the {rows} we evaluated {described[0]}, by {_validation(summary)}."
@@ -142,7 +142,7 @@ def _model(summary: Summary, model: ModelInfo) -> str:
     details = ", ".join(filter(None, [*(model.steps or [model.estimator]), words.setting(fixed)]))
     grid = [f"{text.param_title(key)} = {_values(of)}" for key, of in _axes(summary, model).items()]
     name = model_name(summary, model)
-    return f"{name} ({details})" + (f" with {'; '.join(grid)}" if grid else "")
+    return f"{name} ({details})" + (f" with {' and '.join(grid)}" if grid else "")
 
 
 def _neighbours(summary: Summary, model: ModelInfo) -> str:
