@@ -6,9 +6,9 @@ import sys
 import runner
 
 
-def quick(*arguments, data=None):
+def quick(*arguments, **objects):
     """A job that writes and tracks nothing."""
-    return runner.run("tracking=none", "output_dir=null", *arguments, data=data)
+    return runner.run("tracking=none", "output_dir=null", *arguments, **objects)
 
 
 def command(*arguments, **options):
