@@ -1,6 +1,5 @@
 """Tables in the shapes of real exports, which are easy to misread without a word."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -2,11 +2,15 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
+import tarfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import requests
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
@@ -27,12 +31,68 @@ def history(client, run_id, key):
 
 
 @contextmanager
-def started(*arguments, **options):
+def started(*arguments, python=sys.executable, **options):
     """`python ARGUMENTS`, with whatever it starts in turn."""
-    line = [sys.executable, *map(str, arguments)]
+    line = [python, *map(str, arguments)]
     with subprocess.Popen(line, text=True, start_new_session=True, **options) as process:
         try:
             yield process
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def run_id(result):
+    return result.summary["mlflow"]["run_id"]
+
+
+def artifacts(client, run_id):
+    return {file.path for file in client.list_artifacts(run_id)}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def mlflow_server(folder, *options, python=sys.executable, **variables):
+    """A server over `folder`/mlflow.db, and its URI."""
+    port = free_port()
+    line = ("-m", "mlflow", "server", "--backend-store-uri", "sqlite:///mlflow.db", *options)
+    variables |= {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    variables["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
+    place = {"cwd": folder, "env": os.environ | variables, "stdout": subprocess.DEVNULL}
+    with started(*line, "--port", port, "--workers", 1, python=python, **place) as process:
+        while True:
+            assert process.poll() is None
+            with suppress(requests.ConnectionError):
+                requests.get(f"http://127.0.0.1:{port}/health", timeout=120)
+                break
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}"
+
+
+def old_python(version):
+    """The Python of a virtual environment with that release of MLflow. .ci/run makes them."""
+    python = Path(os.environ.get("CV_RUNNER_OLD_MLFLOW", ""), version, "bin", "python")
+    assert python.exists(), f"set CV_RUNNER_OLD_MLFLOW to a folder with a venv named {version}"
+    return python
+
+
+def unpack_first_release(folder="."):
+    """A project as 0.1.0 left it, on Python 3.11 and in a folder that is gone.
+
+    outputs/sweep has two kNN jobs on table.csv, and outputs/unsent ran with tracking=none. The
+    store also has a run on iris and one on diabetes, each with three folds.
+    """
+    with tarfile.open(Path(__file__).with_name("release_0.1.0.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+
+
+def python(script):
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done

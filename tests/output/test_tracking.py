@@ -2,76 +2,33 @@ import json
 import shutil
 import signal
 import sqlite3
-import subprocess
-import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import mlflow
-import numpy as np
-import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
 import runner
 from runner import InputError, JobError, experiment
 from runner.config.compose import load_config
-from runner.output.tracking.sync import sync, tag_leaders
+from runner.output.tracking.destination import describe, find_destination
+from runner.output.tracking.sync import sync
 from runner.output.tracking.tracker import Tracker
-from runner.sweep.ranking import Outcome, rank_jobs
-from tests.output.support import SMALL, all_runs, history, local_client
-from tests.support import means, notice_codes
+from tests.output.support import SMALL, all_runs, artifacts, history, python, run_id
+from tests.support import notice_codes
 
 JOB = (*SMALL, "output_dir=job")
-
-
-def run_id(result):
-    return result.summary["mlflow"]["run_id"]
-
-
-def artifacts(client, result):
-    return {file.path for file in client.list_artifacts(run_id(result))}
 
 
 def fail(*_, **__):
     raise JobError("It broke.")
 
 
-def test_mlflow_holds_the_scores_that_are_on_disk(store):
-    result = runner.run("k_grid=1..7:2", "scoring=[accuracy,f1]", "output_dir=job")
-    (run,), summary = all_runs(store), runner.load("job").summary
-    assert (run.info.run_id, run.info.status) == (summary["mlflow"]["run_id"], "FINISHED")
-    for (metric, fold), rows in pd.read_parquet("job/folds.parquet").groupby(["metric", "fold"]):
-        logged = history(store, run_id(result), f"folds/{metric}_{fold:02}")
-        assert logged == list(zip([1, 3, 5, 7], rows.value, strict=True))
-    assert [mean for _, mean in history(store, run_id(result), "cv/f1_mean")] == means(result, "f1")
-    assert run.data.metrics["best_k"] == summary["best"]["params"]["n_neighbors"]
-    assert run.data.metrics["best_cv_accuracy"] == max(means(result))
-    assert run.data.metrics["test_f1"] == summary["test"]["f1"]["value"]
-    assert (run.data.params["preprocess"], run.data.params["cv.n_splits"]) == ("standard", "10")
-    assert run.data.tags["split_fingerprint"] == summary["splits"]["fingerprint"]
-    assert run.inputs.dataset_inputs[0].dataset.digest == summary["dataset"]["digest"]
-    tables = {"candidates.csv", "folds.parquet"}
-    assert artifacts(store, result) == {"report.html", "config.yaml", *tables}
-    assert run.info.artifact_uri.startswith(Path("outputs").absolute().as_uri())
-    with closing(sqlite3.connect("outputs/mlflow.db")) as database:
-        types = database.execute("SELECT DISTINCT typeof(step) FROM metrics").fetchall()
-    assert types == [("integer",)]
-
-
-def test_further_axes_give_series_and_a_grid_without_k_is_numbered(store):
-    axes = ("model.grid.weights=[uniform,distance]", "cv=loo")
-    result = runner.run(*SMALL, *axes)
-    curve = history(store, run_id(result), "cv/accuracy_mean/weights-distance")
-    assert curve == list(zip([3, 5], means(result)[2:], strict=True))
-    assert not any(key.startswith("folds/") for key in all_runs(store)[0].data.metrics)
-    result = runner.run("dataset=iris", "report=false", "model=tree", "cv.n_splits=3")
-    assert history(store, run_id(result), "cv/accuracy_mean") == list(enumerate(means(result)))
-
-
 def test_a_job_without_a_folder_has_its_artifacts_and_predictions_go_on_request(store):
     result = runner.run(*SMALL, "output_dir=null", "tracking.predictions=true")
-    assert {"folds.parquet", "predictions.csv"} < artifacts(store, result)
+    assert {"folds.parquet", "predictions.csv"} < artifacts(store, run_id(result))
 
 
 def test_a_job_that_is_run_again_keeps_its_one_run(store):
@@ -89,7 +46,7 @@ def test_a_half_sent_run_is_completed(store, monkeypatch):
     assert [run.info.status for run in all_runs(store)] == ["FAILED"]
     result = runner.run(*JOB, "n_jobs=1")
     assert [run.info.status for run in all_runs(store)] == ["FINISHED"]
-    assert len(history(store, run_id(result), "cv/accuracy_mean")) == 2
+    assert len(history(store, run_id(result), "by_k/accuracy_mean")) == 2
     assert "not_tracked" not in notice_codes(result)
 
 
@@ -100,6 +57,7 @@ def test_a_signal_leaves_no_run_running(store, monkeypatch, signals, status):
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(MlflowClient, "log_inputs", signalled)
+    monkeypatch.setattr("runner.output.tracking.signals.GRACE", 600)
     with pytest.raises(KeyboardInterrupt):
         runner.run(*JOB)
     assert [run.info.status for run in all_runs(store)] == [status]
@@ -129,18 +87,6 @@ def test_a_job_refused_in_a_sweep_is_marked_once(store):
     (run,) = all_runs(store)
     assert (run.info.run_name, run.info.status) == ("k_grid=900", "FAILED")
     assert run.data.tags["sweep_id"] == "sweep"
-
-
-def test_the_leader_is_tagged_and_a_former_one_untagged(store):
-    outcomes = [
-        Outcome.of(name, runner.run("report=false", f"preprocess={name}"))
-        for name in ("none", "standard")
-    ]
-    outcomes.insert(1, Outcome.of("K=1", runner.run("report=false", "preprocess=none", "k_grid=1")))
-    for known, leader in ((outcomes[:2], outcomes[0]), (outcomes, outcomes[2])):
-        assert tag_leaders(rank_jobs(known), load_config([]).tracking)
-        tagged = [run.info.run_id for run in all_runs(store) if "leader" in run.data.tags]
-        assert tagged == [leader.summary.mlflow.run_id]
 
 
 def test_a_deleted_experiment_is_refused_before_fitting(store, monkeypatch):
@@ -181,14 +127,6 @@ def test_sync_sends_an_untracked_job_only_when_it_is_named(store):
     assert [run.info.run_id for run in all_runs(store)] == [run_id(runner.load("outputs/private"))]
 
 
-def python(script):
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    return done
-
-
 def test_mlflow_loads_after_the_scores_and_leaves_the_process_as_it_was(monkeypatch, tmp_path):
     (odd := tmp_path / "a b?%20é#").mkdir()
     monkeypatch.chdir(odd)
@@ -220,37 +158,87 @@ def test_the_callers_active_run_is_left_alone(store, monkeypatch):
     assert not store.get_run(mine.info.run_id).data.metrics
 
 
-def test_the_logged_model_predicts_where_this_package_is_missing(store):
-    random = np.random.default_rng(0)
-    x = random.normal(size=120)
-    frame = pd.DataFrame({"size": x, "count": random.integers(0, 9, 120)})
-    frame = frame.assign(kind=np.resize(["a", "b", None], 120), y=np.where(x > 0, ">50K", "low"))
-    frame.loc[::7, "size"] = np.nan
-    frame.to_csv("table.csv", index=False)
-    logged = ("report=false", "tracking.model=true")
-    table = runner.run(*logged, "dataset.path=table.csv", "dataset.target=y")
-    arrays = runner.run(*logged, data=(np.c_[x, frame["count"]], x**2))
-    done = python(f"""
-import json, sys
-sys.modules["runner"] = None
-import mlflow, numpy as np, pandas as pd
-mlflow.set_tracking_uri({local_client().tracking_uri!r})
-table = mlflow.pyfunc.load_model("runs:/{run_id(table)}/model")
-arrays = mlflow.pyfunc.load_model("runs:/{run_id(arrays)}/model")
-print(json.dumps([
-    table.metadata.signature.inputs.input_names(),
-    table.predict(pd.read_csv("table.csv").iloc[{table.test_rows.tolist()}, ::-1]).tolist(),
-    arrays.predict(np.array([[0.5, 3]])).tolist(),
-]))
-""")
-    names, labels, numbers = json.loads(done.stdout)
-    assert names == ["size", "count", "kind"]
-    assert labels == table.predictions.query("part == 'test'").predicted.tolist()
-    assert numbers == arrays.model.predict(np.array([[0.5, 3]])).tolist()
-
-
 def test_an_experiment_id_of_another_store_is_not_used(monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///theirs.db")
     monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", "77")
     result = runner.run("k_grid=3", "report=false", "tracking.uri=sqlite:///ours.db")
     assert result.summary["mlflow"]["experiment_id"] == "1"
+
+
+def test_one_signal_is_enough_where_sending_hangs(store, monkeypatch):
+    def hanging(*_, **__):
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(600)
+
+    monkeypatch.setattr(MlflowClient, "log_inputs", hanging)
+    monkeypatch.setattr("runner.output.tracking.signals.GRACE", 0.1)
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(*JOB)
+    assert [run.info.status for run in all_runs(store)] == ["KILLED"]
+
+
+def test_autologging_adds_no_runs_and_is_on_again_afterwards(store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.tracking_uri)
+    python("""
+import mlflow, runner
+from sklearn.dummy import DummyClassifier
+mlflow.sklearn.autolog(log_models=False, log_datasets=False)
+runner.run("dataset=iris", "model=svm", "cv.n_splits=2", "report=false")
+assert len(mlflow.search_runs(search_all_experiments=True)) == 1
+DummyClassifier().fit([[0], [1]], [0, 1])
+assert len(mlflow.search_runs(search_all_experiments=True)) == 2
+""")
+
+
+@pytest.mark.parametrize("damage", ["", "[]", '{"destination": 1}'])
+def test_a_damaged_ticket_stops_no_other_job_and_makes_no_second_run(store, capsys, damage):
+    first = runner.run(*SMALL, "output_dir=outputs/a")
+    runner.run(*SMALL, "output_dir=outputs/b", "tracking=none")
+    Path("outputs/a/.tracking.json").write_text(damage)
+    assert not sync(["outputs"])
+    assert ".tracking.json is damaged" in capsys.readouterr().err
+    assert len(all_runs(store)) == 2
+    assert run_id(runner.run(*SMALL, "output_dir=outputs/a")) == run_id(first)
+    assert sync()
+    assert len(all_runs(store)) == 2
+
+
+def test_a_job_that_cannot_be_sent_does_not_block_those_after_it(store, capsys):
+    for name in "abc":
+        runner.run(*SMALL, f"output_dir=outputs/{name}", "tracking=none")
+    Path("outputs/a/folds.parquet").write_text("cut")
+    Path("outputs/b/result.json").write_text("")
+    assert not sync(["outputs"])
+    assert "Sent 1 job; 0 already in MLflow; 2 not sent." in capsys.readouterr().out
+    assert [run.info.run_id for run in all_runs(store)] == [run_id(runner.load("outputs/c"))]
+
+
+def test_sync_refuses_a_uri_as_a_folder_without_showing_its_password():
+    with pytest.raises(InputError, match=r"^http://127\.0\.0\.1:1 is no folder"):
+        sync(["http://ann:s3cret@127.0.0.1:1"])
+
+
+def test_plan_says_where_a_run_goes_and_with_what(monkeypatch):
+    def said(*arguments):
+        return " ".join(describe(load_config(arguments)).split())
+
+    assert said("tracking=none") == "MLflow nothing is sent"
+    assert "mlflow.db, experiment cv-runner gets settings, scores" in said()
+    assert "training rows" not in said()
+    assert "training rows" in said("tracking.model=true")
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "s3cret")
+    Path("study.yaml").write_text("tracking: {uri: 'http://127.0.0.1:1'}")
+    assert "gets no credentials" in said("study.yaml")
+    assert "gets the credentials" in said("tracking.uri=http://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("uri", "experiment", "name"),
+    [
+        ("databricks", None, "/Shared/cv-runner"),
+        ("databricks://team", "/Users/ann/x", "/Users/ann/x"),
+        ("sqlite:///a.db", None, "cv-runner"),
+    ],
+)
+def test_an_experiment_on_databricks_is_a_workspace_path(uri, experiment, name):
+    assert find_destination(uri, experiment).experiment_name == name

@@ -1,60 +1,169 @@
-"""What a newcomer sees on following the links that `ui` prints."""
+"""What a newcomer sees on following the links that `ui` and a job print."""
 
+import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import pytest
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
 
+import runner
 from runner import InputError
 from runner.cli import execute
-from runner.output.tracking.ui import serve
+from runner.output.tracking import view
+from runner.output.tracking.destination import find_destination
+from runner.output.tracking.ui import links, serve
 from tests.browser import browser  # noqa: F401
-from tests.output.support import all_runs, history, started
+from tests.output.support import (
+    SMALL,
+    all_runs,
+    free_port,
+    history,
+    local_client,
+    mlflow_server,
+    old_python,
+    run_id,
+    started,
+    unpack_first_release,
+)
+
+FEW = ("report=false", "cv.n_splits=3")
+SCORE = "metrics.`best_cv_accuracy`"
+
+
+@pytest.fixture
+def page(browser):  # noqa: F811
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(120_000)
+    yield page
+    page.close()
 
 
 def cells(page, column):
     """A column of the runs table, from top to bottom."""
+    page.locator(f'.ag-row [col-id="{column}"]').first.wait_for()
     found = page.locator(f'.ag-row [col-id="{column}"]').all()
     return [cell.inner_text() for cell in sorted(found, key=lambda cell: cell.bounding_box()["y"])]
 
 
-def test_the_links_show_ranked_runs_and_their_curves(browser, store):  # noqa: F811
-    sweep = ["-m", "preprocess=none,standard", "k_grid=1..9,900", "report=false"]
-    assert execute(sweep) == 1
-    runs = [run for run in all_runs(store) if run.info.status == "FINISHED"]
-    runs.sort(key=lambda run: -run.data.metrics["best_cv_accuracy"])
-    with started("-m", "runner", "ui", stdout=subprocess.PIPE) as ui:
-        table, curves = (re.search(r"http\S+", ui.stdout.readline())[0] for _ in range(2))
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(120_000)
-        page.goto(table)
-        page.locator('.ag-row [col-id="metrics.`test_accuracy`"]').first.wait_for()
-        names = cells(page, "attributes.`Run Name`")
-        assert "preprocess=standard" in names[0]
-        assert "preprocess=none" in names[1]
-        assert ["k_grid=900" in name for name in names] == [False, False, True, True]
-        for key in ("best_k", "best_cv_accuracy", "test_accuracy"):
-            shown = cells(page, f"metrics.`{key}`")[:2]
-            assert list(map(float, shown)) == [run.data.metrics[key] for run in runs]
-        grid = page.locator(".ag-root").bounding_box()
-        last = page.locator('.ag-header [col-id="metrics.`test_accuracy`"]').bounding_box()
-        assert last["x"] + last["width"] <= grid["x"] + grid["width"]
+def visit(page, link):
+    page.goto("about:blank")  # a link that differs only after "#" would not load anew
+    page.goto(link)
 
-        page.goto(curves)
-        chart = page.locator(".js-plotly-plot").first
-        chart.locator(".scatterlayer .trace").nth(1).wait_for(state="attached")
-        lines = chart.evaluate("plot => plot.data.map(line => [line.x, line.y])")
-        drawn = {tuple(zip(x, y, strict=True)) for x, y in lines if x}
-        assert drawn == {tuple(history(store, run.info.run_id, "cv/accuracy_mean")) for run in runs}
 
-        page.close()
+def by_title(printed):
+    """The first word of each set's title, with its two links."""
+    found = re.findall(r"^(\w+).*\n +Runs +(\S+)\n +Curves +(\S+)", printed, re.MULTILINE)
+    return {title: pair for title, *pair in found}
+
+
+def lines_of(page, number):
+    chart = page.locator(".js-plotly-plot").nth(number)
+    chart.locator(".scatterlayer .trace").first.wait_for(state="attached")
+    lines = chart.evaluate("plot => plot.data.map(line => [line.x, line.y])")
+    return {tuple(zip(x, y, strict=True)) for x, y in lines if x}
+
+
+@pytest.mark.services
+def test_the_links_a_runs_page_and_compare(page):
+    unpack_first_release()
+    assert execute(["-m", "dataset=iris", *FEW, "preprocess=none,standard", "k_grid=1..9,900"]) == 1
+    runner.run("dataset=iris", *FEW, "k_grid=[1,60]", "model.grid.weights=[uniform,distance]")
+    runner.run("dataset=iris", *FEW, "model=linear")
+    iris = [run for run in all_runs(local_client()) if run.data.params.get("dataset") == "iris"]
+    iris = [run for run in iris if run.info.status == "FINISHED"]
+    iris.sort(key=lambda run: -run.data.metrics["best_cv_accuracy"])
+    for dataset in ("wine", "diabetes", "breast_cancer", "series"):
+        runner.run(f"dataset={dataset}", *FEW, "k_grid=3")
+
+    port = free_port()
+    with started("-m", "runner", "ui", "--port", port, stdout=subprocess.PIPE) as ui:
+        printed = by_title("".join(iter(ui.stdout.readline, "Ctrl-C stops the UI.\n")))
+        assert list(printed)[:2] == ["series", "breast_cancer"]
+        visit(page, printed["iris"][0])
+        scores = [run.data.metrics["best_cv_accuracy"] for run in iris]
+        assert list(map(float, cells(page, SCORE))) == pytest.approx(scores, abs=1e-4)
+        for tag in ("interval", "vs_leader", "best_params"):
+            shown = cells(page, f"tags.`{tag}`")
+            assert set(shown) - {"-"} == {run.data.tags.get(tag) for run in iris} - {None}
+            header = page.locator(f'.ag-header [col-id="tags.`{tag}`"]').bounding_box()
+            assert header["x"] + header["width"] <= 1440
+        visit(page, printed["diabetes"][0])
+        errors = list(map(float, cells(page, "metrics.`best_cv_rmse`")))
+        assert (len(errors), sorted(errors)) == (2, errors)
+
+        visit(page, printed["iris"][1])
+        client = local_client()
+        along_k = {tuple(history(client, run.info.run_id, "by_k/accuracy_mean")) for run in iris}
+        charts = [lines_of(page, number) for number in range(2)]
+        assert along_k - {()} in charts
+        (linear,) = (run.info.run_id for run in iris if run.data.params["model"] == "linear")
+        x, y = (dict(history(client, linear, f"by_C/{key}")) for key in ("value", "accuracy_mean"))
+        assert {tuple(zip(x.values(), y.values(), strict=True))} in charts
+
+        later = runner.run("dataset=wine", *FEW, "k_grid=[5,90]")
+        assert later.summary["best_index"] == 0
+        winner = later.summary["best"]["scores"]["accuracy"]["mean"]
+        visit(page, later.summary["mlflow"]["url"])
+        folds = ", ".join(f"{score:.4f}" for score in later.fold_scores["accuracy"][:, 0])
+        page.get_by_text(f"By fold: {folds}").wait_for()
+        row = page.get_by_role("row").filter(has_text="cv/accuracy_mean")
+        assert str(winner)[:5] in row.inner_text()
+
+        both = json.dumps([run_id(later), linear])
+        experiment = json.dumps([later.summary["mlflow"]["experiment_id"]])
+        visit(page, f"http://127.0.0.1:{port}/#/compare-runs?runs={both}&experiments={experiment}")
+        row = page.locator("tr").filter(has_text="cv/accuracy_mean").last
+        assert float(row.inner_text().split()[1]) == pytest.approx(winner, abs=1e-3)
+
+        page.goto("about:blank")
         ui.send_signal(signal.SIGTERM)
         assert ui.wait(60) == 0
         with pytest.raises(ConnectionRefusedError):
-            socket.create_connection(("127.0.0.1", urlsplit(table).port))
+            socket.create_connection(("127.0.0.1", port))
+
+
+def copy_run(run, client, experiment_id):
+    copy = client.create_run(experiment_id, run.info.start_time).info.run_id
+    metrics = [Metric(key, value, 0, 0) for key, value in run.data.metrics.items()]
+    params, tags = run.data.params.items(), run.data.tags.items()
+    client.log_batch(copy, metrics, [Param(*p) for p in params], [RunTag(*t) for t in tags])
+    client.log_inputs(copy, run.inputs.dataset_inputs)
+    client.set_terminated(copy)
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("version", ["2.22", "3.8"])
+def test_the_links_open_on_an_older_server(page, version):
+    unpack_first_release("old")
+    Path("server").mkdir()
+    old = MlflowClient(f"sqlite:///{Path(shutil.copy('old/outputs/mlflow.db', '.')).absolute()}")
+    with mlflow_server("server", python=old_python(version)) as uri:
+        experiment_id = (client := MlflowClient(uri)).create_experiment("cv-runner")
+        for run in all_runs(old):
+            copy_run(run, client, experiment_id)
+        result = runner.run("dataset=iris", *FEW, "k_grid=[5,60]", f"tracking.uri={uri}")
+        runner.run("dataset=wine", *FEW, "k_grid=3", f"tracking.uri={uri}")
+        table, curves = by_title(links(find_destination(uri)))["iris"]
+        visit(page, table)
+        scores = list(map(float, cells(page, SCORE)))
+        assert (len(scores), sorted(scores, reverse=True)) == (2, scores)
+        visit(page, curves)
+        assert lines_of(page, 0) == {tuple(history(client, run_id(result), "by_k/accuracy_mean"))}
+        visit(page, result.summary["mlflow"]["url"])
+        page.get_by_text("By fold:").wait_for()
+
+
+def test_a_jobs_link_has_the_port_that_ui_last_took(store):
+    port = free_port()
+    view.claim_port(find_destination(), port)
+    assert f"127.0.0.1:{port}/" in runner.run(*SMALL).summary["mlflow"]["url"]
+    assert view.claim_port(find_destination(), None) == port
 
 
 def test_ui_makes_no_empty_store(tmp_path):

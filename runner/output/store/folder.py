@@ -84,7 +84,7 @@ def load(directory: str | PathLike[str]) -> JobRecord:
     """Read a finished job from its folder. Tables and the model are read on first use."""
     path = Path(directory).expanduser().absolute()
     summary = _read_summary(path)
-    readers = {
+    readers: dict[str, tuple[str, Callable[[Path], Any]]] = {
         "fold_scores": ("folds.parquet", partial(tables.read_scores, summary=summary)),
         "evidence": ("evidence.npz", _read_arrays),
         "layout": ("splits.npz", _read_layout),

@@ -1,32 +1,41 @@
 """A connection to MLflow that leaves the calling process as it found it."""
 
-import gc
 import logging
 import os
+import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.output.store.files import PARTIAL, explaining_faults
-from runner.output.tracking.destination import Destination, refuse_deleted
+from runner.config.secrets import without_credentials
+from runner.messages import InputError
+from runner.output.tracking import database
+from runner.output.tracking.destination import (
+    CREDENTIAL_VARIABLES,
+    Destination,
+    find_destination,
+    has_credentials_file,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Experiment
 
+TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 # What the user's environment sets wins over each of these.
 _SETTINGS = {
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # that line would show a password
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
-    # MLflow's defaults wait four minutes for a server that is down, and twenty for a silent one.
-    # It also repeats a request whose answer was lost, which can create a run twice.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    # MLflow's defaults wait four minutes for a server that is down. It repeats only requests that
+    # are safe to repeat, and keeps to Retry-After. Its two minutes for an answer suit an upload.
+    RETRIES: "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "PGCONNECT_TIMEOUT": "3",
 }
 _LOGGERS = ("mlflow", "alembic", "sqlalchemy.engine", "huey")  # importing MLflow takes these over
 _DATABASE_LOGGER = "mlflow.store.db.utils"
@@ -40,20 +49,31 @@ def settings() -> dict[str, str]:
 
 @contextmanager
 def connected(destination: Destination) -> Iterator["MlflowClient"]:
-    with own_settings():
-        if destination.file and not destination.file.exists():
-            _create_store(destination.file)
+    """The only way in which this package opens a store or talks to a server as MLflow."""
+    with own_settings(), withholding_credentials(destination):
         from mlflow import MlflowClient
 
-        yield MlflowClient(store_uri(destination))
+        if destination.is_database:
+            database.prepare(destination)
+        client = MlflowClient(destination.connection_uri())
+        if destination.file:
+            database.follow_move(client, destination)
+        yield client
 
 
-def store_uri(destination: Destination) -> str:
-    return _sqlite_uri(destination.file) if destination.file else destination.uri_with_credentials()
+def prepare_registry() -> None:
+    """A model registry that is kept apart from the runs is someone's store too."""
+    from mlflow import get_registry_uri, get_tracking_uri
+
+    uri = get_registry_uri()
+    if uri != get_tracking_uri() and "://" in uri:
+        destination = find_destination(without_credentials(uri))
+        if destination.is_database:
+            database.prepare(destination)
 
 
 def find_experiment(client: "MlflowClient", destination: Destination) -> "Experiment | None":
-    by_id, name = destination.experiment_id, destination.experiment
+    by_id, name = destination.experiment_id, destination.experiment_name
     found = client.get_experiment(by_id) if by_id else client.get_experiment_by_name(name)
     refuse_deleted(destination, found.lifecycle_stage if found else "absent")
     return found
@@ -64,25 +84,76 @@ def open_experiment(client: "MlflowClient", destination: Destination) -> "Experi
 
     if found := find_experiment(client, destination):
         return found
-    location = _artifacts_beside(destination.file) if destination.file else None
+    place = destination.artifacts.as_uri() if destination.is_database else None
     try:
-        return client.get_experiment(client.create_experiment(destination.experiment, location))
+        return client.get_experiment(client.create_experiment(destination.experiment_name, place))
     except MlflowException:
         if found := find_experiment(client, destination):  # another job got there first
             return found
         raise
 
 
+def refuse_deleted(destination: Destination, stage: str) -> None:
+    if stage == "deleted":
+        name = destination.experiment_id or destination.experiment_name
+        raise InputError(
+            f"The MLflow experiment {name!r} was deleted, and MLflow keeps its name reserved. "
+            "Restore it with `mlflow experiments restore`, or set another tracking.experiment."
+        )
+
+
+@contextmanager
+def without_autologging() -> Iterator[None]:
+    """Keep a caller's `mlflow.autolog()` from making a run of each fit."""
+    if "mlflow" not in sys.modules:
+        yield
+        return
+    from mlflow.utils import autologging_utils
+
+    if autologging_utils._AUTOLOGGING_GLOBALLY_DISABLED:  # MLflow's switch cannot be nested
+        yield
+        return
+    with autologging_utils.disable_autologging():
+        yield
+
+
+@contextmanager
+def withholding_credentials(destination: Destination) -> Iterator[None]:
+    """Hide the environment's credentials from MLflow, unless they are meant for `destination`."""
+    hidden: dict[str, str | None] = dict.fromkeys(CREDENTIAL_VARIABLES)
+    if has_credentials_file():  # which MLflow reads unless the environment has a login
+        hidden |= {"MLFLOW_TRACKING_USERNAME": "anonymous", "MLFLOW_TRACKING_PASSWORD": "none"}
+    with environment({} if destination.gets_credentials else hidden):
+        yield
+
+
+@contextmanager
+def environment(changes: Mapping[str, str | None]) -> Iterator[None]:
+    """Set variables for a while. None unsets one."""
+
+    def apply(values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    before = {name: os.environ.get(name) for name in changes}
+    apply(changes)
+    try:
+        yield
+    finally:
+        apply(before)
+
+
 @contextmanager
 def own_settings() -> Iterator[None]:
-    added, collecting = settings(), gc.isenabled()
+    """Load MLflow and keep it quiet."""
     loggers = [logging.getLogger(name) for name in _LOGGERS]
     states = [(logger.level, list(logger.handlers), logger.propagate) for logger in loggers]
-    os.environ.update(added)
     logging.getLogger(_DATABASE_LOGGER).addFilter(_without_traceback)
-    gc.disable()  # collections double the time that MLflow takes to load
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with environment(settings()), warnings.catch_warnings(action="ignore"):
             import_module("mlflow")
             for logger in loggers:
                 logger.setLevel(logging.WARNING)
@@ -92,42 +163,8 @@ def own_settings() -> Iterator[None]:
             logger.setLevel(level)
             logger.handlers, logger.propagate = handlers, propagate
         logging.getLogger(_DATABASE_LOGGER).removeFilter(_without_traceback)
-        for name in added:
-            del os.environ[name]
-        if collecting:
-            gc.enable()
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
     """The error is raised as well, and becomes one message."""
     return not record.exc_info
-
-
-def _create_store(file: Path) -> None:
-    """Migrate under a lock and another name: MLflow's own way survives no race and no kill."""
-    from filelock import FileLock
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with explaining_faults(file):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(file.with_name(f".{file.name}.lock")):
-            if file.exists():
-                return
-            for leftover in file.parent.glob(f"{PARTIAL}store-*"):
-                with suppress(OSError):
-                    leftover.unlink()
-            partial = file.with_name(f"{PARTIAL}store-{os.urandom(8).hex()}")
-            SqlAlchemyStore(_sqlite_uri(partial), _artifacts_beside(file)).engine.dispose()
-            partial.replace(file)
-    # MLflow keeps connections by path, and they may lead to a store that was deleted since.
-    SqlAlchemyStore(_sqlite_uri(file), _artifacts_beside(file)).engine.dispose()
-
-
-def _sqlite_uri(file: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(file)).render_as_string()
-
-
-def _artifacts_beside(file: Path) -> str:
-    return file.with_name("mlartifacts").as_uri()

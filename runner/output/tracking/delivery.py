@@ -1,51 +1,58 @@
-"""From a JobRecord to its run, and from the run back into result.json."""
+"""From a JobRecord to its run, and from the run back into result.json.
+
+This is all that leaves the machine of a finished job. It is made from the typed result, in which
+cell values stand only in a notice's `message`, and from the files in `_ARTIFACTS`. Predictions and
+the model go only on request.
+"""
 
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import MlflowRun
 from runner.output.store.files import write_json
 from runner.output.store.folder import RESULT, write_readable
-from runner.output.tracking import content, helper, view
+from runner.output.tracking import content, helper, runs, scores, view
 from runner.output.tracking.model import save_model
-from runner.output.tracking.runs import Record, send
 from runner.output.tracking.ticket import Ticket
 
 _ARTIFACTS = ("report.html", "config.yaml", "candidates.csv", "folds.parquet")
 
 
 def deliver(ticket: Ticket, result: JobRecord) -> tuple[JobRecord, bool]:
-    """The result with its run noted, on disk too, and whether MLflow lacked that run."""
-    with TemporaryDirectory() as scratch:
-        record = _record(ticket, result, Path(scratch))
-        run_id, experiment_id, lacking = helper.call(send, ticket, record)
-    run = MlflowRun.model_validate(view.whereabouts(ticket.destination, experiment_id, run_id))
+    """The result with its run noted, on disk too, and whether MLflow lacked any of that run."""
+    earlier = result.info.mlflow.run_id if result.info.mlflow else None
+    run = helper.call(runs.find_whole, ticket, earlier) if earlier else None
+    lacking = run is None
+    if run is None:
+        with TemporaryDirectory() as scratch:
+            run = helper.call(runs.send, ticket, _content(ticket, result, Path(scratch)), earlier)
     noted = result.info.replace(mlflow=run)
     if result.directory is not None and run != result.info.mlflow:
         write_json(result.directory / RESULT, noted.model_dump())
     return replace(result, info=noted), lacking
 
 
-def _record(ticket: Ticket, result: JobRecord, scratch: Path) -> Record:
+def _content(ticket: Ticket, result: JobRecord, scratch: Path) -> runs.RunContent:
     summary, dataset = result.info, result.info.dataset
-    leader = {"leader": "true"} if ticket.leader else {}
-    return Record(
+    folds = scores.logged_folds(result).get(summary.metric.name)
+    winners_folds = [] if folds is None else folds[:, summary.best_index].tolist()
+    return runs.RunContent(
         params=content.params(summary.study) | {"dataset": dataset.name},
-        tags=content.tags(summary) | view.color_tags(result.directory) | leader,
-        points=content.points(result),
+        tags=content.tags(summary, winners_folds) | view.color_tags(result.directory),
+        points=scores.points(result),
         dataset=(dataset.name, dataset.digest),
-        experiment_tags={view.VIEW_TAG: view.view_state(summary)},
         artifacts=_artifacts(ticket, result, scratch),
     )
 
 
 def _artifacts(ticket: Ticket, result: JobRecord, scratch: Path) -> list[Path]:
-    if result.directory is None:
-        write_readable(result, scratch, result.info.study)
+    folder = result.directory
+    # The first release's notices may quote cells, and its report shows them.
+    if folder is None or any(notice.public is None for notice in result.info.notices):
+        write_readable(result, folder := scratch, result.info.study)
     if ticket.model_inputs:
-        save_model(scratch / "model", result, ticket.model_inputs)
-    names = [*_ARTIFACTS, "predictions.csv"] if ticket.predictions else _ARTIFACTS
-    paths = [*((result.directory or scratch) / name for name in names), scratch / "model"]
+        save_model(scratch / runs.MODEL, result, ticket.model_inputs)
+    names = [*_ARTIFACTS, runs.PREDICTIONS] if ticket.predictions else _ARTIFACTS
+    paths = [*(folder / name for name in names), scratch / runs.MODEL]
     return [path for path in paths if path.exists()]

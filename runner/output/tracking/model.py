@@ -1,16 +1,22 @@
 """The final pipeline as a standard MLflow model, which needs nothing of this package."""
 
+import logging
+import pickle
 from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import pandas as pd
 
 from runner.data.dataset import Dataset
 from runner.output.results.record import JobRecord
 from runner.output.tracking.client import own_settings
 from runner.output.tracking.ticket import Inputs
-from runner.portable import pickling_by_value
+from runner.portable import dump_model, pickling_by_value
 
 _NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
+_PICKLE = "model.pkl"
 _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
@@ -31,31 +37,66 @@ def model_inputs(dataset: Dataset) -> Inputs:
 
 
 def save_model(path: Path, result: JobRecord, inputs: Inputs) -> None:
-    with own_settings(), pickling_by_value():
+    """Both as a pyfunc model, which can also give probabilities, and as a scikit-learn one."""
+    model, classes = result.model, result.info.dataset.classes
+    probable = classes is not None and hasattr(model, "predict_proba")
+    with own_settings(), TemporaryDirectory() as scratch:
+        import mlflow.pyfunc
         import mlflow.sklearn
+        from mlflow.models import Model
 
-        mlflow.sklearn.save_model(
-            result.model,
-            str(path),
+        # MLflow's own wrapper for scikit-learn takes no parameters.
+        about = Model().add_flavor(
+            mlflow.sklearn.FLAVOR_NAME,
+            pickled_model=f"artifacts/{_PICKLE}",
+            sklearn_version=metadata.version("scikit-learn"),
             serialization_format="cloudpickle",
-            signature=_signature(inputs, (result.info.dataset.classes or [0.0])[0]),
-            pip_requirements=_requirements(result.model[-1]),  # to infer them takes five seconds
+            code=None,
         )
+        dump_model(model, Path(scratch, _PICKLE))
+        logging.getLogger("mlflow").setLevel(logging.ERROR)  # it warns of every pickle
+        with pickling_by_value():
+            mlflow.pyfunc.save_model(
+                str(path),
+                mlflow_model=about,
+                python_model=_wrapper(),
+                artifacts={"pipeline": str(Path(scratch, _PICKLE))},
+                signature=_signature(inputs, (classes or [0.0])[0], probable),
+                pip_requirements=_requirements(model),  # to infer them takes five seconds
+            )
 
 
-def _signature(inputs: Inputs, label: object) -> Any:
+def _wrapper() -> Any:
+    from mlflow.pyfunc import PythonModel
+
+    class FinalModel(PythonModel):
+        def load_context(self, context: Any) -> None:
+            self.pipeline = pickle.loads(Path(context.artifacts["pipeline"]).read_bytes())
+
+        def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
+            if not (params or {}).get("probabilities"):
+                return self.pipeline.predict(model_input)
+            columns = [f"probability_{label}" for label in self.pipeline.classes_]
+            return pd.DataFrame(self.pipeline.predict_proba(model_input), columns=columns)
+
+    return FinalModel()
+
+
+def _signature(inputs: Inputs, label: object, probable: bool) -> Any:
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import AnyType, ColSpec, Schema
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     columns: list[Any] = [
         ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs
     ]
-    return ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]))
+    switch = ParamSchema([ParamSpec("probabilities", "boolean", False)])
+    params: Any = switch if probable else None
+    return ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]), params)
 
 
-def _requirements(estimator: Any) -> list[str]:
-    parts = [part for part in (estimator, *estimator.get_params().values()) if hasattr(part, "fit")]
-    foreign = {type(part).__module__.partition(".")[0] for part in parts} - {"sklearn"}
+def _requirements(model: Any) -> list[str]:
+    parts = [part for part in (model, *model.get_params().values()) if hasattr(part, "fit")]
+    foreign = {type(part).__module__.partition(".")[0] for part in parts} - {"sklearn", "runner"}
     homes = metadata.packages_distributions() if foreign else {}
     names = [*_NEEDED, *(name for module in sorted(foreign) for name in homes.get(module, ()))]
     return [f"{name}=={metadata.version(name)}" for name in dict.fromkeys(names)]

@@ -1,85 +1,135 @@
 """One run for each job, however often it is sent and wherever an earlier attempt stopped."""
 
 import getpass
-import signal
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.config.secrets import redact
-from runner.output.tracking.client import connected, open_experiment
-from runner.output.tracking.destination import Destination
+from runner.output.results.schema import MlflowRun
+from runner.output.tracking import keys, ranking, view
+from runner.output.tracking.client import (
+    RETRIES,
+    TIMEOUT,
+    connected,
+    environment,
+    open_experiment,
+    prepare_registry,
+)
+from runner.output.tracking.signals import signals_deferred
 from runner.output.tracking.ticket import Ticket
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-JOB_TAG = "cv_runner.job"
-_UNCAUGHT = (None, signal.SIG_IGN)
-Point = tuple[str, float, int]  # key, value, step
+MODEL = "model"
+PREDICTIONS = "predictions.csv"
 
 
 @dataclass(frozen=True)
-class Record:
+class RunContent:
     """A finished job's run, in values that need no scikit-learn to be read."""
 
     params: dict[str, str]
     tags: dict[str, str]
-    points: list[Point]
+    points: list[keys.Point]
     dataset: tuple[str, str]  # name and digest
-    experiment_tags: dict[str, str]
     artifacts: list[Path]  # files and folders
 
 
-def send(ticket: Ticket, record: Record) -> tuple[str, str, bool]:
-    """The run's id, its experiment's, and whether MLflow lacked it."""
+def find_whole(ticket: Ticket, run_id: str) -> MlflowRun | None:
+    """The job's run, if MLflow has all of it. `run_id` is that of an earlier delivery."""
     with connected(ticket.destination) as client:
+        experiment_id = open_experiment(client, ticket.destination).experiment_id
+        run = _find_run(client, experiment_id, ticket, run_id)
+        if not _is_finished(run) or run is None or _missing_extras(client, run, ticket):
+            return None
+        return _conclude(client, run, ticket)
+
+
+def send(ticket: Ticket, content: RunContent, run_id: str | None) -> MlflowRun:
+    """Log what MLflow lacks of the job's run."""
+    with connected(ticket.destination) as client:
+        from mlflow.exceptions import MlflowException
+
         experiment = open_experiment(client, ticket.destination)
-        run = _find_run(client, experiment.experiment_id, ticket)
-        lacking = run is None or run.info.status != "FINISHED"
-        if run is None or lacking:
-            for key, text in record.experiment_tags.items() - experiment.tags.items():
-                _shared(client.set_experiment_tag, experiment.experiment_id, key, text)
-            with _running(client, experiment.experiment_id, ticket, run, "FINISHED") as run:
-                _log_record(client, run, record)
-    return run.info.run_id, experiment.experiment_id, lacking
-
-
-def make_store(destination: Destination) -> None:
-    with connected(destination):
-        pass
+        run = _find_run(client, experiment.experiment_id, ticket, run_id)
+        if run is not None and _is_finished(run):
+            missing = _missing_extras(client, run, ticket)
+            _log_files(client, run, [path for path in content.artifacts if path.name in missing])
+            return _conclude(client, run, ticket)
+        with _running(client, experiment.experiment_id, ticket, run, "FINISHED") as run:
+            _log(client, run, content.params, content.tags, content.points)
+            _log_dataset(client, run, *content.dataset)
+            _log_files(client, run, content.artifacts)
+            if "error" in run.data.tags:
+                client.delete_tag(run.info.run_id, "error")
+        if not ticket.sweep_id:  # a sweep ranks its runs once, at its end
+            with suppress(MlflowException):  # the run is whole, and `ui` ranks again
+                ranking.enter(client, experiment, run.info.run_id)
+        return _conclude(client, run, ticket)
 
 
 def send_failure(ticket: Ticket, params: dict[str, str], reason: str) -> None:
     with connected(ticket.destination) as client:
         experiment_id = open_experiment(client, ticket.destination).experiment_id
-        run = _find_run(client, experiment_id, ticket)
-        if run is None or run.info.status != "FINISHED":
+        run = _find_run(client, experiment_id, ticket, None)
+        if not _is_finished(run):
             with _running(client, experiment_id, ticket, run, "FAILED") as run:
-                _log(client, run, params, {"error": redact(reason)[:5000]}, [])
+                _log(client, run, params, {"error": reason[: keys.MAX_TAG_LENGTH]}, [])
 
 
-def mark_leader(destination: Destination, run_id: str, leader: bool) -> None:
-    with connected(destination) as client:
-        if leader:
-            client.set_tag(run_id, "leader", "true")
-        elif "leader" in client.get_run(run_id).data.tags:
-            client.delete_tag(run_id, "leader")
+def register(client: "MlflowClient", run: "Run", name: str) -> None:
+    """Make the run's model a version of the registered model `name`, once."""
+    from mlflow.exceptions import MlflowException
+
+    prepare_registry()
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS"):
+            raise
+    versions = client.search_model_versions(f"run_id = '{run.info.run_id}'")
+    if name not in (version.name for version in versions):
+        client.create_model_version(name, f"{run.info.artifact_uri}/{MODEL}", run.info.run_id)
 
 
-def _find_run(client: "MlflowClient", experiment_id: str, ticket: Ticket) -> "Run | None":
+def _conclude(client: "MlflowClient", run: "Run", ticket: Ticket) -> MlflowRun:
+    # Of a sweep only the leader is registered, so that the latest version is the best one.
+    if ticket.register and not ticket.sweep_id and run.info.lifecycle_stage == "active":
+        register(client, run, ticket.register)
+    return view.whereabouts(ticket.destination, run.info.experiment_id, run.info.run_id)
+
+
+def _find_run(
+    client: "MlflowClient", experiment_id: str, ticket: Ticket, run_id: str | None
+) -> "Run | None":
     """A finished run counts even if it was deleted: someone chose that it should be gone."""
     from mlflow.entities import ViewType
 
-    query = f"tags.`{JOB_TAG}` = '{ticket.job_id}'"
-    for run in client.search_runs([experiment_id], query, ViewType.ALL):
-        if run.info.lifecycle_stage == "active" or run.info.status == "FINISHED":
-            return run
+    searches = [f"tags.`{keys.JOB}` = '{ticket.job_id}'"]
+    if run_id:  # for a folder that has lost its ticket
+        searches.append(f"attributes.run_id = '{run_id}'")
+    for search in searches:
+        for run in client.search_runs([experiment_id], search, ViewType.ALL):
+            if run.info.lifecycle_stage == "active" or _is_finished(run):
+                return run
     return None
+
+
+def _is_finished(run: "Run | None") -> bool:
+    return run is not None and run.info.status == "FINISHED"
+
+
+def _missing_extras(client: "MlflowClient", run: "Run", ticket: Ticket) -> set[str]:
+    """The optional artifacts that are asked for now, and were not when the run was sent."""
+    asked = {MODEL: ticket.model_inputs, PREDICTIONS: ticket.predictions}
+    wanted = {name for name, is_asked in asked.items() if is_asked}
+    if not wanted or run.info.lifecycle_stage != "active":
+        return set()
+    return wanted - {file.path for file in client.list_artifacts(run.info.run_id)}
 
 
 @contextmanager
@@ -91,7 +141,7 @@ def _running(
     status: str,
 ) -> Iterator["Run"]:
     """Create the job's run, or take up the one that it has, and leave it ended whatever happens."""
-    tags = {JOB_TAG: ticket.job_id, "mlflow.source.name": "cv-runner"}
+    tags = {keys.JOB: ticket.job_id, "mlflow.source.name": "cv-runner"}
     if ticket.sweep_id:
         tags["sweep_id"] = ticket.sweep_id
     with suppress(KeyError, OSError):  # a container's user may have no name
@@ -101,48 +151,11 @@ def _running(
         try:
             yield run
         except BaseException as error:
-            with suppress(Exception):
+            with suppress(Exception), environment({RETRIES: "0", TIMEOUT: "1"}):
                 ending = "FAILED" if isinstance(error, Exception) else "KILLED"
                 client.set_terminated(run.info.run_id, ending)
             raise
         client.set_terminated(run.info.run_id, status)
-
-
-@contextmanager
-def signals_deferred() -> Iterator[None]:
-    """Let a request to stop wait until the run has ended. A second one interrupts."""
-    received: list[int] = []
-
-    def defer(number: int, _frame: object) -> None:
-        received.append(number)
-        if len(received) > 1:
-            raise KeyboardInterrupt
-
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    in_main = threading.current_thread() is threading.main_thread()
-    caught = [number for number in numbers if in_main and signal.getsignal(number) not in _UNCAUGHT]
-    handlers = {number: signal.signal(number, defer) for number in caught}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if received:
-            signal.raise_signal(received[0])
-
-
-def _log_record(client: "MlflowClient", run: "Run", record: Record) -> None:
-    run_id = run.info.run_id
-    _log(client, run, record.params, record.tags, record.points)
-    _log_dataset(client, run_id, *record.dataset)
-    for path in record.artifacts:
-        if path.is_dir():
-            client.log_artifacts(run_id, str(path), path.name)
-        else:
-            client.log_artifact(run_id, str(path))
-    if "error" in run.data.tags:
-        client.delete_tag(run_id, "error")
 
 
 def _log(
@@ -150,7 +163,7 @@ def _log(
     run: "Run",
     params: dict[str, str],
     tags: dict[str, str],
-    points: list[Point],
+    points: list[keys.Point],
 ) -> None:
     from mlflow.entities import Metric, Param, RunTag
 
@@ -164,21 +177,14 @@ def _log(
     )
 
 
-def _log_dataset(client: "MlflowClient", run_id: str, name: str, digest: str) -> None:
+def _log_dataset(client: "MlflowClient", run: "Run", name: str, digest: str) -> None:
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
     entity = Dataset(name[:500], digest[:36], "code", '{"tags": {}}')
     inputs = [DatasetInput(entity, [InputTag("mlflow.data.context", "train")])]
-    _shared(client.log_inputs, run_id, inputs)
+    ranking.shared(client.log_inputs, run.info.run_id, inputs)
 
 
-def _shared(write: Callable[..., object], *arguments: object) -> None:
-    """Write a row that jobs share. Of two that insert it at once, MLflow refuses one."""
-    from mlflow.exceptions import MlflowException
-
-    try:
-        write(*arguments)
-    except MlflowException as error:
-        if error.error_code != "BAD_REQUEST":
-            raise
-        write(*arguments)
+def _log_files(client: "MlflowClient", run: "Run", paths: list[Path]) -> None:
+    for path in paths:
+        client.log_artifact(run.info.run_id, str(path))  # a folder goes under its own name

@@ -1,23 +1,27 @@
 """Bringing MLflow up to date with job folders."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from runner.config.schema import TrackingConfig
-from runner.messages import InputError, JobError
+from runner.config.secrets import redact
+from runner.messages import InputError, JobError, Message
+from runner.output.results.record import JobRecord
 from runner.output.results.text import counted, harmless, shortened
-from runner.output.store.files import TICKET
+from runner.output.store.files import TICKET, read_json
 from runner.output.store.folder import RESULT, held_for, load
-from runner.output.tracking import helper
+from runner.output.tracking.contact import check, explain
 from runner.output.tracking.content import run_name
 from runner.output.tracking.delivery import deliver
 from runner.output.tracking.destination import DEFAULT_STORE, Destination, find_destination
-from runner.output.tracking.runs import mark_leader
+from runner.output.tracking.sweeps import send_ranking
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
-from runner.output.tracking.tracker import check, explain
+
+_SWEEP = "sweep.json"
 
 
 def sync(
@@ -28,38 +32,31 @@ def sync(
     Each job goes where it was meant to go, unless `uri` or `experiment` says otherwise. A job
     that ran under ``tracking=none`` is sent only from a folder that is named.
     """
-    folders = list(_job_folders(directories))
-    faults: dict[Destination, str | None] = {}
+    folders = list(dict.fromkeys(_job_folders(directories)))
+    sweep_in = cache(_read_sweep)
+    faults: dict[Destination, Message | None] = {}
+    in_sweeps: dict[Path, dict[int, tuple[Ticket, str]]] = defaultdict(dict)
     sent = missing = 0
     for folder in folders:
+        sweep = sweep_in(folder.parent)
+        number = _number_in(sweep, folder)
         try:
-            sent += _sync_job(folder, uri, experiment, faults)
-        except (InputError, JobError, ConnectionError) as error:
+            result = load(folder)
+            with held_for(folder, RESULT, "job"):
+                ticket = read_ticket(folder) or _new_ticket(result, sweep, number)
+                ticket = _redirected(ticket, uri, experiment)
+                run_id, lacking = _send(ticket, result, faults)
+        except (InputError, JobError) as error:
             missing += 1
-            print(harmless(f"Not sent: {shortened(folder)}. {error}"), file=sys.stderr)
+            _complain(f"Not sent: {shortened(folder)}. {error}")
+            continue
+        sent += lacking
+        if number is not None:
+            in_sweeps[folder.parent][number] = ticket, run_id
+    ranked = [_rank(sweep_in(folder), folder, jobs) for folder, jobs in in_sweeps.items()]
     there = len(folders) - sent - missing
     print(f"Sent {counted(sent, 'job')}; {there:,} already in MLflow; {missing:,} not sent.")
-    return not missing
-
-
-def tag_leaders(ranking: dict[str, Any], tracking: TrackingConfig) -> bool:
-    """Tag each leader of a sweep, and untag a former one. False if MLflow could not be told."""
-    told = True
-    for job in ranking["jobs"]:
-        folder = job["directory"] and Path(job["directory"])
-        ticket = read_ticket(folder)
-        if not (job["leader"] or (ticket and ticket.leader)):
-            continue
-        if job["mlflow"]:
-            place = ticket.destination if ticket else find_destination(tracking.uri)
-            try:
-                helper.call(mark_leader, place, job["mlflow"]["run_id"], job["leader"])
-            except Exception as error:
-                print(explain(place, error), file=sys.stderr)
-                told = False
-        if ticket:  # for `sync`
-            write_ticket(folder, replace(ticket, leader=job["leader"]))
-    return told
+    return not missing and all(ranked)
 
 
 def _job_folders(directories: Sequence[str | Path]) -> Iterator[Path]:
@@ -67,6 +64,11 @@ def _job_folders(directories: Sequence[str | Path]) -> Iterator[Path]:
         found = sorted(DEFAULT_STORE.parent.absolute().rglob(RESULT))
         yield from (file.parent for file in found if file.with_name(TICKET).exists())
     for directory in directories:
+        if "://" in str(directory):
+            raise InputError(
+                f"{redact(str(directory))} is no folder. To send jobs there, put tracking.uri= "
+                "in front of it."
+            )
         path = Path(directory).expanduser().absolute()
         if not (found := sorted(path.rglob(RESULT))):
             raise InputError(
@@ -75,38 +77,86 @@ def _job_folders(directories: Sequence[str | Path]) -> Iterator[Path]:
         yield from (file.parent for file in found)
 
 
-def _sync_job(
-    folder: Path, uri: str | None, experiment: str | None, faults: dict[Destination, str | None]
-) -> bool:
-    result = load(folder)
-    with held_for(folder, RESULT, "job"):
-        name = run_name(result.info.dataset.name, result.info.study)
-        if (ticket := read_ticket(folder)) is None:
-            write_ticket(folder, ticket := Ticket(find_destination(), name))
-        ticket = _redirected(ticket, uri, experiment)
-        destination = ticket.destination
-        if fault := faults.get(destination):
-            raise ConnectionError(fault)
-        try:
-            if destination not in faults:
-                check(destination)
-                faults[destination] = None
-            result, lacking = deliver(ticket, result)
-        except InputError:
-            raise
-        except Exception as error:
-            faults[destination] = explain(destination, error)
-            raise ConnectionError(faults[destination]) from None
-        write_ticket(folder, ticket)
-    if lacking and result.info.mlflow:
-        print(harmless(f"Sent {shortened(folder)}: {result.info.mlflow.url}"))
-    return lacking
+def _read_sweep(folder: Path) -> dict[str, Any]:
+    """The ranking of the sweep in this folder, if it is a sweep's and has ended."""
+    if not (folder / _SWEEP).exists():
+        return {}
+    try:
+        return read_json(folder / _SWEEP, "Its jobs are sent unranked. Run the sweep again.")
+    except InputError as error:
+        _complain(str(error))
+        return {}
+
+
+def _number_in(sweep: dict[str, Any], folder: Path) -> int | None:
+    """By the folder's name, since the path in sweep.json may be from before a move."""
+    names = [Path(job["directory"] or "").name for job in sweep.get("jobs", ())]
+    return names.index(folder.name) if folder.name in names else None
+
+
+def _new_ticket(result: JobRecord, sweep: dict[str, Any], number: int | None) -> Ticket:
+    study, tracking = result.info.study, result.info.study.get("tracking", {})
+    destination = find_destination(tracking.get("uri"), tracking.get("experiment"))
+    if number is None:
+        models = [model.name for model in result.info.models]
+        return Ticket(destination, run_name(result.info.dataset.name, models, study))
+    return Ticket(destination, sweep["jobs"][number]["name"], sweep.get("sweep_id"))
 
 
 def _redirected(ticket: Ticket, uri: str | None, experiment: str | None) -> Ticket:
     destination = ticket.destination
     if uri:
-        destination = replace(destination, uri=find_destination(uri).uri)
+        store = find_destination(uri, named=True)
+        by_id = destination.experiment_id if store.uri == destination.uri else store.experiment_id
+        destination = replace(store, experiment=destination.experiment, experiment_id=by_id)
     if experiment:
-        destination = Destination(destination.uri, experiment)
+        destination = replace(destination, experiment=experiment, experiment_id=None)
     return replace(ticket, destination=destination)
+
+
+def _send(
+    ticket: Ticket, result: JobRecord, faults: dict[Destination, Message | None]
+) -> tuple[str, bool]:
+    """The run's id, and whether MLflow lacked it.
+
+    Only a destination that fails its check is given up. After one job's fault it is checked again.
+    """
+    destination = ticket.destination
+    if destination not in faults:
+        try:
+            check(destination)
+            faults[destination] = None
+        except Exception as error:
+            faults[destination] = explain(destination, error)
+    if fault := faults[destination]:
+        raise JobError(fault)
+    write_ticket(result.directory, ticket)  # first, so that a half-sent run is found again
+    try:
+        result, lacking = deliver(ticket, result)
+    except Exception as error:
+        del faults[destination]
+        raise JobError(explain(destination, error)) from None
+    assert result.directory and result.info.mlflow
+    if lacking:
+        print(harmless(f"Sent {shortened(result.directory)}: {result.info.mlflow.url}"))
+    return result.info.mlflow.run_id, lacking
+
+
+def _rank(sweep: dict[str, Any], folder: Path, jobs: dict[int, tuple[Ticket, str]]) -> bool:
+    links, told = send_ranking(sweep, folder, jobs)
+    for link in links:
+        print(harmless(f"Ranked {shortened(folder)}: {link}"))
+    return told
+
+
+def _complain(message: str) -> None:
+    print(harmless(redact(message)), file=sys.stderr)
+
+
+def tag_leaders(ranking: dict[str, Any], tracking: Any) -> bool:
+    """Until sweep/run.py calls `send_sweep`."""
+    from runner.config.compose import load_config
+    from runner.output.tracking.sweeps import send_sweep
+
+    config = load_config([]).model_copy(update={"tracking": tracking})
+    return send_sweep(ranking, None, config)[1]

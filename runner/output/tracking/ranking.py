@@ -1,0 +1,179 @@
+"""Sets of runs that can be ranked together: the same table, target and metric.
+
+Each set has a saved view of its own, so no later job changes what an earlier link shows. A view
+finds its runs by dataset digest and metric, which the runs of every release have.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from runner.output.results import text
+from runner.output.results.schema import Estimate
+from runner.output.tracking import keys, view
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Experiment, Run
+
+MAX_RUNS = 1000  # the most recent ones, which is one page of MLflow's answers
+_MAX_DIGESTS = 40  # a view must fit in a tag
+# The runs of the first release do not say which way their metric points. It had only these errors.
+_FIRST_RELEASES_ERRORS = re.compile(
+    r"rmse|mse|mae|mape|brier|negative_likelihood_ratio|\w+_(error|loss|deviance)"
+)
+
+
+@dataclass(frozen=True)
+class RunSet:
+    title: str
+    view: str  # the saved view's key
+    runs: list["Run"]  # the leader first
+
+
+def enter(client: "MlflowClient", experiment: "Experiment", run_id: str) -> None:
+    """Give a new run its place. The other runs are read only if it changes theirs."""
+    run = client.get_run(run_id)
+    if not _is_ranked(run):
+        return
+    stored = experiment.tags.get(view.VIEW_TAG + _view_key(run), "")
+    needed = [_digest(run), *(f"curve-{section}" for section in _curves(run))]
+    needed += ["best_model"] * ("best_model" in run.data.tags)
+    if all(part in stored for part in needed):
+        search, score = json.loads(stored)["searchFilter"], keys.score_key(run.data.tags["metric"])
+        order = [f"metrics.`{score}` {'DESC' if _greater_is_better(run) else 'ASC'}", "start_time"]
+        leaders = client.search_runs(
+            [experiment.experiment_id], search, max_results=1, order_by=order
+        )
+        if leaders and leaders[0].info.run_id != run_id:
+            _tag_difference(client, run, leaders[0])
+            return
+    refresh(client, experiment, run)
+
+
+def refresh(client: "MlflowClient", experiment: "Experiment", member: "Run") -> RunSet:
+    """Bring the view of this run's set, and each run's difference from the leader, up to date."""
+
+    def find(search: str) -> list["Run"]:
+        return client.search_runs([experiment.experiment_id], search, max_results=MAX_RUNS)
+
+    metric, table = member.data.tags["metric"], member.data.tags.get(keys.TABLE)
+    same_metric = f"tags.metric = '{metric}'"
+    kin = find(f"{same_metric} AND tags.`{keys.TABLE}` = '{table}'") if table else []
+    digests = list(dict.fromkeys(filter(None, map(_digest, [member, *kin]))))[:_MAX_DIGESTS]
+    search = f"{same_metric} AND datasets.digest IN ({', '.join(map(repr, sorted(digests)))})"
+    greater = _greater_is_better(member)
+    runs = sorted(
+        filter(_is_ranked, find(search)),
+        key=lambda run: (-_score(run) if greater else _score(run), run.info.start_time),
+    )
+    curves = {section: axis for run in runs for section, axis in _curves(run).items()}
+    tags = {key for run in runs for key in run.data.tags}
+    key = _view_key(member)
+    state = view.view_state(search, metric, greater, curves, tags)
+    if experiment.tags.get(view.VIEW_TAG + key) != state:
+        shared(client.set_experiment_tag, experiment.experiment_id, view.VIEW_TAG + key, state)
+    for run in runs:
+        _tag_difference(client, run, runs[0])
+    return RunSet(_title(member), key, runs)
+
+
+def recent_sets(client: "MlflowClient", experiment: "Experiment") -> Iterator[RunSet]:
+    """The experiment's sets, that of the latest run first."""
+    from mlflow.exceptions import MlflowException
+
+    found = client.search_runs([experiment.experiment_id], max_results=MAX_RUNS)
+    for member in one_of_each_set(found):
+        try:
+            yield refresh(client, experiment, member)
+        except MlflowException:  # a user who may only read still gets the views that exist
+            if view.VIEW_TAG + _view_key(member) in experiment.tags:
+                yield RunSet(_title(member), _view_key(member), [])
+
+
+def one_of_each_set(runs: Iterable["Run"]) -> list["Run"]:
+    ranked = list(filter(_is_ranked, runs))
+    # A run of the first release names no table, so a later one with its digest stands in for it.
+    with_table = {_grounds(run): run for run in ranked if keys.TABLE in run.data.tags}
+    members = (
+        run if keys.TABLE in run.data.tags else with_table.get(_grounds(run), run) for run in ranked
+    )
+    return list({_view_key(run): run for run in members}.values())
+
+
+def shared(write: Callable[..., object], *arguments: object) -> None:
+    """Write a row that jobs share. Of two that insert it at once, MLflow refuses one."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        write(*arguments)
+    except MlflowException as error:
+        if error.error_code != "BAD_REQUEST":
+            raise
+        write(*arguments)
+
+
+def _tag_difference(client: "MlflowClient", run: "Run", leader: "Run") -> None:
+    if keys.TABLE not in run.data.tags:  # the first release's runs stay as they are
+        return
+    said = "leader" if run.info.run_id == leader.info.run_id else _difference(run, leader)
+    if run.data.tags.get(keys.VS_LEADER) != said:
+        shared(client.set_tag, run.info.run_id, keys.VS_LEADER, said)
+
+
+def _difference(run: "Run", leader: "Run") -> str:
+    """With its paired interval if a sweep has worked that out, or else with what limits it."""
+    ours, theirs = run.data.tags, leader.data.tags
+    spec = text.precision(Estimate(value=_score(leader)))
+    said = f"{_score(run) - _score(leader):+{spec}}"
+    paired = json.loads(ours.get(keys.PAIRED, "{}"))
+    if paired.get("leader") == leader.info.run_id:
+        interval = text.interval(Estimate(value=None, low=paired["low"], high=paired["high"]), spec)
+        return f"{said} ({interval})" if interval else said
+    if ours.get("positive") != theirs.get("positive", ours.get("positive")):
+        return f"{said} (other positive class)"
+    same_splits = ours.get("split_fingerprint") == theirs.get("split_fingerprint")
+    return said if same_splits else f"{said} (other splits)"
+
+
+def _is_ranked(run: "Run") -> bool:
+    metric = run.data.tags.get("metric", "")
+    is_ours = keys.JOB in run.data.tags and "'" not in metric
+    return is_ours and keys.score_key(metric) in run.data.metrics and bool(_digest(run))
+
+
+def _score(run: "Run") -> float:
+    return run.data.metrics[keys.score_key(run.data.tags["metric"])]
+
+
+def _digest(run: "Run") -> str:
+    datasets = run.inputs.dataset_inputs if run.inputs else []
+    return datasets[0].dataset.digest if datasets else ""
+
+
+def _grounds(run: "Run") -> tuple[str, str]:
+    return _digest(run), run.data.tags["metric"]
+
+
+def _view_key(run: "Run") -> str:
+    grounds = f"{run.data.tags.get(keys.TABLE) or _digest(run)} {run.data.tags['metric']}"
+    return f"cv-runner-{hashlib.sha256(grounds.encode()).hexdigest()[:10]}"
+
+
+def _curves(run: "Run") -> dict[str, str]:
+    return json.loads(run.data.tags.get(keys.CURVES, "{}"))
+
+
+def _greater_is_better(run: "Run") -> bool:
+    if stated := run.data.tags.get(keys.DIRECTION):
+        return json.loads(stated)
+    return not _FIRST_RELEASES_ERRORS.fullmatch(run.data.tags["metric"])
+
+
+def _title(run: "Run") -> str:
+    params = run.data.params
+    target = f", target {params['dataset.target']}" if "dataset.target" in params else ""
+    return f"{params.get('dataset', 'data')}{target}, by {run.data.tags['metric']}"
