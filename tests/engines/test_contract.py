@@ -109,8 +109,10 @@ def assert_like_refit(job, problem):
     [engine] = (engine for engine in ENGINES if job.engine == engine.NAME)
     found, expected = (each.predict(problem, Workers(1)) for each in (engine, refit))
     assert_alike(found, expected, job)
-    if found.training is not None:
-        assert_alike(found.training, expected.training, job)
+    # A distance from norms leaves a row 1e-8 from itself, where it should take all the weight.
+    assert_alike(
+        found.training, expected.training, job._replace(tolerance=max(job.tolerance, 1e-6))
+    )
 
 
 def name(job):

@@ -101,16 +101,24 @@ def _predict(problem: Problem, workers: Workers) -> Predictions:
         samples.append(sample)
         searches = max(searches, count)
 
-    return Predictions(
-        values=_in_grid_order(votings, [arrays.pop("values") for arrays in found]),
-        engine=_road(searches, len(plan.splits)),
-        class_scores=partial(_class_scores, votings, found) if classes else None,
+    values = _in_grid_order(votings, [arrays.pop("values") for arrays in found])
+
+    def predictions(pairs: slice) -> Predictions:
+        votes = [{name: array[pairs] for name, array in arrays.items()} for arrays in found]
+        scores = partial(_class_scores, votings, votes) if classes else None
+        return Predictions(values[pairs], _road(searches, len(plan.splits)), scores)
+
+    held_out = plan.splits.offsets[-1]
+    return replace(
+        predictions(slice(held_out)),
+        training=predictions(slice(held_out, None)) if plan.training_sample else None,
         notices=_tie_notices(votings[0], samples[0], problem.learner.ties),
     )
 
 
 def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers) -> np.ndarray:
     """(pairs, k): each pair's nearest training rows, in order."""
+    problem = replace(problem, plan=replace(problem.plan, scores_training=False))
     layout, table, order = _arrange(problem)
     request = Request(layout, k, _compiles(problem.dataset, layout, k), _only_rows)
     answers = find_neighbours(request, table, distance, Threads(workers).within("rows"))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 BLOCK = 512  # queries that are searched together
+NO_ROW = 2**32 - 1
 _ROW_BITS = np.uint64(28)
 _QUERY_SHIFT = np.uint64(55)
 _DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fraction
@@ -19,7 +20,7 @@ class Nearby(NamedTuple):
     """What a search finds, and what it promises about everything else."""
 
     queries: np.ndarray  # in the search's own order, which may keep near ones together
-    rows: np.ndarray  # (queries, width) uint32, closest first, padded with the query itself
+    rows: np.ndarray  # (queries, width) uint32, closest first, padded with `NO_ROW`
     bounds: np.ndarray  # (queries,): no row left out is closer than this
 
 
@@ -41,9 +42,7 @@ def closest(keys: np.ndarray, queries: np.ndarray, limits: np.ndarray, width: in
 
     rows = first[:, :width].astype(np.uint32) & np.uint32(2 ** int(_ROW_BITS) - 1)
     short = np.flatnonzero(counts < width)
-    rows[short] = np.where(
-        np.arange(width) < counts[short, None], rows[short], queries[short, None]
-    )
+    rows[short] = np.where(np.arange(width) < counts[short, None], rows[short], NO_ROW)
 
     distance_bits = first[:, width] & np.uint64(2 ** int(_QUERY_SHIFT) - 1)
     left_out = (distance_bits >> _ROW_BITS << _DROPPED_BITS).view(np.float64)

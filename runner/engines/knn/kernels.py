@@ -46,7 +46,7 @@ def lane(step: Any) -> Any:
 
 def measure(  # noqa: C901 - one body, so that the compiler sees all its loops together
     points: np.ndarray,  # (rows, columns)
-    folds: np.ndarray,  # (rounds, rows)
+    folds: np.ndarray,  # (rounds, rows + 1): the last row is excluded, and stands for padding
     queries: np.ndarray,  # (queries,)
     nearby: np.ndarray,  # (queries, width)
     splits: np.ndarray,  # (queries, depth): the splits that hold each query out
@@ -68,12 +68,12 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
         for r in range(depth):
             split, round_ = splits[i, r], rounds[i, r]
             for m in each(width):
-                fold = folds[round_, rows[m, i]]
+                fold = folds[round_, np.minimum(rows[m, i], len(points))]
                 total[m, r, i] = _START[1 * ((fold == split) | (fold == EXCLUDED))]
         for start in range(0, columns, slab):
             size, query = min(slab, columns - start), queries[i]
             for m in each(width):
-                row = rows[m, i]
+                row = np.minimum(rows[m, i], len(points) - 1)
                 for j in range(size):
                     at = np.uint32(start + j)  # an unsigned index needs no wrap-around check
                     gap = points[row, at] - np.float64(points[query, at])

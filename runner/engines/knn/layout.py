@@ -11,11 +11,18 @@ from runner.splits.plan import EXCLUDED, Plan, Splits
 class Layout:
     splits: Splits
     rank: np.ndarray  # the new number of each of the plan's training rows
-    folds: np.ndarray  # `splits.folds` and `splits.pair_rows`, in the new numbers
-    pair_rows: np.ndarray
+    folds: np.ndarray  # `splits.folds` in the new numbers, and a last, excluded row for padding
+    pair_rows: np.ndarray  # the plan's pairs, then those of its training sample
+    pair_splits: np.ndarray
 
-    def pairs_of(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of these splits, and where each split's begin."""
+    def pairs_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Every pair that these splits must predict."""
+        held_out = self.splits.offsets[-1]
+        sampled = held_out + np.flatnonzero(np.isin(self.pair_splits[held_out:], chosen))
+        return np.concatenate([self.held_out_by(chosen)[0], sampled])
+
+    def held_out_by(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out pairs of these splits, and where each split's begin."""
         starts = self.splits.offsets[chosen]
         sizes = self.splits.offsets[chosen + 1] - starts
         return ranges(starts, sizes), np.concatenate([[0], np.cumsum(sizes)])
@@ -34,8 +41,12 @@ class Layout:
 def lay_out(plan: Plan, order: np.ndarray) -> Layout:
     rank = np.empty(len(order), np.int64)
     rank[order] = np.arange(len(rank))
-    folds = np.ascontiguousarray(plan.splits.folds[:, order], np.int32)
-    return Layout(plan.splits, rank, folds, rank[plan.splits.pair_rows])
+    splits, sample = plan.splits, plan.training_sample
+    folds = np.full((len(splits.folds), len(order) + 1), EXCLUDED, np.int32)
+    folds[:, :-1] = splits.folds[:, order]
+    rows = np.concatenate([splits.pair_rows, *sample.values()])
+    owners = (np.full(len(sampled), split, np.int32) for split, sampled in sample.items())
+    return Layout(splits, rank, folds, rank[rows], np.concatenate([splits.pair_splits, *owners]))
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

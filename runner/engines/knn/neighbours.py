@@ -34,7 +34,7 @@ class _Family:
     crowds: np.ndarray
 
     def serving(self, pairs: np.ndarray) -> "_Family":
-        splits = np.flatnonzero(np.bincount(self.request.layout.splits.pair_splits[pairs]))
+        splits = np.flatnonzero(np.bincount(self.request.layout.pair_splits[pairs]))
         return replace(self, space=self.space.only(splits))
 
     def search_for(self, pairs: np.ndarray, width: int) -> Search:
@@ -65,14 +65,14 @@ def _solve_family(
         yield Searched(1)
         yield from sparse_neighbours(request, space, distance)
         return
-    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(splits)[0]
+    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(splits)
     pairs, digest = leading_pairs(crowds, request.layout, pairs, request.digest)
     family = _Family(replace(request, digest=digest), space, crowds)
     if len(splits) > 1:
         pairs = yield from _solve_together(family, pairs, threads)
     else:
         yield Searched(1)
-    by_split = [pairs[places] for places in gather(request.layout.splits.pair_splits[pairs])]
+    by_split = [pairs[places] for places in gather(request.layout.pair_splits[pairs])]
     yield from _spread(_solve_alone, family, by_split, threads.within(pairs))
 
 
@@ -90,7 +90,7 @@ def _solve_together(
     pairs = yield from _pass(family, search, pairs, width, threads)
     hopeless = _better_alone(layout, pairs)
     alone, pairs = pairs[hopeless], pairs[~hopeless]
-    yield Searched(1 + len(np.unique(layout.splits.pair_splits[alone])))
+    yield Searched(1 + len(np.unique(layout.pair_splits[alone])))
     for wider in (2 * width, 8 * width, len(search.trained)):
         if len(pairs) and _widening_pays(layout, pairs, wider / len(search.trained)):
             pairs = yield from _pass(family, search, pairs, wider, threads)
@@ -125,7 +125,7 @@ def _pass(
 
 def _first_width(layout: Layout, splits: np.ndarray, k: int) -> int:
     """Enough nearby rows that nearly every pair has K left after its split has taken its share."""
-    kept = layout.splits.train_sizes[splits].min() / layout.folds.shape[1]
+    kept = layout.splits.train_sizes[splits].min() / len(layout.rank)
     return 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
 
 
@@ -161,13 +161,13 @@ def _widening_pays(layout: Layout, unproven: np.ndarray, share: float) -> bool:
 
     Preparing a split's own search costs about as much as ranking all rows for three queries.
     """
-    queries, splits = layout.pair_rows[unproven], layout.splits.pair_splits[unproven]
+    queries, splits = layout.pair_rows[unproven], layout.pair_splits[unproven]
     return len(np.unique(queries)) * share <= 3 * len(np.unique(splits))
 
 
 def _better_alone(layout: Layout, unproven: np.ndarray) -> np.ndarray:
     """Pairs whose split has so many unproven that a search under its own weights pays."""
-    splits = layout.splits.pair_splits[unproven]
+    splits = layout.pair_splits[unproven]
     counts = np.bincount(splits)[splits]
     return counts > np.maximum(64, np.diff(layout.splits.offsets)[splits] / 4)
 

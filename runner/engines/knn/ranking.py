@@ -65,7 +65,7 @@ def attempt(
 def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.ndarray]:
     request, space = shared
     layout, run = request.layout, kernels.load(request.compiled)
-    splits = layout.splits.pair_splits[block.pairs]
+    splits = layout.pair_splits[block.pairs]
     weights = space.weights[np.searchsorted(space.splits, splits)]
     queries, rounds = layout.pair_rows[block.pairs[:, 0]], layout.splits.rounds[splits]
     if short := -weights.shape[2] % 4:

@@ -77,11 +77,11 @@ def _bases(layout: Layout, chosen: np.ndarray) -> Iterator[_Base]:
         rows = layout.trained(chosen)
         yield _Base(np.array([0]), rows, csr_array((1, len(rows))))
         return
-    pairs, offsets = layout.pairs_of(chosen)
+    pairs, offsets = layout.held_out_by(chosen)
     shape = (len(chosen), len(layout.rank))
     held = csr_array((np.ones(len(pairs)), layout.pair_rows[pairs], offsets), shape)
     # Excluded rows are left out from the start, so that not even rounding depends on them.
-    usable, rounds = layout.folds != EXCLUDED, layout.splits.rounds[chosen]
+    usable, rounds = layout.folds[:, :-1] != EXCLUDED, layout.splits.rounds[chosen]
     for places in gather(equal_rows(np.packbits(usable, axis=1))[rounds]):
         mask = usable[rounds[places[0]]]
         if mask.all():

@@ -7,7 +7,7 @@ import numpy as np
 
 from runner.engines.knn import tiles
 from runner.engines.knn.coordinates import Coordinates, place
-from runner.engines.knn.hits import Nearby
+from runner.engines.knn.hits import NO_ROW, Nearby
 from runner.engines.knn.threads import Threads
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Search:
     def find(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
         """Rows near each query. The bounds are on the exact distance, to the power p."""
         if width >= len(self.trained):
-            rows = np.repeat(queries.astype(np.uint32)[:, None], width, axis=1)
+            rows = np.full((len(queries), width), NO_ROW, np.uint32)
             rows[:, : len(self.trained)] = self.trained
             return Nearby(queries, rows, np.full(len(queries), np.inf))
         queries, rows, bounds = self.method.search(queries, width, threads)

@@ -90,7 +90,7 @@ class RefittedTable:
         return list(np.arange(len(layout.splits))[:, None])
 
     def space(self, layout: Layout, family: np.ndarray, distance: Distance) -> Space:
-        rows = layout.trained(family), layout.pair_rows[layout.pairs_of(family)[0]]
+        rows = layout.trained(family), layout.pair_rows[layout.pairs_of(family)]
         parts = self.tables.split(*rows)
         places = np.zeros(len(layout.rank), int)  # rows on neither side are never looked at
         places[np.concatenate(rows)] = np.arange(sum(map(len, rows)))

@@ -15,7 +15,7 @@ _BLOCK_CELLS = 1_000_000
 
 def sparse_neighbours(request: Request, space: Space, distance: Distance) -> Iterator[Any]:
     layout = request.layout
-    trained, pairs = layout.trained(space.splits), layout.pairs_of(space.splits)[0]
+    trained, pairs = layout.trained(space.splits), layout.pairs_of(space.splits)
     others, keep = space.points[trained], min(request.k + 1, len(trained))
     metric = "cosine" if distance.cosine else "manhattan" if distance.p == 1 else "euclidean"
     step = max(1, _BLOCK_CELLS // len(trained))

@@ -45,7 +45,7 @@ def leading_pairs(
     inside = np.flatnonzero(kinds >= 0)
     if not len(inside):
         return pairs, digest
-    cells = kinds[inside] * len(layout.splits) + layout.splits.pair_splits[pairs[inside]]
+    cells = kinds[inside] * len(layout.splits) + layout.pair_splits[pairs[inside]]
     _, first, inverse = np.unique(cells, return_index=True, return_inverse=True)
     leaders = pairs.copy()
     leaders[inside] = pairs[inside[first]][inverse]
