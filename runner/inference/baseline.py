@@ -3,7 +3,8 @@
 import numpy as np
 
 from runner.data.dataset import Dataset
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
 from runner.metrics.metric import Metric, Response
 from runner.splits.plan import EXCLUDED, Plan
 
@@ -30,17 +31,18 @@ def priors_by_split(dataset: Dataset, plan: Plan, held: HeldOut) -> np.ndarray:
 
 
 def score_baseline(metric: Metric, held: HeldOut, priors: np.ndarray) -> FoldScores:
-    def by_pair(values: np.ndarray) -> np.ndarray:
-        if len(values) == 1:
-            return np.broadcast_to(values, (len(held.y), *values.shape[1:]))
-        return values[held.split]
-
-    y_pred = by_pair(priors.argmax(axis=1) if held.n_classes else priors[:, 0])
+    y_pred = _by_pair(held, priors.argmax(axis=1) if held.n_classes else priors[:, 0])
     if metric.needs == "values":
         return metric.measure(held, y_pred[:, None])
     if metric.needs == "ranks":
         # One constant for all splits, or pooled scores would rank the splits. Zeros cost least.
         priors = priors.mean(axis=0, keepdims=True) * (metric.scorer is not None)
     if metric.needs == "decisions":
-        return metric.measure(held, Response(by_pair(2 * priors - 1), None, y_pred))
-    return metric.measure(held, Response(by_pair(priors), np.ones(len(held.y)), y_pred))
+        return metric.measure(held, Response(_by_pair(held, 2 * priors - 1), None, y_pred))
+    return metric.measure(held, Response(_by_pair(held, priors), np.ones(len(held.y)), y_pred))
+
+
+def _by_pair(held: HeldOut, values: np.ndarray) -> np.ndarray:
+    if len(values) == 1:
+        return np.broadcast_to(values, (len(held.y), *values.shape[1:]))
+    return values[held.split]

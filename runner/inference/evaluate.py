@@ -7,70 +7,40 @@ import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
-from runner.inference.baseline import prior, priors_by_split, score_baseline
-from runner.inference.compare import difference_from, differences_from, evidence_of, level_with
-from runner.inference.evaluation import Estimate, Evaluation, MetricScores, ModelBest, Nested
-from runner.inference.intervals import Uncertainty, fold_variance, interval, uncertainty
+from runner.inference.baseline import prior, priors_by_split
+from runner.inference.compare import differences_from, paired_statistics
+from runner.inference.estimates import Scored, baselines, estimates, most_clusters, with_intervals
+from runner.inference.evaluation import Estimate, Evaluation, ModelBest, Nested
+from runner.inference.notices import edge_notices, pooling_notices, undefined_notices
 from runner.inference.selection import (
-    BootstrapSelection,
+    Bootstrap,
     SelectionRule,
-    bootstrap_selection,
-    edge_notices,
     make_rule,
+    merits,
+    possible_winners,
 )
 from runner.learners.grid import Grid
-from runner.messages import InputError, Notice
-from runner.metrics.held_out import (
-    FEW_CLUSTERS,
-    MANY_CLUSTERS,
-    FoldScores,
-    HeldOut,
-    held_out_by,
-    one_split,
-)
-from runner.metrics.measure import measure, of_choices
+from runner.messages import InputError, Message
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut, held_out_by, one_split
+from runner.metrics.measure import measure, of_choices, perfect_score
 from runner.metrics.metric import Metric
 from runner.splits.plan import Plan
 
 
-@dataclass(frozen=True, eq=False)
-class _Scored:
-    """One metric on some held-out rows, with its intervals."""
-
-    metric: Metric
-    result: FoldScores
-    sure: Uncertainty
-    baseline: float
-
-    def estimate(self, candidate: int = 0, value: float | None = None) -> Estimate:
-        """A candidate's score, or another value that is as uncertain."""
-        values = self.result.mean if value is None else np.full_like(self.result.mean, value)
-        ends = interval(self.metric, values, self.sure, self.baseline)
-        value, low, high = (float(array[candidate]) for array in (values, *ends))
-        return Estimate(value, low, high, self.sure.method)
-
-    def table(self) -> MetricScores:
-        result = self.result
-        folds, count, std = result.folds, len(result.folds), None
-        if not count:
-            folds = np.broadcast_to(np.nan, (len(result.defined), len(result.mean)))
-        elif result.pooled:
-            folds = np.full((len(result.defined), len(result.mean)), np.nan)
-            folds[result.defined] = result.folds
-        elif count > 1:
-            std = np.sqrt(fold_variance(folds) * (count - 1) / count)  # as GridSearchCV's
-        low, high = interval(self.metric, result.mean, self.sure, self.baseline)
-        return MetricScores(folds, result.mean, std, low, high, result.pooled, self.sure.method)
-
-
 def check_defined(dataset: Dataset, plan: Plan, metrics: Sequence[Metric]) -> None:
     """Refuse, before any fit, a metric that the held-out rows themselves cannot define."""
-    doubtful = [metric for metric in metrics if metric.needs != "values" or metric.name == "r2"]
-    if doubtful:
-        held = held_out_by(dataset, plan, plan.main, 1)
-        priors = priors_by_split(dataset, plan, held)
-        for metric in doubtful:
-            _require_defined(metric, score_baseline(metric, held, priors))
+    splits = plan.splits
+    held_out = splits.pair_rows[: splits.offsets[len(plan.main)]]
+    if np.ptp(dataset.y[plan.train[held_out]]):
+        return
+    held = held_out_by(dataset, plan, plan.main, 1)
+    for metric in metrics:
+        if np.isnan(perfect_score(metric, held)):
+            raise InputError(
+                f"scoring={metric.name} is not defined on the held-out rows, whose target has "
+                "only one value. Hold out more rows, or use another metric."
+            )
 
 
 def evaluate(
@@ -82,45 +52,63 @@ def evaluate(
     select: str,
     seed: int,
 ) -> Evaluation:
-    """Score every candidate and choose one, from the training rows alone."""
-    first, clusters = metrics[0], _most_clusters(metrics)
+    """Score every candidate and choose one, from the training rows alone.
+
+    Raises
+    ------
+    InputError
+        If there is a choice to make, and the first metric is undefined for every candidate.
+    """
+    first, clusters = metrics[0], most_clusters(metrics)
     held = held_out_by(dataset, plan, plan.main, clusters)
-    inner = [(first, held_out_by(dataset, plan, fold.inner, clusters)) for fold in plan.outer]
-    wanted = [(metric, held) for metric in metrics] + inner
-    results = measure(wanted, predictions)
-    for (metric, _), result in zip(wanted, results, strict=True):
-        _require_defined(metric, result)
+    inner = [
+        held_out_by(dataset, plan, fold.inner, 1 if select == "best" else clusters)
+        for fold in plan.outer
+    ]
+    results = measure([(m, held) for m in metrics] + [(first, each) for each in inner], predictions)
+    scores, inner_scores = results[0], results[len(metrics) :]
+    if len(grid) > 1 and np.isnan(scores.mean).all():
+        start = f"scoring={first.name} is undefined for every candidate: "
+        raise InputError(Message(start, scores.reason, ". Use another metric, or another model."))
 
-    baselines = _baselines(metrics, held, priors_by_split(dataset, plan, held))
-    scored = _with_intervals(held, results[: len(metrics)], baselines)
-    result = results[0]
-    rule = make_rule(select, first.sign, result, grid)
-    best = int(rule.choose(result.mean))
+    chance = baselines(metrics, held, priors_by_split(dataset, plan, held))
+    scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], chance)
+    rule = make_rule(select, first.sign, held, scores, grid)
+    resample = len(grid) > 1 and len(held.clusters) > 1
+    bootstrap = Bootstrap.of(held.clusters.shares, len(held.sizes), seed) if resample else None
+    choice = _Choice.of(first, held, scores, rule, bootstrap)
+    best = choice.best
 
-    corrected, optimism = None, 0.0
-    if len(grid) > 1 and len(held.clusters) > 1:
-        corrected = _corrected(scored, bootstrap_selection(rule, result, held.clusters, seed), best)
-        optimism = abs(result.mean[best] - corrected[first.name].value)
-    nested = None
+    corrected = nested = None
+    if bootstrap is not None:
+        corrected = {one.metric.name: choice.corrected(one, bootstrap) for one in scored}
     if plan.outer:
-        inner_results = results[len(metrics) :]
-        nested = _nested(select, dataset, plan, grid, predictions, inner_results, baselines)
-    evidence = evidence_of(first.sign, held, result, best, optimism)
-    guessing = evidence_of(first.sign, held, baselines[0].result, 0, 0.0)
+        choices = tuple(
+            int(make_rule(select, first.sign, rows, each, grid).choose(each.mean))
+            for rows, each in zip(inner, inner_scores, strict=True)
+        )
+        nested = _nested(dataset, plan, predictions, choices, inner_scores, chance)
+    guessing = paired_statistics(first, held, chance[0].scores)
+    against_baseline = differences_from(0, [guessing, choice.statistics])[1]
     return Evaluation(
-        scores={one.metric.name: one.table() for one in scored},
+        scores={one.metric.name: one.table(best) for one in scored},
         best=best,
-        level_with_best=level_with(best, held, result),
-        by_model=_by_model(grid, rule, held, result, best, seed),
+        level_with_best=tuple(
+            int(c) for c in possible_winners(first, held, scores, seed) if c != best
+        ),
+        by_model=_by_model(grid, scored[0], rule, bootstrap, best),
         corrected=corrected,
-        baseline=_estimates(baselines),
-        against_baseline=difference_from(guessing, evidence)
-        if np.isfinite(guessing["score"])
+        baseline=estimates(chance),
+        against_baseline=against_baseline
+        if np.isfinite([guessing["score"], scores.mean[best]]).all()
         else None,
         nested=nested,
-        training=_training_scores(dataset, plan, first, predictions),
-        evidence=evidence,
-        notices=edge_notices(grid, first.sign * result.mean) + _pooling_notices(held, scored),
+        training_scores=training_scores(dataset, plan, metrics, predictions.training),
+        error_shapes={one.metric.name: one.sure.shape(best) for one in scored},
+        evidence=choice.statistics,
+        notices=edge_notices(grid, merits(first.sign, scores.mean))
+        + pooling_notices(scored, best)
+        + undefined_notices(scored),
     )
 
 
@@ -129,134 +117,118 @@ def score_test(
     plan: Plan,
     metrics: Sequence[Metric],
     tested: Predictions,
+    evaluation: Evaluation | None = None,
 ) -> dict[str, Estimate]:
-    """The final model's scores, less any that the test rows do not define (AUC of one class)."""
-    held = one_split(dataset, plan, plan.test, _most_clusters(metrics))
-    priors = prior(dataset, dataset.y[plan.train])[None]
+    """The final model's scores, less any that are undefined (AUC of one class).
+
+    The intervals allow for the tails and the persistence of the errors in `evaluation`.
+    """
+    held = one_split(dataset, plan, plan.test, most_clusters(metrics))
+    chance = baselines(metrics, held, prior(dataset, dataset.y[plan.train])[None])
     results = measure([(metric, held) for metric in metrics], tested)
-    baselines = _baselines(metrics, held, priors)
-    return _estimates(_with_intervals(held, results, baselines))
+    known = evaluation.error_shapes if evaluation else None
+    return estimates(with_intervals(held, results, tested.values, chance, known))
+
+
+def training_scores(
+    dataset: Dataset, plan: Plan, metrics: Sequence[Metric], training: Predictions | None
+) -> dict[str, np.ndarray]:
+    """Each candidate's scores on `Plan.training_sample`, as `validation_curve` averages them."""
+    if training is None:
+        return {}
+    sample = plan.training_sample
+    sizes = np.array([len(rows) for rows in sample.values()])
+    held = one_split(dataset, plan, plan.train[np.concatenate(list(sample.values()))], 1)
+    held = replace(held, sizes=sizes)
+    metrics = [m for m in metrics if m.needs == "values" or training.class_scores is not None]
+    # Samples of the training rows are small, and so are pooled wherever folds would be.
+    whole = np.array_equal(sizes, plan.splits.train_sizes[list(sample)])
+    found = {}
+    for metric, scores in zip(
+        metrics, measure([(m, held) for m in metrics], training), strict=True
+    ):
+        means = scores.folds.mean(axis=0) if whole and scores.defined.all() else scores.mean
+        found[metric.name] = np.where(np.isnan(means), scores.mean, means)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Choice:
+    """A winner among some candidates, and the winner of each bootstrap draw."""
+
+    metric: Metric
+    best: int
+    redrawn: np.ndarray
+    statistics: dict[str, np.ndarray]
+
+    @staticmethod
+    def of(
+        metric: Metric,
+        held: HeldOut,
+        scores: FoldScores,
+        rule: SelectionRule,
+        bootstrap: Bootstrap | None,
+    ) -> "_Choice":
+        best, redrawn, optimism = int(rule.choose(scores.mean)), np.empty(0, int), 0.0
+        if bootstrap is not None:
+            redrawn = rule.choose(bootstrap.scores(scores.mean, scores.influence))
+            value = bootstrap.corrected(redrawn, scores.mean, scores.influence, best)
+            value = float(np.clip(value, metric.low, metric.high))
+            # Choosing the best cannot make its score too low, whatever the draws say.
+            optimism = max(metric.sign * (scores.mean[best] - value), 0)
+        return _Choice(
+            metric, best, redrawn, paired_statistics(metric, held, scores, best, optimism, redrawn)
+        )
+
+    def corrected(self, one: Scored, bootstrap: Bootstrap) -> Estimate:
+        metric, means = one.metric, one.scores.mean
+        if metric is self.metric:
+            value = means[self.best] - metric.sign * self.statistics["luck"]
+        else:
+            value = bootstrap.corrected(self.redrawn, means, one.scores.influence, self.best)
+        found = one.estimate(self.best, float(np.clip(value, metric.low, metric.high)))
+        if np.isnan(found.low):
+            return found
+        return replace(found, method=f"bootstrap bias correction; {found.method}")
 
 
 def _by_model(
-    grid: Grid, rule: SelectionRule, held: HeldOut, result: FoldScores, best: int, seed: int
+    grid: Grid, first: Scored, rule: SelectionRule, bootstrap: Bootstrap | None, best: int
 ) -> tuple[ModelBest, ...]:
     if len(grid.names) == 1:
         return (ModelBest(grid.names[0], best, None),)
-    chosen, statistics = [], []
-    for model in range(len(grid.names)):
-        own = np.flatnonzero(grid.models == model)
-        own_rule, scores = rule.among(own), result.among(own)
-        choice, optimism = int(own_rule.choose(scores.mean)), 0.0
-        if len(own) > 1 and len(held.clusters) > 1:
-            value = bootstrap_selection(own_rule, scores, held.clusters, seed).corrected(
-                scores, choice
-            )
-            optimism = max(rule.sign * (scores.mean[choice] - value), 0)
-        chosen.append(int(own[choice]))
-        statistics.append(evidence_of(rule.sign, held, scores, choice, optimism))
-    differences = differences_from(int(grid.models[best]), statistics)
-    return tuple(map(ModelBest, grid.names, chosen, differences))
-
-
-def _most_clusters(metrics: Sequence[Metric]) -> int:
-    return FEW_CLUSTERS if any(metric.scorer is not None for metric in metrics) else MANY_CLUSTERS
-
-
-def _require_defined(metric: Metric, result: FoldScores) -> None:
-    if not np.isfinite(result.mean).all():
-        raise InputError(
-            f"scoring={metric.name} is not defined on the held-out rows, "
-            "as happens when they lack a class or are all of one value. "
-            "Hold out more rows, or use another metric."
-        )
-
-
-def _baselines(metrics: Sequence[Metric], held: HeldOut, priors: np.ndarray) -> list[_Scored]:
-    results = ((metric, score_baseline(metric, held, priors)) for metric in metrics)
-    return [
-        _Scored(m, result, uncertainty(m, held, result), result.mean[0]) for m, result in results
+    members = [np.flatnonzero(grid.models == model) for model in range(len(grid.names))]
+    choices = [
+        _Choice.of(first.metric, first.held, first.scores.among(own), rule.among(own), bootstrap)
+        for own in members
     ]
-
-
-def _with_intervals(
-    held: HeldOut, results: Sequence[FoldScores], baselines: Sequence[_Scored]
-) -> list[_Scored]:
-    return [
-        replace(baseline, result=result, sure=uncertainty(baseline.metric, held, result))
-        for result, baseline in zip(results, baselines, strict=True)
-    ]
-
-
-def _estimates(scored: Sequence[_Scored]) -> dict[str, Estimate]:
-    return {one.metric.name: one.estimate() for one in scored if np.isfinite(one.result.mean[0])}
-
-
-def _corrected(
-    scored: Sequence[_Scored], bootstrap: BootstrapSelection, best: int
-) -> dict[str, Estimate]:
-    estimates = {}
-    for one in scored:
-        metric, won = one.metric, one.result.mean[best]
-        value = float(np.clip(bootstrap.corrected(one.result, best), metric.low, metric.high))
-        if one is scored[0] and metric.sign * (value - won) > 0:
-            value = won  # winning is never bad optimism
-        method = f"bootstrap bias correction; {one.sure.method}"
-        estimates[metric.name] = replace(one.estimate(best, value), method=method)
-    return estimates
+    differences = differences_from(int(grid.models[best]), [each.statistics for each in choices])
+    winners = (int(own[each.best]) for own, each in zip(members, choices, strict=True))
+    return tuple(map(ModelBest, grid.names, winners, differences))
 
 
 def _nested(
-    select: str,
     dataset: Dataset,
     plan: Plan,
-    grid: Grid,
     predictions: Predictions,
+    choices: tuple[int, ...],
     inner: Sequence[FoldScores],
-    baselines: Sequence[_Scored],
+    chance: Sequence[Scored],
 ) -> Nested:
-    """Choose on each outer fold's inner splits, and score that choice on the outer fold."""
-    metrics = [baseline.metric for baseline in baselines]
-    choices = tuple(
-        int(make_rule(select, metrics[0].sign, result, grid).choose(result.mean))
-        for result in inner
-    )
+    """Score the choice of each outer fold's inner splits on that fold."""
+    metrics = [one.metric for one in chance]
     splits = np.array([fold.split for fold in plan.outer])
-    held = held_out_by(dataset, plan, splits, _most_clusters(metrics))
+    held = held_out_by(dataset, plan, splits, most_clusters(metrics))
     chosen = of_choices(predictions, held, choices, metrics)
     held = replace(held, pairs=slice(None))
-    scored = _with_intervals(held, measure([(m, held) for m in metrics], chosen), baselines)
+    scored = with_intervals(
+        held, measure([(m, held) for m in metrics], chosen), chosen.values, chance
+    )
     tables = {one.metric.name: one.table() for one in scored}
     return Nested(
-        scores=_estimates(scored),
+        scores=estimates(scored),
         std={name: None if t.std is None else float(t.std[0]) for name, t in tables.items()},
         choices=choices,
         outer={name: table.folds[:, 0] for name, table in tables.items()},
-        inner=np.array([result.mean for result in inner]),
+        inner=np.array([scores.mean for scores in inner]),
     )
-
-
-def _training_scores(
-    dataset: Dataset, plan: Plan, metric: Metric, predictions: Predictions
-) -> np.ndarray | None:
-    if predictions.training is None:
-        return None
-    sample = plan.training_sample.values()
-    held = one_split(dataset, plan, plan.train[np.concatenate(list(sample))], 1)
-    held = replace(held, sizes=np.array([len(rows) for rows in sample]))
-    scores = measure([(metric, held)], predictions.training)[0].mean
-    return scores if np.isfinite(scores).all() else None
-
-
-def _pooling_notices(held: HeldOut, scored: Sequence[_Scored]) -> tuple[Notice, ...]:
-    """Folds of one row are pooled as a matter of course; for larger ones, say why."""
-    pooled = [one for one in scored if one.result.pooled]
-    if not pooled or held.sizes.max() == 1:
-        return ()
-    lacking = np.count_nonzero(~pooled[0].result.defined)
-    cause = "lack a class" if held.n_classes else "have too few different values"
-    message = (
-        f"{lacking:,} of {len(held.sizes):,} folds {cause}, so scores are pooled over all "
-        f"held-out rows for {', '.join(one.metric.name for one in pooled)}."
-    )
-    return (Notice("pooled", message),)

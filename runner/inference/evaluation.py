@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.inference.compare import Difference
+from runner.inference.intervals import ErrorShape
 from runner.messages import Notice
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score with its 95% interval."""
+    """A score with its 95% interval, whose ends are NaN where none would hold."""
 
     value: float
     low: float
     high: float
-    method: str  # the interval's method, in words
+    method: str  # the interval's method in words, or "no interval: " and the reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +24,12 @@ class MetricScores:
     """One metric over the main splits, for every candidate."""
 
     folds: np.ndarray  # (splits, candidates); NaN where a fold cannot define the metric
-    mean: np.ndarray  # (candidates,), never NaN
-    std: np.ndarray | None  # over folds; None for one split or a pooled metric
+    mean: np.ndarray  # (candidates,); NaN where it is undefined
+    std: np.ndarray | None  # over folds; None for one split, or if a fold lacks a score
     low: np.ndarray
     high: np.ndarray
-    pooled: bool  # `mean` is over all held-out rows at once, not a mean of `folds`
-    method: str
+    pooled: bool  # the winner's `mean` is over all held-out rows at once, not a mean of `folds`
+    method: str  # as `Estimate.method`, for the winner
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,18 @@ class Evaluation:
 
     scores: dict[str, MetricScores]
     best: int
-    level_with_best: tuple[int, ...]  # the other candidates that cannot be told from it
+    level_with_best: tuple[int, ...]  # the other candidates that could be the best
     by_model: tuple[ModelBest, ...]  # in the order of `Grid.names`
     corrected: dict[str, Estimate] | None
     baseline: dict[str, Estimate]
     against_baseline: Difference | None  # the winner less the baseline, on the first metric
     nested: Nested | None
-    training: np.ndarray | None  # (candidates,): the first metric on rows that were fitted
+    training_scores: dict[str, np.ndarray]  # (candidates,), on rows that were fitted
+    error_shapes: dict[str, ErrorShape]  # the winner's, for the intervals of its test scores
     evidence: dict[str, np.ndarray]  # what a paired comparison with another job needs
     notices: tuple[Notice, ...]
+
+    @property
+    def training(self) -> np.ndarray | None:
+        """The first metric's training scores."""
+        return self.training_scores.get(next(iter(self.scores)))

@@ -1,11 +1,16 @@
-"""95% intervals: how far a score may be off, and how that bends near the ends of its range."""
+"""95% intervals: how far a score may be off, and how that bends near the ends of its range.
+
+The tuned constants were set on the simulations of benchmarks/coverage.py.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.inference.dependence import persistence
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import TIME_BLOCKS, HeldOut, effective_count
 from runner.metrics.metric import Metric
 
 ALPHA = 0.05
@@ -15,81 +20,173 @@ Z = float(ndtri(1 - ALPHA / 2))
 # Nadeau and Bengio's correction comes to under leave-one-out.
 OVERLAP = 2.0
 
+# Student's quantile for a few folds guards against their agreeing by accident. The clusters'
+# variance already does that, so the folds get this many more degrees of freedom.
+EXTRA_DEGREES = 6
+
+MIN_CLUSTERS = 2.5  # effective ones: three that are not too uneven
+MIN_SPELLS = 15  # of persistent errors, in the scored period
+PERSISTENT = 3.0  # an autocorrelation time that independent errors seldom show
+SKEW_REACH = 10.0  # standard errors added on the side of large errors, per squared skewness
+MIN_SKEW = 1.0  # errors have a floor and no ceiling, whatever a few clusters show
+MOST_SKEW = 0.8  # of a mean; beyond it one cluster is the whole spread
+
+
+@dataclass(frozen=True)
+class ErrorShape:
+    """What a model's validation errors show, and the fewer test rows may hide by chance."""
+
+    skewness: float = 0.0  # of one independent cluster's influence
+    persistence: float = 0.0  # the autocorrelation time in rows; 0 if errors do not persist
+
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
     """How sure each candidate's score is."""
 
-    margin: np.ndarray  # half the width of the symmetric interval
+    margin: np.ndarray  # half the width of the symmetric interval; NaN where none would hold
+    far_margin: np.ndarray  # that on the side of large errors, where they have no bound
     trials: np.ndarray  # the rows that the score rests on
     independent: np.ndarray  # how many independent observations those are worth, at the least
     method: str
+    reason: str  # why a margin is NaN
+    skewness: np.ndarray  # as in `ErrorShape`
+    persistence: np.ndarray
+
+    def shape(self, candidate: int) -> ErrorShape:
+        return ErrorShape(float(self.skewness[candidate]), float(self.persistence[candidate]))
+
+    def describe(self, candidate: int) -> str:
+        return f"no interval: {self.reason}" if np.isnan(self.margin[candidate]) else self.method
 
 
-def t_quantile(degrees: np.ndarray) -> np.ndarray:
-    return stdtrit(degrees, 1 - ALPHA / 2)
+def t_quantile(degrees: np.ndarray | float, alpha: np.ndarray | float = ALPHA) -> np.ndarray:
+    return -stdtrit(degrees, np.divide(alpha, 2))
 
 
 def fold_variance(folds: np.ndarray) -> np.ndarray:
-    """The sample variance over folds, without a second array of their size."""
-    mean = folds.mean(axis=0)
-    blocks = (folds[start : start + 4096] - mean for start in range(0, len(folds), 4096))
-    return np.sum([np.einsum("ij,ij->j", block, block) for block in blocks], 0) / (len(folds) - 1)
+    return folds.var(axis=0, ddof=1)
 
 
-def cluster_variance(influence: np.ndarray) -> np.ndarray:
+def leverage(shares: np.ndarray) -> np.ndarray:
+    """What a cluster's influence is scaled by: a large one draws the score towards itself."""
+    return 1 / np.sqrt(np.maximum(1 - shares, np.finfo(float).eps))[:, None]
+
+
+def cluster_variance(influence: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The variance that resampling the clusters gives a score, to first order."""
-    return (influence**2).sum(axis=0) * len(influence) / max(len(influence) - 1, 1)
+    return np.sum((influence * leverage(shares)) ** 2, axis=0)
+
+
+def cluster_degrees(held: HeldOut) -> float:
+    return min(held.clusters.independent, len(held.clusters)) - 1
 
 
 def standard_error(
-    folds: np.ndarray, influence: np.ndarray, splits: int, test_to_train: float
+    folds: np.ndarray,
+    by_clusters: np.ndarray,
+    degrees: np.ndarray | float,
+    test_to_train: float,
+    extra_degrees: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of scores or of paired differences, with its degrees of freedom. `folds` may be empty.
 
     It is Nadeau and Bengio's, unless the clusters give a wider interval: a few folds can agree by
     accident, and repeats make the folds look surer than the same rows allow.
     """
-    by_clusters = np.sqrt(_overlap(splits) * cluster_variance(influence))
-    of_clusters = np.full(len(by_clusters), max(len(influence) - 1, 1))
+    of_clusters = np.broadcast_to(np.maximum(degrees, 1), by_clusters.shape)
     if len(folds) < 2:
         return by_clusters, of_clusters
     by_folds = np.sqrt((1 / len(folds) + test_to_train) * fold_variance(folds))
-    of_folds = np.minimum(len(folds) - 1, of_clusters)
+    of_folds = np.minimum(len(folds) - 1 + extra_degrees, of_clusters)
     wider = t_quantile(of_folds) * by_folds >= t_quantile(of_clusters) * by_clusters
     return np.where(wider, by_folds, by_clusters), np.where(wider, of_folds, of_clusters)
 
 
-def _overlap(splits: int) -> float:
+def overlap(splits: int) -> float:
     return OVERLAP if splits > 1 else 1.0
 
 
-def uncertainty(metric: Metric, held: HeldOut, result: FoldScores) -> Uncertainty:
-    clusters, splits = held.clusters, len(held.sizes)
-    error, degrees = standard_error(result.averaged, result.influence, splits, held.test_to_train)
-    margin = t_quantile(degrees) * error
-    over = f"folds and {clusters.kind}" if len(result.averaged) else clusters.kind
-    method = f"{'corrected ' if splits > 1 else ''}t over {over}"
-    independent = np.maximum(
-        result.trials * clusters.independent / clusters.rows / _overlap(splits), 1
+def uncertainty(
+    metric: Metric,
+    held: HeldOut,
+    scores: FoldScores,
+    y_pred: np.ndarray,
+    known: ErrorShape | None = None,
+) -> Uncertainty:
+    """`y_pred` is (pairs, candidates). `known` is from other rows that the same model predicted."""
+    clusters, splits, known = held.clusters, len(held.sizes), known or ErrorShape()
+    count, reason = _independent_clusters(held, scores)
+    holds, lasting = np.full(len(scores.mean), count >= MIN_CLUSTERS), np.zeros(len(scores.mean))
+    variance = cluster_variance(scores.influence, clusters.shares)
+    if clusters.moments is not None and holds.all():
+        rows_a_moment = clusters.rows / (clusters.moments.max() + 1)
+        time = np.maximum(persistence(held, y_pred), known.persistence / rows_a_moment)
+        lasting = np.where(time < PERSISTENT, 0, time * rows_a_moment)
+        holds = MIN_SPELLS * lasting <= clusters.rows
+        reason = "errors persist over too much of the scored period"
+        # What persists across the end of a block is missing from the blocks' variance.
+        variance = variance * (
+            1 + (time - 1) * rows_a_moment * min(count, TIME_BLOCKS) / clusters.rows
+        )
+
+    degrees = max(min(count, len(clusters)) - 1, 1)
+    by_clusters = np.sqrt(overlap(splits) * variance)
+    error, of_error = standard_error(
+        scores.deviations, by_clusters, degrees, held.test_to_train, EXTRA_DEGREES
     )
+    margin = t_quantile(of_error) * error
+    # A sample that missed the largest errors looks both better and surer than it is.
+    skewness = _skewness(-metric.sign * scores.influence) * np.sqrt(count)
+    of_mean = np.maximum(skewness, max(known.skewness, MIN_SKEW)) / np.sqrt(count)
+    reach = t_quantile(degrees) + SKEW_REACH * np.minimum(of_mean, MOST_SKEW) ** 2
+    far_margin = np.maximum(margin, reach * np.sqrt(variance))
+
+    over = f"folds and {clusters.kind}" if len(scores.deviations) else clusters.kind
+    method = f"{'corrected ' if splits > 1 else ''}t over {over}"
+    worth = clusters.independent / clusters.rows / overlap(splits)
+    independent = np.maximum(scores.trials * worth, 1)
     if splits == 1 and metric.proportion and clusters.kind == "rows":
-        margin = Z * np.sqrt(np.maximum(result.mean * (1 - result.mean), 0) / independent)
-        method = "Wilson"
+        margin = Z * np.sqrt(np.maximum(scores.mean * (1 - scores.mean), 0) / independent)
+        method, holds = "Wilson", np.ones_like(holds)
     elif np.isfinite(metric.high - metric.low):
         method += ", Wilson form"
-    return Uncertainty(margin, result.trials, independent, method)
+    margin = np.where(holds, margin, np.nan)
+    return Uncertainty(
+        margin, far_margin, scores.trials, independent, method, reason, skewness, lasting
+    )
+
+
+def _independent_clusters(held: HeldOut, scores: FoldScores) -> tuple[float, str]:
+    """How many even clusters the score rests on, and what to say if they are too few."""
+    clusters = held.clusters
+    count, what = clusters.independent, "the scored rows"
+    rests_on_a_class = held.positive is not None and scores.trials.max() < clusters.rows - 1e-6
+    if rests_on_a_class and clusters.kind != "rows" and held.class_sizes.all():
+        sizes = np.bincount(clusters.codes, held.y == held.class_sizes.argmin())
+        if effective_count(sizes) < count and count >= MIN_CLUSTERS:
+            count, what = effective_count(sizes), "the rows of the rarer class"
+    reason = f"{what} lie mostly or wholly in fewer than 3 {clusters.kind}"
+    if clusters.kind == "rows":
+        reason = "fewer than 3 rows are scored"
+    return count, reason
+
+
+def _skewness(influence: np.ndarray) -> np.ndarray:
+    """Of the score's sampling distribution, where its long tail is on the positive side."""
+    scaled = influence / np.maximum(np.linalg.norm(influence, axis=0), np.finfo(float).tiny)
+    return np.sum(scaled * scaled * scaled, axis=0)
 
 
 def interval(
     metric: Metric, value: np.ndarray, sure: Uncertainty, baseline: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Ends that stay in the metric's range, and apart even at a perfect score."""
+    """Ends that stay in the metric's range, and apart even at a perfect score; or NaN."""
     if metric.scorer is not None and np.any((value < metric.low) | (value > metric.high)):
         metric = replace(metric, low=-np.inf, high=np.inf)  # its range was only a guess
     span = metric.high - metric.low
     if np.isinf([metric.low, metric.high]).all():
-        ends = value + np.array([-sure.margin, sure.margin])
+        ends = value + metric.sign * np.array([-sure.far_margin, sure.margin])
     elif np.isfinite(span):
         ends = metric.low + span * _wilson((value - metric.low) / span, sure.margin / span, sure)
     else:
@@ -103,7 +200,7 @@ def interval(
 def _wilson(share: np.ndarray, margin: np.ndarray, sure: Uncertainty) -> np.ndarray:
     """Wilson's interval for the number of independent trials that would give this margin.
 
-    Near either end the margin says little. One made-up row then influences that number towards the
+    Near either end the margin says little. One made-up row then moves that number towards the
     count of independent observations, which is all that is known at a perfect score.
     """
     spread = np.maximum(share * (1 - share), 0)
@@ -120,6 +217,7 @@ def _away_from_zero(error: np.ndarray, sure: Uncertainty, baseline: float) -> np
     to be off by as much as the baseline.
     """
     flat = sure.margin <= 1e-12 * baseline
-    stretch = np.exp(2 * np.arcsinh(sure.margin / np.where(error, 2 * error, 1)))
+    margins = np.array([sure.margin, sure.far_margin])
+    down, up = np.exp(2 * np.arcsinh(margins / np.where(error, 2 * error, 1)))
     doubt = np.where(flat, baseline * Z**2 / (sure.independent + Z**2), 0)
-    return np.array([error / stretch - doubt, error * stretch + doubt])
+    return np.array([error / down - doubt, error * up + doubt])

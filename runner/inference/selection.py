@@ -1,20 +1,32 @@
-"""Choosing a candidate, and what the choosing does to its score."""
+"""Choosing a candidate, what the choosing does to its score, and which others could be best."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from runner.inference.intervals import cluster_variance, fold_variance
+from runner.inference.intervals import (
+    ALPHA,
+    cluster_degrees,
+    cluster_variance,
+    fold_variance,
+    leverage,
+)
 from runner.learners.grid import Grid
-from runner.messages import Notice
-from runner.metrics.held_out import Clusters, FoldScores
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
+from runner.metrics.metric import Metric
 
 DRAWS = 500
+MOST_RIVALS = 32  # a candidate is tested against this many of the best; the rest seldom matter
 
 # Rows that are trained on each other have correlated errors, so the rows not drawn keep a little of
 # the drawn ones' optimism. This much more resampling variance offset that on simulated noise.
 OVERLAP_VARIANCE = 1.2
+
+
+def merits(sign: int, scores: np.ndarray) -> np.ndarray:
+    """Greater is better, and an undefined score is worst."""
+    return np.where(np.isnan(scores), -np.inf, sign * scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +40,11 @@ class SelectionRule:
 
     def choose(self, scores: np.ndarray) -> np.ndarray:
         """Along the last axis."""
-        merit = self.sign * scores
+        merit = merits(self.sign, scores)
         top = merit.argmax(axis=-1)
-        bar = merit.max(axis=-1) - self.tolerance[top]
+        if not self.simplicity.any():
+            return top
+        bar = merit.max(axis=-1) - np.nan_to_num(self.tolerance[top])
         close = (merit >= bar[..., None]) & (self.models == self.models[top][..., None])
         simplicity = np.where(close, self.simplicity, -np.inf)
         simplest = simplicity == simplicity.max(axis=-1, keepdims=True)
@@ -41,74 +55,84 @@ class SelectionRule:
         return SelectionRule(self.sign, *(part[candidates] for part in parts))
 
 
-def make_rule(select: str, sign: int, result: FoldScores, grid: Grid) -> SelectionRule:
+def make_rule(
+    select: str, sign: int, held: HeldOut, scores: FoldScores, grid: Grid
+) -> SelectionRule:
     if select == "best":
-        return SelectionRule(sign, np.zeros(len(grid)), np.zeros(len(grid)), np.zeros(len(grid)))
-    if not len(result.averaged):
-        return SelectionRule(
-            sign, np.sqrt(cluster_variance(result.influence)), grid.simplicity, grid.models
-        )
-    return SelectionRule(
-        sign, np.sqrt(fold_variance(result.folds) / len(result.folds)), grid.simplicity, grid.models
-    )
+        return SelectionRule(sign, np.zeros(len(grid)), np.zeros(len(grid)), grid.models)
+    if len(scores.deviations):
+        variance = fold_variance(scores.deviations) / len(scores.deviations)
+    else:
+        variance = cluster_variance(scores.influence, held.clusters.shares)
+    return SelectionRule(sign, np.sqrt(variance), grid.simplicity, grid.models)
 
 
 @dataclass(frozen=True, eq=False)
-class BootstrapSelection:
-    """The choice on resampled clusters (Tsamardinos, Greasidou and Borboudakis, 2018)."""
+class Bootstrap:
+    """Resamples of the clusters, as (draws, clusters) weights on their influences."""
 
-    choices: np.ndarray  # (draws,)
-    left_out: np.ndarray  # (draws, clusters): weights that score a choice on the clusters not drawn
+    drawn: np.ndarray
+    left_out: np.ndarray
 
-    def corrected(self, result: FoldScores, best: int) -> float:
-        """The winner's score, plus what the choices gain on it in the clusters not drawn."""
-        drift = self.left_out @ result.influence
-        optimism = np.mean(drift[np.arange(len(drift)), self.choices] - drift[:, best])
-        # In the metric that chooses, a candidate wins a draw only by optimism greater than its gap.
+    @staticmethod
+    def of(shares: np.ndarray, splits: int, seed: int) -> "Bootstrap":
+        stretch = np.sqrt(OVERLAP_VARIANCE) if splits > 1 else 1.0
+        count = len(shares)
+        drawn = np.random.default_rng(seed).integers(count, size=(DRAWS, count), dtype=np.int32)
+        drawn += np.arange(0, drawn.size, count, dtype=np.int32)[:, None]
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+        times = times[(times == 0).any(axis=1)]
+        weights = (each * (stretch / (each @ shares))[:, None] for each in (times, times == 0))
+        return Bootstrap(*weights)
+
+    def scores(self, means: np.ndarray, influence: np.ndarray) -> np.ndarray:
+        """(draws, candidates): on the clusters that were drawn."""
+        return means + self.drawn @ influence
+
+    def corrected(
+        self, choices: np.ndarray, means: np.ndarray, influence: np.ndarray, best: int
+    ) -> float:
+        """The winner's score, plus what each draw's choice gains on it in the clusters left out.
+
+        This is the bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
+        """
+        drift = np.einsum("dc,cd->d", self.left_out, influence[:, choices] - influence[:, [best]])
+        defined = np.isfinite(means[choices])
+        if not defined.any():
+            return float(means[best])
+        bias = drift[defined].mean()
+        # In the metric that chooses, a candidate wins a draw only by noise greater than its gap.
         # In another it may be far better or worse, which says nothing of the winner.
-        gap = np.mean(result.mean[self.choices] - result.mean[best])
-        gap = np.clip(gap, min(optimism, 0), max(optimism, 0))
-        return float(result.mean[best] + optimism + gap)
+        gap = np.clip(np.mean(means[choices[defined]] - means[best]), min(bias, 0), max(bias, 0))
+        return float(means[best] + bias + gap)
 
 
-def bootstrap_selection(
-    rule: SelectionRule, result: FoldScores, clusters: Clusters, seed: int
-) -> BootstrapSelection:
-    stretch = np.sqrt(OVERLAP_VARIANCE) if len(result.defined) > 1 else 1.0
-    count = len(clusters)
-    drawn = np.random.default_rng(seed).integers(count, size=(DRAWS, count), dtype=np.int32)
-    drawn += np.arange(0, drawn.size, count, dtype=np.int32)[:, None]
-    times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
-    left_out = (times == 0).astype(float)
-    scores = result.mean + times @ result.influence * (stretch / (times @ clusters.shares))[:, None]
-    share = left_out @ clusters.shares
-    some = share > 0
-    return BootstrapSelection(
-        rule.choose(scores[some]), left_out[some] * (stretch / share[some, None])
-    )
+def possible_winners(metric: Metric, held: HeldOut, scores: FoldScores, seed: int) -> np.ndarray:
+    """The candidates that no other is shown to beat: a 95% confidence set for the best one.
 
+    Each is tested against its rivals by the largest t statistic, whose distribution comes from a
+    multiplier bootstrap (Lei, 2020, "Cross-validation with confidence").
+    """
+    merit, degrees = merits(metric.sign, scores.mean), cluster_degrees(held)
+    defined = np.flatnonzero(np.isfinite(merit))
+    if degrees < 1 or len(defined) < 2:
+        return defined
+    rivals = defined[np.argsort(-merit[defined], kind="stable")[:MOST_RIVALS]]
+    influence = metric.sign * scores.influence * leverage(held.clusters.shares)
+    random = np.random.default_rng(seed)
+    noise = random.standard_normal((DRAWS, len(influence)), np.float32) @ influence
+    noise *= np.sqrt(degrees / random.chisquare(degrees, (DRAWS, 1)))  # Student's, not the normal
+    # A proportion of few trials can show no spread at all, so each gets one trial's worth more.
+    doubt = metric.proportion / scores.trials**2 / 2
+    stretch = OVERLAP_VARIANCE if len(held.sizes) > 1 else 1.0
+    squares = np.sum(influence**2, axis=0)
+    variances = squares[:, None] + squares[rivals] - 2 * influence.T @ influence[:, rivals]
+    floor = 1e-12 * (squares[:, None] + squares[rivals]) + np.finfo(np.float32).tiny
+    errors = np.sqrt(np.maximum(variances + doubt[:, None] + doubt[rivals], floor))
 
-def edge_notices(grid: Grid, merit: np.ndarray) -> tuple[Notice, ...]:
-    """Say where the score is still rising at the end of a numeric axis that could go on."""
-    top = int(merit.argmax())
-    own = np.flatnonzero(grid.models == grid.models[top])
-    notices = []
-    for name, value in grid.params[top].items():
-        axis = [grid.params[candidate].get(name) for candidate in own]
-        side = _open_end(value, axis)
-        if side and merit[top] > merit[own][np.array(axis) != value].max():
-            short = name.rpartition("__")[2]
-            label, key = ("K", "k_grid") if short == "n_neighbors" else (short, "the grid")
-            message = (
-                f"The best score is at the {side} {label} tried, {value:g}. "
-                f"A better one may lie beyond it: extend {key}."
-            )
-            notices.append(Notice("grid_edge", message))
-    return tuple(notices)
+    def could_be_best(candidate: int) -> bool:
+        behind = np.max((merit[rivals] - merit[candidate]) / errors[candidate]) / np.sqrt(stretch)
+        by_chance = (noise[:, rivals] - noise[:, [candidate]]) / errors[candidate]
+        return behind <= 0 or np.mean(by_chance.max(axis=1) >= behind) >= ALPHA
 
-
-def _open_end(value: Any, axis: list[Any]) -> str | None:
-    numeric = all(isinstance(v, int | float | np.number) and not isinstance(v, bool) for v in axis)
-    if not numeric or len(set(axis)) < 3 or value in (0, 1):  # counts and shares end at 0 or 1
-        return None
-    return {min(axis): "smallest", max(axis): "largest"}.get(value)
+    return np.array([candidate for candidate in defined.tolist() if could_be_best(candidate)])

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import MIN_CASES, HeldOut
 
 Average = Literal["binary", "macro", "weighted", "balanced"]
 
@@ -40,6 +41,8 @@ PRECISION = Ratio((1, 0, 0, 0), (1, 1, 0, 0))
 RECALL = Ratio((1, 0, 0, 0), (1, 0, 1, 0))
 SPECIFICITY = Ratio((0, 0, 0, 1), (0, 1, 0, 1))
 F1 = Ratio((2, 0, 0, 0), (2, 1, 1, 0))
+F2 = Ratio((5, 0, 0, 0), (5, 1, 4, 0))
+NPV = Ratio((0, 0, 0, 1), (0, 0, 1, 1))
 JACCARD = Ratio((1, 0, 0, 0), (1, 1, 1, 0))
 
 
@@ -48,7 +51,11 @@ def averaged(ratio: Ratio, average: Average, held: HeldOut, values: np.ndarray) 
 
 
 def matthews(held: HeldOut, values: np.ndarray) -> FoldScores:
-    return _each_candidate(lambda y_pred: _matthews(held, y_pred), values)
+    return _each_candidate(lambda y_pred: _agreement(_geometric, held, y_pred), values)
+
+
+def kappa(held: HeldOut, values: np.ndarray) -> FoldScores:
+    return _each_candidate(lambda y_pred: _agreement(_by_chance, held, y_pred), values)
 
 
 def rows_behind(weights: np.ndarray, sizes: np.ndarray) -> float:
@@ -56,20 +63,20 @@ def rows_behind(weights: np.ndarray, sizes: np.ndarray) -> float:
     return float(1 / np.sum(weights**2 / np.maximum(sizes, 1)))
 
 
-def _each_candidate(result: Callable[[np.ndarray], FoldScores], values: np.ndarray) -> FoldScores:
-    return FoldScores.join([result(column.astype(np.intp)) for column in values.T])
+def _each_candidate(score: Callable[[np.ndarray], FoldScores], values: np.ndarray) -> FoldScores:
+    return FoldScores.join([score(column.astype(np.intp)) for column in values.T])
 
 
 def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
     def parts(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         outcomes = counts.outcomes
         below = outcomes @ ratio.below
-        rates = outcomes @ ratio.above / np.maximum(below, 1)  # 0/0 is 0, as in scikit-learn
+        rates = outcomes @ ratio.above / np.maximum(below, 1)
         return rates, below, _class_weights(average, counts, held.positive)
 
     right = y_pred == held.y
     by_fold, total = _count(held, y_pred, right)
-    fold_rates, _, fold_weights = parts(by_fold)
+    fold_rates, fold_below, fold_weights = parts(by_fold)
     rates, below, weights = parts(total)
 
     # What one more outcome of each kind does to the score; a row is a true negative elsewhere.
@@ -79,10 +86,22 @@ def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray)
     if average == "weighted":
         influence += rates[held.y] / len(y_pred)
 
-    folds = (fold_rates * fold_weights).sum(axis=1)
-    trials = held.distinct(rows_behind(weights, below / max(ratio.below)))
-    influence = held.clusters.centred_sums(influence)
-    return FoldScores.of_one(held.complete, folds, rates @ weights, influence, trials)
+    # In an average, a class that is never predicted counts as 0: leaving it out would reward that.
+    folds = np.where(
+        (fold_below * fold_weights).any(axis=1), (fold_rates * fold_weights).sum(axis=1), np.nan
+    )
+    counted, cases = weights > 0, below / max(ratio.below)
+    whole = rates @ weights if below[counted].any() else np.nan
+    filled = fold_below[:, counted].all() and held.can_average(cases[counted].min(), MIN_CASES)
+    trials = held.distinct(rows_behind(weights, cases))
+    reason = (
+        ""
+        if np.isfinite(whole)
+        else "no row falls in its denominator, as when the positive class is never predicted"
+    )
+    return FoldScores.of_one(
+        held, folds, None if filled and held.complete.all() else whole, influence, trials, reason
+    )
 
 
 def _class_weights(average: Average, counts: Counts, positive: int | None) -> np.ndarray:
@@ -95,25 +114,47 @@ def _class_weights(average: Average, counts: Counts, positive: int | None) -> np
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def _matthews(held: HeldOut, y_pred: np.ndarray) -> FoldScores:
-    def parts(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = counts.true.sum(axis=-1)
-        joint = counts.hits.sum(axis=-1) * rows - (counts.predicted * counts.true).sum(axis=-1)
-        of_predicted = np.maximum(rows**2 - (counts.predicted**2).sum(axis=-1), 1)
-        of_true = np.maximum(rows**2 - (counts.true**2).sum(axis=-1), 1)
-        return joint / np.sqrt(of_predicted * of_true), of_predicted, of_true
+# What an agreement beyond chance is divided by, and what a row adds to the logarithm of that: by
+# its true class, and by its predicted one.
+Scale = Callable[[Counts], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+def _geometric(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For constant predictions the coefficient is 0, which is its limit."""
+    square = counts.true.sum(axis=-1, keepdims=True) ** 2
+    of_predicted = np.maximum(square - (counts.predicted**2).sum(axis=-1, keepdims=True), 1)
+    of_true = np.maximum(square - (counts.true**2).sum(axis=-1, keepdims=True), 1)
+    scale = np.sqrt(of_predicted * of_true)[..., 0]
+    return scale, -counts.true / of_true, -counts.predicted / of_predicted
+
+
+def _by_chance(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    square = counts.true.sum(axis=-1, keepdims=True) ** 2
+    scale = np.maximum(square - (counts.predicted * counts.true).sum(axis=-1, keepdims=True), 1)
+    return scale[..., 0], -counts.predicted / scale, -counts.true / scale
+
+
+def _agreement(scale_of: Scale, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
+    """Matthews' coefficient and Cohen's kappa, which differ only in their scale."""
+
+    def score(counts: Counts) -> np.ndarray:
+        hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
+        return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
 
     right = y_pred == held.y
     by_fold, total = _count(held, y_pred, right)
-    value, of_predicted, of_true = parts(total)
-    influence = (right * len(y_pred) - total.true[y_pred] - total.predicted[held.y]) / np.sqrt(
-        of_predicted * of_true
-    )
-    influence += value * (total.predicted[y_pred] / of_predicted + total.true[held.y] / of_true)
     present = total.true > 0
+    whole = float(score(total)) if present.sum() > 1 else np.nan
+    scale, by_true, by_predicted = scale_of(total)
+    influence = (right * len(y_pred) - total.true[y_pred] - total.predicted[held.y]) / scale
+    influence -= whole * (by_true[held.y] + by_predicted[y_pred])
+    cases = (total.true + total.predicted)[present].min() / 2
+    varied = (np.count_nonzero(by_fold.predicted, axis=1) > 1).all()
+    filled = (
+        varied and present.sum() > 1 and held.complete.all() and held.can_average(cases, MIN_CASES)
+    )
     trials = held.distinct(rows_behind(present / present.sum(), total.true))
-    influence = held.clusters.centred_sums(influence)
-    return FoldScores.of_one(held.complete, parts(by_fold)[0], float(value), influence, trials)
+    return FoldScores.of_one(held, score(by_fold), None if filled else whole, influence, trials)
 
 
 def _count(held: HeldOut, y_pred: np.ndarray, right: np.ndarray) -> tuple[Counts, Counts]:

@@ -11,7 +11,12 @@ import numpy as np
 
 from runner.engines.predictions import ClassScores
 from runner.metrics.confusion import rows_behind
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
+
+# Average precision is too high on few positive rows, so folds with fewer than this are pooled.
+# The ROC curve's area has no such bias. benchmarks/coverage.py measures both.
+MIN_POSITIVES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,26 +65,31 @@ def precision_recall(steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return areas, (precision - areas[steps.curve] + enriches) / positives, -dilutes / positives
 
 
-def area_under(area: Area, weighted: bool, held: HeldOut, scores: ClassScores) -> FoldScores:
+def area_under(
+    area: Area, min_positives: int, weighted: bool, held: HeldOut, scores: ClassScores
+) -> FoldScores:
     """The positive class's area, or with more classes the mean of each against the rest."""
     present = np.flatnonzero(held.class_sizes)
     if len(present) < 2:
-        nowhere = np.zeros(len(held.sizes), bool)
-        return FoldScores.of_one(nowhere, np.empty(0), np.nan, np.zeros(len(held.clusters)), 1)
+        return FoldScores.undefined(held)
     classes = present if held.positive is None else np.array([held.positive])
 
-    def measure(pairs: slice | np.ndarray, split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def measure(
+        pairs: slice | np.ndarray, split: np.ndarray, shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         total = None if scores.total is None else scores.total[pairs]
         part = ClassScores(scores.votes[pairs], total)
-        return _areas(area, weighted, classes, held.y[pairs], split, part)
+        return _areas(area, weighted, classes, held.y[pairs], split, shares, part)
 
-    folds, influence = measure(*held.in_complete) if held.complete.any() else (np.empty(0), held.y)
-    pooled = folds
-    if not held.complete.all():
-        pooled, influence = measure(slice(None), np.zeros_like(held.y))
+    folds, whole = np.empty(0), None
+    if held.complete.any():
+        folds, influence = measure(*held.in_complete, held.weights[held.complete])
+    # Scores of different folds' models rank less well together, so uneven folds are only weighted.
+    cases = held.class_sizes[classes].min()
+    if not (held.complete.all() and held.can_average(cases, min_positives, weighted=True)):
+        [whole], influence = measure(slice(None), np.zeros_like(held.y), np.ones(1))
     trials = rows_behind(np.full(len(present), 1 / len(present)), held.class_sizes[present]) / 2
-    influence = held.clusters.centred_sums(influence)
-    return FoldScores.of_one(held.complete, folds, pooled[0], influence, held.distinct(trials))
+    return FoldScores.of_one(held, folds, whole, influence, held.distinct(trials))
 
 
 def _areas(
@@ -88,9 +98,10 @@ def _areas(
     classes: np.ndarray,
     y: np.ndarray,
     split: np.ndarray,
+    shares: np.ndarray,
     scores: ClassScores,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each fold's area, and each row's influence on the mean of those."""
+    """Each fold's area, and each row's influence on their mean with these shares."""
     folds, n_classes = int(split[-1]) + 1, scores.votes.shape[1]
     true = np.bincount(split * n_classes + y, minlength=folds * n_classes).reshape(folds, -1)
     positives = true[:, classes]
@@ -103,7 +114,9 @@ def _areas(
     curve = split[row] * len(classes) + column
     steps, step = _steps(curve, values, own, positives.ravel(), negatives.ravel())
     areas, *influences = area(steps)
-    if_positive, if_negative = np.array(influences) * weights.ravel()[steps.curve] / folds
+    if_positive, if_negative = (
+        np.array(influences) * (weights * shares[:, None]).ravel()[steps.curve]
+    )
 
     # Every row as if all its votes were zero, then what its listed entries change.
     zero_positive, zero_negative = if_positive[steps.first], if_negative[steps.first]

@@ -1,17 +1,27 @@
-"""The truth that predictions are scored against, and what a metric makes of them."""
+"""The truth that predictions are scored against, with its folds and clusters."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from runner.data.dataset import Dataset
+from runner.splits.kfold import is_even
 from runner.splits.plan import Plan
 
 MANY_CLUSTERS = 512
 FEW_CLUSTERS = 32  # divides MANY_CLUSTERS, so that two jobs' clusters can always be matched
 TIME_BLOCKS = 20  # few and long, so that neighbouring blocks are close to independent
+MOMENTS = 256  # the resolution at which dependence in time is measured
+MOST_FOLDS = 10_000  # beyond this, the clusters say all that the folds would
+
+# A ratio with fewer cases a fold than this in its denominator is pooled. benchmarks/coverage.py
+# measures the bias on either side of it.
+MIN_CASES = 4
+
+# Grouped folds are unlike each other if they account for this share of the target's variance,
+# beyond twice what chance gives. The folds' own 1 - R2 is then too high by as much.
+UNLIKE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +31,10 @@ class Clusters:
     codes: np.ndarray  # (pairs,); a row keeps its cluster in every repeat
     shares: np.ndarray  # (clusters,): each one's share of the pairs
     kind: str  # what must stay whole: "rows", "groups" or "blocks of time"
-    independent: int  # how many of those there are
+    independent: float  # how many of those there are, or how many even ones they are worth
     rows: int
+    grouped: bool = False
+    moments: np.ndarray | None = None  # (pairs,): in time, each one's place, from 0
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -74,51 +86,57 @@ class HeldOut:
         """A number of pairs as a number of rows: repeats bring no new ones."""
         return pairs * self.clusters.rows / len(self.y)
 
+    @cached_property
+    def even(self) -> bool:
+        return is_even(self.sizes) or (np.ptp(self.sizes) <= 1 and not self.clusters.grouped)
 
-@dataclass(frozen=True, eq=False)
-class FoldScores:
-    """One metric on some held-out rows. The last axis of each array is the candidate."""
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each fold's share in a mean over folds: equal, as in GridSearchCV, or by its rows."""
+        shares = np.ones(len(self.sizes)) if self.even else self.sizes
+        return shares / shares.sum()
 
-    defined: np.ndarray  # (splits,): which folds define the metric
-    folds: np.ndarray  # the scores of those folds
-    mean: np.ndarray  # their mean, or the pooled score; NaN if even that is undefined
-    influence: np.ndarray  # (clusters, ...): each cluster's influence on `mean`; they add up to 0
-    trials: np.ndarray  # how many rows the score rests on: for recall, the positive ones
+    @cached_property
+    def unlike(self) -> bool:
+        """Whether the folds' groups differ so much that no fold stands for a test set."""
+        if not self.clusters.grouped:
+            return False
+        if self.n_classes:
+            cells, counts = np.unique(self.split * self.n_classes + self.y, return_counts=True)
+            within = 1 - np.sum(counts**2 / self.sizes[cells // self.n_classes]) / len(self.y)
+            shares = [1 - within / (1 - np.sum((self.class_sizes / len(self.y)) ** 2) or 1)]
+        else:
+            centred = self.y - self.y.mean()
+            shares = [self._between(values) for values in (centred, np.abs(centred))]
+        return max(shares) > UNLIKE + 2 * (len(self.sizes) - 1) / len(self.y)
 
-    @property
-    def pooled(self) -> bool:
-        return not self.defined.all()
+    def _between(self, values: np.ndarray) -> float:
+        centred = values - values.mean()
+        between = np.sum(np.bincount(self.split, centred) ** 2 / self.sizes)
+        return between / (centred @ centred or 1)
 
-    @property
-    def averaged(self) -> np.ndarray:
-        """The fold scores if `mean` is an average of them, else none."""
-        return self.folds[:0] if self.pooled or len(self.folds) == 1 else self.folds
+    def can_average(self, cases: float, least: int, weighted: bool = False) -> bool:
+        """Whether a mean of fold scores estimates the score on many rows.
 
-    def among(self, candidates: np.ndarray) -> "FoldScores":
-        parts = self.folds, self.mean, self.influence, self.trials
-        return FoldScores(self.defined, *(part[..., candidates] for part in parts))
-
-    @staticmethod
-    def of_one(
-        defined: np.ndarray, folds: np.ndarray, pooled: float, influence: np.ndarray, trials: float
-    ) -> "FoldScores":
-        mean = folds.mean() if defined.all() else pooled
-        return FoldScores(
-            defined, folds[:, None], np.array([mean]), influence[:, None], np.array([trials])
+        `cases` is what all folds together hold of what a fold needs `least` of. `weighted` allows
+        uneven folds.
+        """
+        count = len(self.sizes)
+        return count == 1 or (
+            cases >= least * count and (weighted or self.even) and not self.unlike
         )
 
-    @staticmethod
-    def join(results: Sequence["FoldScores"]) -> "FoldScores":
-        """Candidates side by side."""
-        if len(results) == 1:
-            return results[0]
-        return FoldScores(
-            results[0].defined,
-            np.hstack([result.folds for result in results]),
-            np.hstack([result.mean for result in results]),
-            np.hstack([result.influence for result in results]),
-            np.hstack([result.trials for result in results]),
-        )
+    def deviations(self, folds: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """`FoldScores.deviations` of a mean over folds."""
+        if not 1 < len(folds) <= MOST_FOLDS:
+            return folds[:0]
+        return (folds - means) * (len(folds) * self.weights)[:, None]
+
+    def pooled_deviations(self, sums: np.ndarray) -> np.ndarray:
+        """`FoldScores.deviations` of a pooled score, from each fold's sum of influences."""
+        if not 1 < len(sums) <= MOST_FOLDS:
+            return sums[:0]
+        return len(sums) * (sums - np.outer(self.sizes / len(self.y), sums.sum(axis=0)))
 
 
 def held_out_by(
@@ -157,26 +175,31 @@ def _classes(dataset: Dataset) -> tuple[int, int | None]:
     return 0 if dataset.classes is None else len(dataset.classes), dataset.positive
 
 
+def effective_count(sizes: np.ndarray) -> float:
+    """How many clusters of one size give as precise a mean as these (Kish)."""
+    return float(sizes.sum() ** 2 / np.sum(sizes.astype(float) ** 2))
+
+
 def _clusters(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Clusters:
-    kind, wholes = "rows", _renumber(rows)
+    kind, wholes, moments = "rows", _renumber(rows), None
     n_rows = int(wholes.max()) + 1
+    grouped = dataset.groups is not None and plan.splits.spans is None
     if plan.splits.spans is not None or dataset.times is not None:
-        kind, wholes = "blocks of time", _time_blocks(dataset, rows)
-    elif dataset.groups is not None:
+        times, points = np.unique(
+            rows if dataset.times is None else dataset.times[rows], return_inverse=True
+        )
+        moments = points * min(MOMENTS, len(times)) // len(times)
+        blocks = min(TIME_BLOCKS, int(np.ceil(np.sqrt(len(times)))))
+        kind, wholes = "blocks of time", points * blocks // len(times)
+    if grouped and dataset.groups is not None:
         kind, wholes = "groups", _renumber(dataset.groups[rows])
-    if not wholes.any() and kind != "rows":
-        kind, wholes = f"rows of one of the {kind}", _renumber(rows)
-    count = int(wholes.max()) + 1
+    independent = n_rows if kind == "rows" else effective_count(np.bincount(wholes))
+    if not wholes.any():  # there is no interval then, but a choice can still be corrected
+        wholes = _renumber(rows)
     # Dealt at random, since files are often sorted; by a fixed seed, so that jobs can be paired.
-    codes = (np.random.default_rng(0).permutation(count) % most).astype(np.int32)[wholes]
-    return Clusters(codes, np.bincount(codes) / len(codes), kind, count, n_rows)
-
-
-def _time_blocks(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    moments = rows if dataset.times is None else dataset.times[rows]
-    distinct, points = np.unique(moments, return_inverse=True)
-    blocks = min(TIME_BLOCKS, int(np.ceil(np.sqrt(len(distinct)))))
-    return points * blocks // len(distinct)
+    codes = (np.random.default_rng(0).permutation(wholes.max() + 1) % most).astype(np.int32)[wholes]
+    shares = np.bincount(codes) / len(codes)
+    return Clusters(codes, shares, kind, independent, n_rows, grouped, moments)
 
 
 def _renumber(codes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 
 from runner.engines.predictions import ClassScores, Predictions
 from runner.messages import InputError
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
 from runner.metrics.metric import Metric, Response
 
 
@@ -30,6 +31,15 @@ def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) 
         for metric, held in wanted
     )
     return [replace(result, mean=join_equals(result.mean)) for result in results]
+
+
+def perfect_score(metric: Metric, held: HeldOut) -> float:
+    """What the truth itself scores: NaN if these rows cannot define the metric."""
+    if metric.needs == "values":
+        return metric.measure(held, held.y[:, None]).mean[0]
+    certain = (held.y[:, None] == np.arange(held.n_classes)).astype(float)
+    total = None if metric.needs == "decisions" else np.ones(len(held.y))
+    return metric.measure(held, Response(certain, total, held.y)).mean[0]
 
 
 def join_equals(means: np.ndarray) -> np.ndarray:

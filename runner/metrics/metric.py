@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from runner.engines.predictions import ClassScores
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
 
 Measure = Callable[[HeldOut, Any], FoldScores]
 Needs = Literal["values", "ranks", "probabilities", "decisions"]
@@ -36,6 +37,8 @@ class Metric:
         "probabilities", or "decisions" (decision values themselves, as for the hinge loss).
     proportion
         Whether it counts successes among trials.
+    of_positive
+        Whether it changes with `Dataset.positive`.
     from_loss
         `measure` from each row's expected loss, as leave-p-out in closed form gives it.
     scorer
@@ -49,6 +52,7 @@ class Metric:
     high: float = 1.0
     needs: Needs = "values"
     proportion: bool = False
+    of_positive: bool = False
     from_loss: Measure | None = field(default=None, compare=False, repr=False)
     scorer: Any = field(default=None, compare=False, repr=False)
 

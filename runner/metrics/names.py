@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from runner.data.dataset import Dataset
-from runner.messages import InputError
+from runner.messages import InputError, Message, Private
 from runner.metrics import confusion, curves, probing, rowwise
-from runner.metrics.held_out import FoldScores
+from runner.metrics.fold_scores import FoldScores
 from runner.metrics.metric import Measure, Metric
 
 __all__ = ["Metric", "choose_metrics", "needs_class_scores"]
@@ -29,7 +29,6 @@ _ALIASES = {
     "mean_squared_error": "mse",
     "root_mean_squared_error": "rmse",
     "roc_auc_ovr": "roc_auc",
-    "sensitivity": "recall",
 }
 
 _RATIOS = {
@@ -37,7 +36,11 @@ _RATIOS = {
     "recall": confusion.RECALL,
     "specificity": confusion.SPECIFICITY,
     "f1": confusion.F1,
+    "f2": confusion.F2,
     "jaccard": confusion.JACCARD,
+    "sensitivity": confusion.RECALL,
+    "ppv": confusion.PRECISION,
+    "npv": confusion.NPV,
 }
 
 
@@ -63,6 +66,12 @@ def choose_metrics(names: Sequence[Any], dataset: Dataset) -> tuple[Metric, ...]
         else:
             function = _imported(given.strip()) if isinstance(given, str) else given
             metric = probing.own_metric(name or _name(function), function, dataset, not metrics)
+        if metric.of_positive and dataset.positive_is_guess:
+            either = (f"dataset.positive={label}" for label in dataset.class_names)
+            start = f"scoring={metric.name} depends on which class is positive, and the labels "
+            raise InputError(
+                Message(start, "leave that open. Set ", Private(" or ".join(either)), ".")
+            )
         if name is None and isinstance(given, str) and metric in metrics.values():
             continue
         base = name = str(name or metric.name)
@@ -168,18 +177,28 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
         from_loss=partial(rowwise.mean, rowwise.complement),
     )
     balanced = partial(confusion.averaged, confusion.RECALL, "balanced")
-    roc = partial(curves.area_under, curves.roc)
-    average_precision = partial(curves.area_under, curves.precision_recall, False)
+    roc = partial(curves.area_under, curves.roc, 0)
+    average_precision = partial(
+        curves.area_under, curves.precision_recall, curves.MIN_POSITIVES, False
+    )
     worst_brier = 1.0 if binary else 2.0
     metrics = [
         accuracy,
+        _error(
+            "error",
+            partial(rowwise.mean, rowwise.miss),
+            high=1.0,
+            proportion=True,
+            from_loss=partial(rowwise.mean, rowwise.as_given),
+        ),
         Metric("balanced_accuracy", balanced),
         *(metric for name in _RATIOS for metric in _averages(name, binary)),
         *(replace(accuracy, name=f"{name}_micro") for name in ("precision", "recall", "f1")),
         Metric("mcc", confusion.matthews, low=-1.0),
+        Metric("kappa", confusion.kappa, low=-1.0),
         Metric("roc_auc", partial(roc, False), needs="ranks"),
         Metric("roc_auc_ovr_weighted", partial(roc, True), needs="ranks"),
-        Metric("average_precision", average_precision, needs="ranks"),
+        Metric("average_precision", average_precision, needs="ranks", of_positive=binary),
         _error("log_loss", rowwise.log_loss, needs="probabilities"),
         _error("brier", rowwise.brier, needs="probabilities", high=worst_brier),
     ]
@@ -190,5 +209,7 @@ def _averages(name: str, binary: bool) -> list[Metric]:
     measure = partial(confusion.averaged, _RATIOS[name])
     macro = Metric(f"{name}_macro", partial(measure, "macro"))
     weighted = Metric(f"{name}_weighted", partial(measure, "weighted"))
-    positive = Metric(name, partial(measure, "binary"), proportion=name != "f1")
+    positive = Metric(
+        name, partial(measure, "binary"), proportion=max(_RATIOS[name].below) == 1, of_positive=True
+    )
     return [positive if binary else replace(macro, name=name), macro, weighted]

@@ -153,7 +153,6 @@ def _needs(name: str, scorer: Scorer, trial: _Trial) -> tuple[Needs, str]:
     outputs = trial.ordinary
     try:
         value, called = scorer.call(trial.rows, trial.y, outputs)
-        float(value)
     except NeedsModelError:
         raise
     except Exception as error:

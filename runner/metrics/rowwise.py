@@ -1,15 +1,20 @@
 """Metrics that rest on one number a row, summed for all folds and candidates in one pass."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from runner.engines.predictions import ClassScores
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import HeldOut
 
 BLOCK_CELLS = 1 << 19  # keeps the temporaries in the cache, whatever the size of the job
+
+# With normal errors and m rows a fold, the mean of the folds' RMSE is low by 1/(4m), and that of
+# 1 - R2 is high by up to 3/(m - 3). Smaller folds than these are pooled.
+MIN_ROWS_FOR_RMSE = 8
+MIN_ROWS_FOR_R2 = 15
 
 # (truth as a column, predictions) -> a number for each row and candidate
 Term = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -17,6 +22,10 @@ Term = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def hit(y: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values == y.astype(np.promote_types(values.dtype, np.min_scalar_type(y.max())))
+
+
+def miss(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return ~hit(y, values)
 
 
 def squared_error(y: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -42,24 +51,30 @@ def complement(y: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
-    weights = np.repeat(1 / (held.sizes * len(held.sizes)), held.sizes)
+    weights = np.repeat(held.weights / held.sizes, held.sizes)
     folds, by_cluster = _sums(term, held, values, weights)
     folds /= held.sizes[:, None]
-    means = folds.mean(axis=0)
+    means = held.weights @ folds
     influence = by_cluster - np.outer(np.bincount(held.clusters.codes, weights), means)
-    return FoldScores(np.ones(len(folds), bool), folds, means, influence, _all_rows(held, values))
+    everywhere = np.ones(len(folds), bool)
+    deviations = held.deviations(folds, means)
+    return _scores(held, everywhere, folds, means, not held.even, influence, deviations)
 
 
 def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
-    """The root of one row's squared error is its absolute error, so such folds are pooled."""
-    sums, by_cluster = _sums(term, held, values, np.full(len(held.y), 1 / len(held.y)))
-    square = sums.sum(axis=0) / len(held.y)
+    rows = len(held.y)
+    sums, by_cluster = _sums(term, held, values, np.full(rows, 1 / rows))
+    square = sums.sum(axis=0) / rows
     root = np.sqrt(square)
-    influence = (by_cluster - np.outer(held.clusters.shares, square)) / np.where(root, 2 * root, 1)
-    defined = held.complete | (len(sums) == 1)
+    slope = 1 / np.where(root, 2 * root, 1)
+    influence = (by_cluster - np.outer(held.clusters.shares, square)) * slope
+    defined = held.complete | (len(sums) == 1)  # the root of one squared error is no RMSE
     folds = np.sqrt(sums[defined] / held.sizes[defined, None])
-    means = folds.mean(axis=0) if defined.all() else root
-    return FoldScores(defined, folds, means, influence, _all_rows(held, values))
+    if held.can_average(rows, MIN_ROWS_FOR_RMSE) and defined.all():
+        means = folds.mean(axis=0)
+        return _scores(held, defined, folds, means, False, influence, held.deviations(folds, means))
+    deviations = held.pooled_deviations(sums) * slope / rows
+    return _scores(held, defined, folds, root, True, influence, deviations)
 
 
 def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
@@ -68,17 +83,24 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     defined = np.maximum.reduceat(held.y, starts) > np.minimum.reduceat(held.y, starts)
     spread = (held.y - (np.bincount(held.split, held.y) / held.sizes)[held.split]) ** 2
     totals = np.bincount(held.split, spread)
-    if defined.all():
-        weights = 1 / (totals * len(totals))[held.split]
-    else:
+    # The test period is scored about its own mean. Pooled periods would get credit for a trend.
+    in_time = held.clusters.moments is not None
+    pooled = not (defined.all() and held.can_average(len(held.y), MIN_ROWS_FOR_R2, in_time))
+    if pooled:
         spread = (held.y - held.y.mean()) ** 2
         weights = np.full(len(spread), 1 / spread.sum() if np.ptp(held.y) else np.nan)
+    else:
+        weights = (held.weights / totals)[held.split]
     sums, by_cluster = _sums(term, held, values, weights)
-    left = by_cluster.sum(axis=0)
-    influence = np.outer(np.bincount(held.clusters.codes, spread * weights), left) - by_cluster
     folds = 1 - sums[defined] / totals[defined, None]
-    result = FoldScores(defined, folds, 1 - left, influence, _all_rows(held, values))
-    return result if result.pooled else replace(result, mean=folds.mean(axis=0))
+    means = 1 - sums.sum(axis=0) * weights[0] if pooled else held.weights @ folds
+    influence = np.outer(np.bincount(held.clusters.codes, spread * weights), 1 - means) - by_cluster
+    if pooled:
+        by_split = np.outer(np.bincount(held.split, spread), 1 - means) - sums
+        deviations = held.pooled_deviations(by_split) * weights[0]
+    else:
+        deviations = held.deviations(folds, means)
+    return _scores(held, defined, folds, means, pooled, influence, deviations)
 
 
 def log_loss(held: HeldOut, scores: ClassScores) -> FoldScores:
@@ -102,8 +124,19 @@ def _chance_of_truth(held: HeldOut, scores: ClassScores) -> np.ndarray:
     return np.divide(scores.votes[np.arange(len(held.y)), held.y], scores.total, dtype=float)
 
 
-def _all_rows(held: HeldOut, values: np.ndarray) -> np.ndarray:
-    return np.full(values.shape[1], float(held.clusters.rows))
+def _scores(
+    held: HeldOut,
+    defined: np.ndarray,
+    folds: np.ndarray,
+    means: np.ndarray,
+    pooled: bool,
+    influence: np.ndarray,
+    deviations: np.ndarray,
+) -> FoldScores:
+    trials = np.full(len(means), float(held.clusters.rows))
+    return FoldScores(
+        defined, folds, means, np.full(len(means), pooled), influence, deviations, trials
+    )
 
 
 def _sums(

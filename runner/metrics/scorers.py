@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn import config_context
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from runner.data.dataset import Dataset
-from runner.metrics.held_out import FoldScores, HeldOut
+from runner.messages import Message, Private
+from runner.metrics.fold_scores import FoldScores
+from runner.metrics.held_out import MIN_CASES, HeldOut
 from runner.metrics.metric import Response
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -75,7 +78,7 @@ class Scorer:
 
     def call(
         self, rows: np.ndarray, y: np.ndarray, outputs: dict[str, np.ndarray]
-    ) -> tuple[Any, set[str]]:
+    ) -> tuple[float, set[str]]:
         """What it returns for these rows of the Dataset, and the model's methods that it called."""
         x = self._features(rows) if self.takes_rows else rows
         outputs, classes = dict(outputs), None
@@ -87,8 +90,14 @@ class Scorer:
             if "decision_function" in outputs and len(classes) == 2:
                 outputs["decision_function"] = outputs["decision_function"][:, 1]
         model = StandIn(x, outputs, classes)
-        with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
-            return self.function(model, x, y), model._called
+        with (
+            warnings.catch_warnings(record=True, action="always") as caught,
+            config_context(assume_finite=True),
+        ):
+            value = float(self.function(model, x, y))
+        if value == 0 and any(each.category is UndefinedMetricWarning for each in caught):
+            value = np.nan  # scikit-learn's stand-in for 0/0
+        return value, model._called
 
     def _features(self, rows: np.ndarray) -> Any:
         given = self.dataset.given
@@ -117,7 +126,7 @@ def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) 
     def score(pairs: Any) -> float:
         part = {name: output[pairs] for name, output in outputs.items()}
         try:
-            value = scorer.sign * float(scorer.call(held.rows[pairs], held.y[pairs], part)[0])
+            value = scorer.sign * scorer.call(held.rows[pairs], held.y[pairs], part)[0]
         except (ValueError, ArithmeticError):  # these rows do not define it
             return np.nan
         return value if np.isfinite(value) else np.nan
@@ -131,13 +140,35 @@ def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) 
     spans = zip((ends - held.sizes)[held.complete], ends[held.complete], strict=True)
     folds = np.array([score(slice(start, stop)) for start, stop in spans])
     whole = pooled(slice(None))
+    if np.isnan(whole):
+        return FoldScores.undefined(held, _why_undefined(scorer, held, outputs))
 
-    # The jackknife: what the score loses when a cluster is left out.
-    clusters = held.clusters
-    without = np.array([pooled(clusters.codes != cluster) for cluster in range(len(clusters))])
-    influence = np.nan_to_num(whole - without) * (1 - clusters.shares)
-    influence -= influence.sum() * clusters.shares
-    return FoldScores.of_one(held.complete, folds, whole, influence, clusters.rows)
+    # The jackknife: what the score loses when a cluster is left out, spread over its rows.
+    codes, shares = held.clusters.codes, held.clusters.shares
+    without = [pooled(codes != code) if len(shares) > 1 else whole for code in range(len(shares))]
+    influence = np.nan_to_num(whole - np.array(without)) * (1 - shares) / (shares * len(codes))
+    cases = held.class_sizes[held.class_sizes > 0].min() if held.n_classes else len(codes)
+    filled = held.complete.all() and np.isfinite(folds).all() and held.can_average(cases, MIN_CASES)
+    return FoldScores.of_one(
+        held, folds, None if filled else whole, influence[codes], held.clusters.rows
+    )
+
+
+def _why_undefined(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) -> str:
+    def refusal(y_pred: np.ndarray) -> Exception | None:
+        try:
+            scorer.call(held.rows, held.y, outputs | {"predict": y_pred})
+        except (ValueError, ArithmeticError) as error:
+            return error
+        return None
+
+    y_pred = outputs["predict"]
+    if (error := refusal(y_pred)) is None:
+        return "the scorer gives no number for the predictions"
+    negative = np.count_nonzero(y_pred < 0)
+    if negative and refusal(np.abs(y_pred)) is None:
+        return f"it cannot take negative predictions, and {negative:,} of {len(y_pred):,} are"
+    return Message("the scorer says: ", Private(str(error).rstrip(".")))
 
 
 def _equal(one: Any, other: Any) -> bool:

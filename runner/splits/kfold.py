@@ -1,18 +1,22 @@
 """K-fold as a fold number for each row, equal to scikit-learn's for the same seed.
 
 scikit-learn builds two index arrays for every split, which for repeated folds of a large table
-takes longer than the neighbour search.
+takes longer than the neighbour search. Grouped folds differ from scikit-learn's where those are
+less even than the groups allow.
 """
 
 import warnings
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from runner.splits.rows import Rows, group_strata
 
 MAX_BALANCED_GROUPS = 500  # StratifiedGroupKFold tries every group in every fold, in Python
 QUANTILES = 10
+PACKINGS = 10  # random ones that are tried before the one that every seed would share
+EVEN = 1.1  # folds are even if the largest is at most this many times the smallest
 
 Random = np.random.RandomState | None  # None: no shuffling
 
@@ -20,13 +24,18 @@ Random = np.random.RandomState | None  # None: no shuffling
 def kfold(rows: Rows, n_splits: int, stratify: bool, random: Random) -> np.ndarray:
     strata = _strata(rows, n_splits) if stratify else None
     if rows.groups is not None:
-        return _grouped(rows.groups, strata, n_splits, random)
+        folds = _grouped(rows.groups, strata, n_splits, random)
+        return _evened(folds, rows.groups, strata, random)
     if strata is not None:
         return _stratified(strata, n_splits, random)
     order = np.arange(len(rows)) if random is None else random.permutation(len(rows))
     folds = np.empty(len(rows), np.int32)
     folds[order] = np.arange(n_splits).repeat(_dealt(len(rows), n_splits))
     return folds
+
+
+def is_even(sizes: np.ndarray) -> bool:
+    return bool(sizes.max() <= EVEN * sizes.min())
 
 
 def _strata(rows: Rows, n_splits: int) -> np.ndarray:
@@ -71,6 +80,44 @@ def _grouped(
         if np.bincount(folds, minlength=n_splits).all():
             return folds
     return _deal_groups(groups, strata, n_splits, random)
+
+
+def _evened(
+    folds: np.ndarray, groups: np.ndarray, strata: np.ndarray | None, random: Random
+) -> np.ndarray:
+    """These folds, unless packing the groups, largest first, gives clearly more even ones."""
+    sizes, n_splits = np.bincount(groups), int(folds.max()) + 1
+    if is_even(np.bincount(folds)):
+        return folds
+    strata = np.zeros_like(groups) if strata is None else strata
+    counts = csr_array((np.ones(len(groups)), (groups, strata)))
+    tightest = _packed(counts, np.argsort(-sizes, kind="stable"), n_splits)[groups]
+    allowed = np.ptp(np.bincount(tightest)) + (EVEN - 1) / 2 * len(groups) / n_splits
+    if np.ptp(np.bincount(folds)) <= allowed:
+        return folds
+    # Roughly largest first, so that seeds and repeats still give other folds.
+    for _ in range(0 if random is None else PACKINGS):
+        assert random is not None
+        order = np.argsort(-sizes * random.uniform(0.5, 1, len(sizes)))
+        folds = _packed(counts, order, n_splits)[groups]
+        if np.ptp(np.bincount(folds)) <= allowed:
+            return folds
+    return tightest
+
+
+def _packed(counts: csr_array, order: np.ndarray, n_splits: int) -> np.ndarray:
+    """Each group's fold: the one that so far has least of its strata, and of rows in all."""
+    totals = counts.sum(axis=0)
+    held, rows = np.zeros((len(totals), n_splits)), np.zeros(n_splits)
+    folds = np.empty(len(order), np.int32)
+    for group in order:
+        cells = slice(*counts.indptr[group : group + 2])
+        strata, own = counts.indices[cells], counts.data[cells]
+        fold = np.argmin(own / totals[strata] @ held[strata] + own.sum() / totals.sum() * rows)
+        held[strata, fold] += own
+        rows[fold] += own.sum()
+        folds[group] = fold
+    return folds
 
 
 def _numbered(splits: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> np.ndarray:

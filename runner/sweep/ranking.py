@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from runner.inference.compare import compare
-from runner.messages import InputError
+from runner.inference.compare import compare, corrected_over
+from runner.messages import InputError, public_text
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import FORMAT, Difference, Summary
+from runner.output.results.schema import FORMAT, Difference, Estimate, Summary
 from runner.output.results.text import shortened
 from runner.output.store.folder import RESULT, load
 
@@ -27,14 +27,18 @@ class Outcome:
     summary: Summary | None = None
     evidence: dict[str, np.ndarray] | None = None
     error: str | None = None
+    read_back: bool = False
 
     @classmethod
     def of(cls, name: str, result: JobRecord) -> "Outcome":
-        return cls(name, result.directory, result.info, result.evidence)
+        return cls(name, result.directory, result.info, result.evidence, read_back=result.read_back)
 
 
 def rank_jobs(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Group the jobs that can be paired, and rank each group. Test scores take no part."""
+    """Group the jobs that can be paired, and rank each group.
+
+    Test scores take no part, and only a leader's is given: the best of several would be too good.
+    """
     jobs = [_entry(outcome) for outcome in outcomes]
     alike = defaultdict(list)
     for index, outcome in enumerate(outcomes):
@@ -47,19 +51,32 @@ def rank_jobs(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 def compare_folders(directories: Iterable[str | Path]) -> dict[str, Any]:
     """Rank the jobs in these folders, refusing any that cannot be paired with the others."""
     folders = [folder for path in directories for folder in _jobs_in(Path(path).expanduser())]
-    results = [load(folder) for folder in dict.fromkeys(folder.resolve() for folder in folders)]
-    if len(results) < 2:
-        raise InputError("compare needs at least two jobs. Name their folders, or a sweep's.")
-    outcomes = [Outcome.of(shortened(each.directory), each) for each in results if each.directory]
-    first = _grounds(results[0].info)
-    for outcome, result in zip(outcomes, results, strict=True):
-        for (what, cure), value in _grounds(result.info).items():
+    folders = list(dict.fromkeys(folder.resolve() for folder in folders))
+    outcomes = [_stored(folder) for folder in folders]
+    found = [(each.name, _grounds(each.summary)) for each in outcomes if each.summary]
+    if len(found) < 2:
+        errors = (each.error for each in outcomes if each.error)
+        few = "compare needs at least two jobs. Name their folders, or a sweep's."
+        raise InputError(next(errors, few))
+    first_name, first = found[0]
+    for name, grounds in found:
+        for (what, cure), value in grounds.items():
             if value != first[what, cure]:
                 raise InputError(
-                    f"{outcomes[0].name} and {outcome.name} cannot be paired: they have "
+                    f"{first_name} and {name} cannot be paired: they have "
                     f"different {what}. Run both with the same {cure}."
                 )
     return rank_jobs(outcomes)
+
+
+def _stored(folder: Path) -> Outcome:
+    """A damaged job gets its message, and does not stop the others."""
+    try:
+        return Outcome.of(shortened(folder), load(folder))
+    except InputError as error:
+        if not folder.is_dir():
+            raise
+        return Outcome(shortened(folder), folder, error=error.args[0])
 
 
 def _jobs_in(path: Path) -> list[Path]:
@@ -80,12 +97,16 @@ def _grounds(summary: Summary) -> dict[tuple[str, str], Any]:
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
     summary = outcome.summary
+    error = (outcome.error or "no result") if summary is None else None
     entry = {
         "name": outcome.name,
         "directory": outcome.directory and str(outcome.directory),
         "status": "failed" if summary is None else "finished",
-        "error": (outcome.error or "no result") if summary is None else None,
-        **dict.fromkeys(("metric", "params", "cv", "test", "mlflow", "rank", "difference")),
+        "error": error,
+        "public_error": error and public_text(error),
+        **dict.fromkeys(
+            ("metric", "model", "params", "cv", "test", "mlflow", "rank", "difference")
+        ),
         "leader": False,
     }
     if summary is None:
@@ -94,6 +115,7 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     test = (summary.test or {}).get(metric)
     return entry | {
         "metric": metric,
+        "model": summary.model.name if len(summary.models) > 1 else None,
         "params": summary.best.params,
         "cv": summary.cv.model_dump(),
         "test": test and test.model_dump(),
@@ -113,15 +135,41 @@ def _rank_group(
         "metric": metric.name,
         "greater_is_better": metric.greater_is_better,
     }
+    summaries: list[Any] = [outcomes[index].summary for index in members]
+    group |= {"candidates": sum(len(each.candidates) for each in summaries), "tied": []}
     if len(members) == 1:
-        return group | {"leader": None, "jobs": members, "method": None}
-    comparison = compare([outcomes[index].evidence or {} for index in members])
-    leader, sign = members[comparison.leader], -1 if metric.greater_is_better else 1
-    order = sorted(members, key=lambda i: (i != leader, sign * (jobs[i]["cv"]["mean"] or 0)))
-    for index, found in zip(members, comparison.differences, strict=True):
+        return group | {"leader": None, "jobs": members, "method": None, "corrected": None}
+    statistics = [outcomes[index].evidence or {} for index in members]
+    comparison = compare(statistics)
+    leader, sign = members[comparison.leader], 1 if metric.greater_is_better else -1
+    behind = dict(zip(members, comparison.differences, strict=True))
+    gaps = {index: -sign * found.value if found else -np.inf for index, found in behind.items()}
+    order = sorted(members, key=lambda index: (np.isnan(gaps[index]), gaps[index]))
+    for rank, index in enumerate(order, 1):
+        found = behind[index]
         jobs[index] |= {
-            "rank": order.index(index) + 1,
+            "rank": rank,
             "leader": index == leader,
+            "test": jobs[index]["test"] if index == leader else None,
             "difference": found and Difference.model_validate(found).model_dump(),
         }
-    return group | {"leader": leader, "jobs": order, "method": comparison.method}
+    corrected = _corrected(statistics, comparison.leader, summaries[comparison.leader])
+    return group | {
+        "leader": leader,
+        "jobs": order,
+        "tied": [index for index in order if gaps[index] == 0],
+        "method": comparison.method,
+        "corrected": corrected.model_dump(),
+    }
+
+
+def _corrected(statistics: list[dict[str, np.ndarray]], leader: int, summary: Summary) -> Estimate:
+    """The leader's own interval, moved with its score."""
+    value, own = corrected_over(statistics, leader), summary.cv
+    figures = np.array([own.mean, own.low, own.high], float)
+    bounds = statistics[leader].get("range", (-np.inf, np.inf))
+    value, low, high = np.clip(figures + value - figures[0], *bounds).tolist()
+    method = summary.metric.method
+    if own.low is not None:
+        method = f"bootstrap bias correction over all jobs; {method}"
+    return Estimate(value=value, low=low, high=high, method=method)

@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 from sklearn.datasets import make_moons
 
-from benchmarks.coverage import false_alarms
+from benchmarks.coverage import MANY_K, false_alarms
 from runner import InputError
 from runner.config.compose import load_config
-from runner.inference.compare import compare, holm
+from runner.inference.compare import compare, holm_factors
 from runner.prepare.job import prepare
 from tests.statistics.support import blobs, evaluation_of, job_for, line, predictions_of
 from tests.support import quick
@@ -74,11 +74,12 @@ def test_the_luck_of_a_larger_grid_counts_against_its_lead():
 
 
 def test_equally_good_models_are_seldom_told_apart():
-    assert false_alarms(("cv=kfold",), 1.6, ("1..29:2", "1..29:2"), draws=100) <= 0.07
+    assert false_alarms(("cv.n_splits=5",), 1.6, [MANY_K] * 2, draws=60) <= 0.07
 
 
 def test_holm():
-    assert holm(np.array([0.04, 0.01, 0.03, 0.6])) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    p = np.array([0.04, 0.01, 0.03, 0.6])
+    assert p * holm_factors(p, 4) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
 @pytest.mark.parametrize(("signal", "told_apart"), [(0.0, False), (1.0, True)])

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.coverage import coverage
+from benchmarks import coverage
+from benchmarks.simulation import Problem
 from runner import InputError
 from runner.engines.predictions import Predictions
 from runner.inference.evaluate import score_test
@@ -71,7 +72,7 @@ def test_where_the_folds_differ_the_interval_is_the_corrected_t():
     arguments = ("cv=kfold", "cv.n_splits=5", "cv.shuffle=false", "k_grid=9", "scoring=mae")
     job = job_for((x, y), "split.test=0", *arguments)
     scores = evaluation_of(job).scores["mae"]
-    margin = stats.t.ppf(0.975, 4) * np.sqrt(1 / 5 + 1 / 4) * scores.folds.std(ddof=1)
+    margin = stats.t.ppf(0.975, 4 + 6) * np.sqrt(1 / 5 + 1 / 4) * scores.folds.std(ddof=1)
     assert (scores.high - scores.low) / 2 == pytest.approx([margin], rel=0.01)
 
 
@@ -86,7 +87,7 @@ def test_repeats_bring_no_new_rows():
 def test_errors_that_come_in_spells_widen_the_interval_in_time():
     job = job_for(blobs(2000, 2), "cv=time_series", "k_grid=1")
     truth = job.dataset.y[job.plan.test]
-    in_spells = np.arange(400) // 40 % 4 == 0
+    in_spells = np.repeat(np.random.default_rng(0).random(50) < 0.25, 8)
 
     def width(wrong):
         tested = Predictions(np.where(wrong, 1 - truth, truth)[:, None], "")
@@ -112,9 +113,42 @@ def test_a_score_that_no_held_out_rows_define_never_takes_part_in_the_choice():
         quick(*arguments, data=(x, y))
 
 
-@pytest.mark.parametrize("distance", [4.3, None], ids=["accuracy 0.98", "regression"])
-def test_intervals_cover_the_true_score(distance):
-    cells = coverage(100, distance, ["10-fold", "leave-one-out", "groups"], draws=60)
-    assert min(figures[:, 1].min() for figures in cells.values()) >= 0.9
-    if distance:
-        assert cells["leave-one-out", "accuracy"][:, 3].max() < 0.9  # Wald's interval does not
+@pytest.mark.parametrize("name", ["checkerboard, 300 rows", "line, 10 uneven groups"])
+def test_three_fold_intervals_cover_the_true_score(name):
+    problem, metrics, plans = coverage.VALIDATED[name]
+    cells = coverage.coverage(problem, metrics, {"": plans["3-fold"]}, draws=40)
+    assert np.mean([figures[0] for figures in cells.values()]) >= 0.92
+
+
+def test_three_folds_do_not_double_the_width():
+    assert coverage.narrowing(Problem(300, 1.6), "accuracy", 3, draws=20) >= 0.3
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        Problem(100, noise="log-normal"),
+        Problem(100, memory=0.5),
+        Problem(200, groups=(50,) * 4, shared=0.3),
+    ],
+    ids=["heavy tails", "autocorrelation", "four groups"],
+)
+def test_the_test_interval_holds(problem):
+    covered, _, _, given = coverage.tested_coverage(problem, "rmse", draws=80)
+    assert min(covered, given) >= 0.9
+
+
+@pytest.mark.parametrize("memory", [0.9, 0.98])
+def test_errors_that_persist_through_the_test_period_give_no_interval(memory):
+    *_, given = coverage.tested_coverage(Problem(100, memory=memory), "rmse", draws=30)
+    assert given == 0
+
+
+def test_a_test_set_of_one_group_has_no_interval_and_says_why():
+    x, y = blobs(300, 2)
+    data = np.column_stack([x, np.arange(300) // 50]), y
+    summary = quick("dataset.group=3", "cv.n_splits=5", "k_grid=5", data=data).summary
+    found = summary["test"]["accuracy"]
+    assert (found["low"], found["high"]) == (None, None)
+    assert found["method"].endswith("fewer than 3 groups")
+    assert summary["best"]["scores"]["accuracy"]["low"] > 0.5

@@ -26,6 +26,8 @@ FOR_ANY_CLASSES = {
     "precision_weighted": "precision_weighted",
     "recall_macro": "recall_macro",
     "jaccard_weighted": "jaccard_weighted",
+    "kappa": sk.make_scorer(sk.cohen_kappa_score),
+    "error": sk.make_scorer(sk.zero_one_loss),
     "mcc": "matthews_corrcoef",
     "log_loss": "neg_log_loss",
     "brier": sk.make_scorer(
@@ -35,6 +37,10 @@ FOR_ANY_CLASSES = {
 }
 FOR_TWO = {
     **{name: name for name in ("precision", "recall", "f1", "roc_auc", "average_precision")},
+    "f2": sk.make_scorer(sk.fbeta_score, beta=2),
+    "sensitivity": "recall",
+    "ppv": "precision",
+    "npv": sk.make_scorer(sk.precision_score, pos_label=0),
     "specificity": sk.make_scorer(sk.recall_score, pos_label=0),
 }
 FOR_FOUR = {
@@ -73,7 +79,7 @@ SLOW_FOR_CLASSES = {name: name for name in ("top_k_accuracy", "adjusted_rand_sco
     ],
 )
 def test_means_and_spreads_are_those_of_grid_search(classes, weights, scorers):
-    x, y = blobs(122, classes) if classes else line(122)
+    x, y = blobs(61 * classes, classes) if classes else line(122)
     result = quick(
         *("split.test=0", "preprocess=none", "cv.n_splits=4", f"k_grid={KS}"),
         *(f"scoring=[{','.join(scorers)}]", f"model.grid.weights=[{weights}]"),
@@ -122,6 +128,8 @@ def one_hot_average_precision(y, p, **weights):
         ("mcc", 3, sk.matthews_corrcoef),
         ("roc_auc", 3, partial(sk.roc_auc_score, multi_class="ovr")),
         ("average_precision", 3, one_hot_average_precision),
+        ("kappa", 3, sk.cohen_kappa_score),
+        ("f2", 2, partial(sk.fbeta_score, beta=2)),
         ("rmse", 0, sk.root_mean_squared_error),
         ("r2", 0, sk.r2_score),
     ],
@@ -153,7 +161,7 @@ def test_areas_rank_decision_values_with_ties_and_count_only_complete_folds(seed
         (curves.roc, sk.roc_auc_score),
         (curves.precision_recall, sk.average_precision_score),
     ]:
-        result = curves.area_under(area, False, each_row_a_cluster(y, 2, [20, 5, 15]), scores)
+        result = curves.area_under(area, 0, False, each_row_a_cluster(y, 2, [20, 5, 15]), scores)
         folds = [reference(y[rows], decision[rows]) for rows in (slice(20), slice(25, 40))]
         assert result.defined.tolist() == [True, False, True]
         assert result.folds[:, 0] == pytest.approx(folds)

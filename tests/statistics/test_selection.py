@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate, validation_curve
 from sklearn.neighbors import KNeighborsClassifier
 
-from runner.engines.predictions import Predictions
+from runner.engines.predictions import ClassScores, Predictions
 from runner.inference.selection import SelectionRule
 from tests.statistics.support import blobs, evaluation_of, job_for, line, predictions_of
 from tests.support import means, notice_codes, quick
@@ -104,15 +104,36 @@ def test_k_of_one_is_no_edge():
     assert "grid_edge" not in notice_codes(result)
 
 
-def test_the_training_curve_scores_the_rows_that_were_fitted():
-    job = job_for(blobs(100, 2, apart=0.5), "k_grid=[1,15]")
-    predictions = predictions_of(job)
-    rows, values = predictions.training
-    training = evaluation_of(job, predictions).training
-    assert training[0] == 1
-    assert training[1] == pytest.approx(
-        np.mean(values[:, 1] == job.dataset.y[job.plan.train[rows]])
+@pytest.mark.parametrize("cv", ["kfold", "time_series"])
+def test_training_scores_are_those_of_validation_curve(cv):
+    x, y = blobs(100, 2, apart=0.5)
+    job = job_for(
+        (x, y), *ALL_ROWS, f"cv={cv}", "cv.n_splits=3", "k_grid=[1,9]", "scoring=[f1,roc_auc]"
     )
+    splits = [(job.plan.splits.train(s), job.plan.splits.held_out(s)) for s in job.plan.main]
+    fits = [
+        [(KNeighborsClassifier(k).fit(x[rows], y[rows]), x[rows]) for rows, _ in splits]
+        for k in (1, 9)
+    ]
+    chances = [np.vstack([model.predict_proba(rows) for model, rows in each]) for each in fits]
+    training = Predictions(
+        np.column_stack([each.argmax(axis=1) for each in chances]),
+        "",
+        lambda wanted: ((c, ClassScores(chances[c], np.ones(len(chances[c])))) for c in wanted),
+    )
+    found = evaluation_of(job, replace(predictions_of(job), training=training))
+    for name, scores in found.training_scores.items():
+        expected, _ = validation_curve(
+            KNeighborsClassifier(),
+            x,
+            y,
+            param_name="n_neighbors",
+            param_range=[1, 9],
+            cv=splits,
+            scoring=name,
+        )
+        assert scores == pytest.approx(expected.mean(axis=1))
+    assert list(found.training_scores) == ["f1", "roc_auc"]
 
 
 def test_leave_p_out_in_closed_form_is_scored_from_expected_losses():

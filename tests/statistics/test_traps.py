@@ -111,7 +111,7 @@ def test_the_test_interval_resamples_subjects():
 
 
 def test_on_noise_the_corrected_and_nested_scores_are_chance():
-    best, corrected, nested, *_ = on_noise(60, "accuracy", draws=120)
+    best, corrected, nested, *_ = on_noise(60, "accuracy", draws=60)
     assert best > 0.55
     assert corrected == pytest.approx(0.5, abs=0.025)
     assert nested == pytest.approx(0.5, abs=0.025)

@@ -1,0 +1,37 @@
+"""How long errors persist in time, which bounds what a period of rows can show."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from runner.metrics.held_out import HeldOut
+
+FIRST_LAGS = 2
+
+
+def persistence(held: HeldOut, y_pred: np.ndarray) -> np.ndarray:
+    """For each candidate, the integrated autocorrelation time of its errors, in `moments`.
+
+    It is 1 for independent errors. Errors can persist in their sign or in their size, so the
+    longer of the two times is taken.
+    """
+    moments = held.clusters.moments
+    assert moments is not None
+    averaging = csr_array((1 / np.bincount(moments)[moments], (moments, np.arange(len(moments)))))
+    times = []
+    for column in y_pred.T:
+        errors = np.sign(column - held.y) if held.n_classes else column - held.y
+        times.append(_integrated_time(averaging @ np.column_stack([errors, np.abs(errors)])).max())
+    return np.array(times)
+
+
+def _integrated_time(series: np.ndarray) -> np.ndarray:
+    """Of each column, summed as far as Geyer's (1992) initial positive sequence goes."""
+    count = len(series)
+    spectrum = np.abs(np.fft.rfft(series - series.mean(axis=0), 2 * count, axis=0)) ** 2
+    covariances = np.fft.irfft(spectrum, axis=0)[: count + count % 2]
+    correlations = covariances / np.where(covariances[0] > 0, covariances[0], np.inf)
+    pairs = correlations[0::2] + correlations[1::2]
+    time = 2 * np.sum(pairs * np.minimum.accumulate(pairs > 0), axis=0) - 1
+    # A short series sums much noise, so its first correlations must stand out from that.
+    first = correlations[1 : 1 + FIRST_LAGS].sum(axis=0)
+    return np.where(first > 2 * np.sqrt(FIRST_LAGS / count), np.maximum(time, 1), 1)
