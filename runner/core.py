@@ -94,7 +94,11 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
     with core_budget(workers.cores, len(plan.train)):
         tested = predict_rows(model(), source_table(learner, dataset, plan.test), dataset.classes)
     return Findings(
-        predictions, evaluation, model, tested, score_test(dataset, plan, metrics, tested)
+        predictions,
+        evaluation,
+        model,
+        tested,
+        score_test(dataset, plan, metrics, tested, evaluation),
     )
 
 
