@@ -22,9 +22,8 @@ def is_a(estimator: Any, *classes: str, exactly: bool = False) -> bool:
     An engine asks for a class `exactly`, since a subclass may fit in a way of its own.
     """
     homes = (name.rpartition(".") for name in classes)
-    loaded = tuple(
-        getattr(sys.modules[home], name) for home, _, name in homes if home in sys.modules
-    )
+    found = (getattr(sys.modules.get(home), name, None) for home, _, name in homes)
+    loaded = tuple(filter(None, found))
     return type(estimator) in loaded if exactly else isinstance(estimator, loaded)
 
 

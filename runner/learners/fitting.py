@@ -40,20 +40,25 @@ def fit(estimator: Any, table: Any, rows: Rows, classes: np.ndarray | None) -> A
         train, stop = split
         validation = {"X_val": take_rows(table, stop), "y_val": labels[stop]}
         return estimator.fit(take_rows(table, train), labels[train], **validation)
+    if labels.dtype == bool and _is_foreign(estimator):  # it may take them for 0 and 1, and say so
+        return EncodedLabelsClassifier(estimator).fit(table, labels)
     try:
         estimator.fit(table, labels)
     except (TypeError, ValueError):
-        if classes is None or not _may_want_codes(estimator, labels):
+        if classes is None or not _is_foreign(estimator) or _are_codes(labels):
             raise
         return EncodedLabelsClassifier(estimator).fit(table, labels)
     return estimator
 
 
-def _may_want_codes(estimator: Any, labels: np.ndarray) -> bool:
+def _is_foreign(estimator: Any) -> bool:
     """scikit-learn's classifiers take any labels. Others have no tag to say that they do not."""
-    libraries = {type(part).__module__.partition(".")[0] for part in parts(estimator)}
-    distinct = np.unique(labels)
-    return libraries != {"sklearn"} and distinct.tolist() != list(range(len(distinct)))
+    return any(not type(part).__module__.startswith("sklearn.") for part in parts(estimator))
+
+
+def _are_codes(labels: np.ndarray) -> bool:
+    distinct = np.unique(labels).tolist()
+    return distinct == list(range(len(distinct)))
 
 
 def predict(estimator: Any, table: Any, classes: np.ndarray | None, scores: bool) -> Predicted:

@@ -1,0 +1,228 @@
+"""`runner.run` with scikit-learn's objects in place of settings."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import model_selection as sk
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.svm import SVC
+
+import runner
+from runner import InputError
+from tests.statistics.support import blobs, line
+from tests.support import means, quick
+
+X, Y = blobs(120, 2)
+GROUPS = np.arange(120) % 12
+SVM, GRID = make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.1, 10]}
+
+
+def searched(model, grid, data, groups=None, **options):
+    search = sk.GridSearchCV(model, grid, refit=False, **options).fit(*data, groups=groups)
+    return search.cv_results_["mean_test_score"]
+
+
+def as_lists(splits):
+    return [(sorted(train), sorted(held_out)) for train, held_out in splits]
+
+
+def test_objects_give_the_scores_of_grid_search_and_a_folder_that_repeats_them():
+    scorer, cv = make_scorer(fbeta_score, beta=3), sk.GroupKFold(3)
+    objects = {"model": SVM, "grid": GRID, "cv": cv, "groups": GROUPS, "scoring": scorer}
+    result = runner.run("split.test=0", "tracking=none", "output_dir=job", data=(X, Y), **objects)
+    metric = result.summary["metrics"][0]["name"]
+    expected = searched(SVM, GRID, (X, Y), GROUPS, cv=cv, scoring=scorer)
+    assert means(result, metric) == pytest.approx(expected)
+    assert runner.load("job").model.predict(X).tolist() == result.model.predict(X).tolist()
+    assert "SVC" in Path("job/report.html").read_text()
+
+    again = "groups, cv, model, scoring"
+    assert (
+        Path("job/config.yaml").read_text().startswith(f"# Pass these to runner.run again: {again}")
+    )
+    with pytest.raises(InputError, match=r"runner.run\(STUDY, model=...\)"):
+        quick("job/config.yaml", data=(X, Y), cv=cv, groups=GROUPS, scoring=scorer)
+    del objects["grid"]
+    assert means(quick("job/config.yaml", data=(X, Y), **objects), metric) == means(result, metric)
+
+
+def test_settings_as_a_mapping():
+    settings = {"model.grid.C": np.logspace(-1, 1, 3), "cv": {"name": "kfold", "n_splits": 3}}
+    typed = quick("model=svm", "model.grid.C=0.1,1,10", "cv=kfold", "cv.n_splits=3", data=(X, Y))
+    assert means(quick(settings, "model=svm", data=(X, Y))) == means(typed)
+    assert quick({"k_grid": range(2, 4), "cv": 3}, data=(X, Y)).fold_scores["accuracy"].shape == (
+        3,
+        2,
+    )
+
+
+def test_named_models_with_a_grid_each_and_a_list_of_grids():
+    grids = [{"svc__kernel": ["linear"]}, {"svc__gamma": [0.1, 1]}]
+    models = {"margin": SVM, "wood": RandomForestClassifier(3, random_state=0)}
+    job = {"model": models, "grid": {"margin": grids, "wood": {"max_depth": [2]}}, "cv": 3}
+    result = runner.run("split.test=0", "tracking=none", "output_dir=job", data=(X, Y), **job)
+    cv = list(result.splits())
+    expected = [
+        *searched(SVM, grids, (X, Y), cv=cv),
+        *searched(models["wood"], job["grid"]["wood"], (X, Y), cv=cv),
+    ]
+    assert means(result) == pytest.approx(expected)
+    assert result.candidates["model"].tolist() == ["margin"] * 3 + ["wood"]
+    assert means(quick("job/config.yaml", data=(X, Y), **job)) == means(result)
+
+
+def frame_and_steps():
+    frame = pd.DataFrame({"id": range(120), "x": X[:, 0], "code": ["1", "2", "oops"] * 40})
+    steps = make_column_transformer((OneHotEncoder(), ["code"]), ("passthrough", ["id", "x"]))
+    return frame.set_axis(range(500, 620)), steps
+
+
+@pytest.mark.parametrize(
+    ("table", "steps"),
+    [
+        frame_and_steps(),
+        ([f"word{n % 7} label{y * (n % 3)}" for n, y in enumerate(Y)], TfidfVectorizer()),
+        (sparse.coo_matrix(X * (X > 0)), StandardScaler(with_mean=False)),
+        (X.tolist(), MinMaxScaler((-1, 1))),
+    ],
+    ids=["frame", "texts", "sparse", "lists"],
+)
+def test_an_estimator_gets_x_as_it_was_given(table, steps):
+    model = make_pipeline(steps, LogisticRegression(solver="liblinear"))
+    result = quick("scoring=log_loss", data=(table, Y), model=model, cv=sk.KFold(3))
+    expected = searched(model, {}, (table, Y), cv=list(result.splits()), scoring="neg_log_loss")
+    assert means(result, "log_loss") == pytest.approx(-expected)
+    hits = result.model.predict(table)[result.test_rows]
+    assert hits.tolist() == result.predictions.query("part == 'test'").predicted.tolist()
+
+
+def test_declared_columns_are_no_part_of_x_and_preprocess_still_applies_if_set():
+    frame = pd.DataFrame(X * 100).add_prefix("x").assign(site=GROUPS, y=Y)
+    job = ["dataset.target=y", "dataset.group=site", "dataset.drop=x2", "cv.n_splits=3"]
+    given = quick(*job, data=frame, model=SVC()).model
+    assert given[-1].feature_names_in_.tolist() == ["x0", "x1"]
+    assert len(given.predict(frame)) == 120
+    scaled = quick(*job, "preprocess=minmax", data=frame, model=SVC()).model
+    assert scaled[-1].support_vectors_.max() <= 1
+
+
+@pytest.mark.parametrize("preprocess", ["given", "standard", "raw"])
+def test_a_scaler_and_knn_run_on_the_knn_engine(preprocess):
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    scalers = [StandardScaler(), RobustScaler(), MinMaxScaler((0, 2)), "passthrough"]
+    grid = {"standardscaler": scalers, "kneighborsclassifier__n_neighbors": [1, 5]}
+    job = {"data": (np.exp(X) * [1, 10, 100], Y), "model": model, "grid": grid, "cv": 3}
+    fast, slow = (
+        quick(f"preprocess={preprocess}", f"engine={e}", **job) for e in ("auto", "refit")
+    )
+    assert means(fast) == means(slow)
+    assert "neighbour search" in fast.summary["engine"]
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        sk.RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=1),
+        sk.ShuffleSplit(3, train_size=0.5, test_size=0.2, random_state=1),
+        sk.TimeSeriesSplit(3, gap=2, max_train_size=40),
+        sk.PredefinedSplit(np.arange(120) % 3 - 1),
+        sk.LeaveOneOut(),
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+@pytest.mark.parametrize("as_pairs", [False, True])
+def test_a_splitters_splits_are_taken_as_they_are(cv, as_pairs):
+    given = cv.split(X, Y) if as_pairs else cv
+    result = quick("k_grid=3", "preprocess=none", "split.test=0", data=(X, Y), cv=given)
+    assert as_lists(result.splits()) == as_lists(cv.split(X, Y))
+    assert means(result) == pytest.approx(searched(KNeighborsClassifier(3), {}, (X, Y), cv=cv))
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [sk.KFold(3), list(sk.KFold(3).split(X)), sk.ShuffleSplit(2)],
+    ids=["folds", "pairs", "draws"],
+)
+def test_no_test_row_takes_part_in_given_splits_also_nested(cv):
+    first, again = (quick("k_grid=1,3", "nested=2", data=(X, Y), cv=cv) for _ in range(2))
+    used = np.concatenate([np.concatenate(split) for split in first.splits()])
+    assert len(first.test_rows) == 24
+    assert not np.isin(used, first.test_rows).any()
+    assert first.summary["nested"] == again.summary["nested"]
+
+
+def test_a_splitter_that_runs_forward_makes_the_last_rows_the_test_set():
+    result = quick("nested=2", data=line(100), model=Ridge(), cv=sk.TimeSeriesSplit(3))
+    assert result.test_rows.tolist() == list(range(80, 100))
+    assert as_lists(result.splits()) == as_lists(sk.TimeSeriesSplit(3).split(range(80)))
+
+
+def test_folds_from_a_column():
+    fold = np.array(["b", "a", "c", "-1"])[np.arange(120) % 4]
+    Path("t.csv").write_text(
+        pd.DataFrame(X).add_prefix("x").assign(part=fold, y=Y).to_csv(index=False)
+    )
+    job = ["dataset.path=t.csv", "dataset.target=y", "cv.column=part", "k_grid=3"]
+    result = quick(*job, "split.test=0")
+    assert result.summary["features"] == ["x0", "x1", "x2"]
+    assert [set(fold[held_out]) for _, held_out in result.splits()] == [{"a"}, {"b"}, {"c"}]
+    assert [len(train) for train, _ in result.splits()] == [90] * 3
+    assert result.summary["dataset"]["grouped_by"] is None
+    with pytest.raises(InputError, match=r"cv\.column=part does not apply"):
+        quick(*job, "cv=loo")
+
+
+def test_a_splitter_in_a_study():
+    Path("s.yaml").write_text(
+        "cv:\n  splitter: {_target_: sklearn.model_selection.KFold, n_splits: 4}"
+    )
+    result = quick("s.yaml", "split.test=0", data=(X, Y))
+    assert as_lists(result.splits()) == as_lists(sk.KFold(4).split(X))
+
+
+def test_a_scorer_of_ones_own_on_the_command_line():
+    Path("my_scores.py").write_text("def Misses(y, found):\n    return (y != found).mean()\n")
+    result = quick("scoring=my_scores.Misses,accuracy", "k_grid=1,9", "cv.n_splits=3", data=(X, Y))
+    assert means(result, "Misses") == pytest.approx(1 - np.array(means(result)))
+    assert result.summary["best_index"] == np.argmax(means(result))
+
+
+TIMED = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(120) // 7), Y
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        ({"cv": [(range(80), range(70, 120))]}, "holds out 10 rows that it also trains on"),
+        ({"cv": [([0, 0, 1], [2])]}, "lists a row twice"),
+        ({"cv": [(range(80), range(80, 130))]}, "positions below 120"),
+        ({"cv": []}, "no training rows to validate on"),
+        ({"cv": 0.2}, "cv takes a name"),
+        ({"cv": sk.KFold(500)}, "KFold cannot split these .* rows"),
+        ({"cv": sk.KFold(3), "groups": GROUPS}, "one group on both sides"),
+        ({"cv": sk.GroupKFold(3)}, "GroupKFold needs groups. Pass groups="),
+        ({"groups": GROUPS[:5]}, "one group for each row"),
+        ({"cv": sk.KFold(3), "data": TIMED}, "no earlier than those it predicts"),
+        ({"model": SVM, "grid": {"C": [1]}}, "no parameter C. Did you mean svc__C"),
+        ({"model": SVM, "grid": {"svc__C": [-1]}}, "'C' parameter of SVC"),
+        ({"model": SVM, "grid": [1, 2]}, "grid takes lists of values"),
+        ({"model": {"a": SVM}, "grid": {"b": GRID}}, "the models are a"),
+        ({"model": SVC}, r"an estimator such as SVC\(\)"),
+        ({"model": Ridge()}, "Ridge does not do classification"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_come_before_any_fit(objects, words, monkeypatch):
+    monkeypatch.setattr("runner.experiment.cross_validate", lambda *_: pytest.fail("fitted"))
+    with pytest.raises(InputError, match=words):
+        quick(*["dataset.time=day"] * ("data" in objects), **{"data": (X, Y)} | objects)
