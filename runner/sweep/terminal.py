@@ -16,6 +16,8 @@ def format_progress(ending: Ending) -> str:
         verdict = f"FAILED: {outcome.error}"
     else:
         verdict = f"{outcome.summary.metric.name} {text.score(ending.score, '.4g')}"
+    if outcome.read_back:
+        verdict += "  (read from its folder)"
     return text.harmless(f"Job {ending.number}  {outcome.name}  {verdict}")
 
 

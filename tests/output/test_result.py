@@ -76,6 +76,15 @@ def test_predictions_give_the_reported_scores_and_name_the_source_rows():
         assert {*train, *held_out, *tested.row} == set(range(90)) - {0, 5}
 
 
+def test_each_metrics_training_score_stands_beside_its_validation_score():
+    result = quick("dataset=iris", "model=tree", "scoring=[accuracy,log_loss]", "cv.n_splits=3")
+    table, winner = result.candidates, result.candidates.query("best").iloc[0]
+    assert table.accuracy_training.tolist() == result.summary["training"]
+    assert table.accuracy_training.iloc[-1] == 1  # a tree of any depth recalls its rows
+    assert table.log_loss_training.iloc[-1] == pytest.approx(0, abs=1e-9)
+    assert f"accuracy {winner.accuracy_training:.4f} in training" in repr(result)
+
+
 def test_fold_columns_stop_at_a_hundred_folds():
     few = quick("dataset=iris", "k_grid=[3,5]")
     assert few.candidates["accuracy_fold_09"].tolist() == few.fold_scores["accuracy"][9].tolist()

@@ -165,7 +165,7 @@ def test_an_undefined_score_and_a_missing_interval_are_called_so():
     result = quick("dataset=iris", "k_grid=[3,5]")
     reason = "no interval: there are 2 groups"
     info = result.info.replace(
-        test={"accuracy": Estimate(value=float("nan"))},
+        test=None,
         corrected={"accuracy": Estimate(value=0.9, method=reason)},
     )
     shown = format_result(replace(result, info=info))

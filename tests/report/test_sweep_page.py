@@ -1,12 +1,15 @@
 import runner
+from runner.messages import Message, Private
 from runner.output.report.page import sweep_page
+from runner.output.terminal import format_ranking
 from runner.sweep.ranking import Outcome, rank_jobs
 from tests.report.support import job, table, visible
 
 
 def page_of(results, failed=()):
     outcomes = [Outcome.of(name, result) for name, result in results.items()]
-    ranking = rank_jobs(outcomes + [Outcome(name, error="it <i>broke</i>") for name in failed])
+    error = Message("it <i>broke</i> on ", Private("Brechin"))
+    ranking = rank_jobs(outcomes + [Outcome(name, error=error) for name in failed])
     return ranking, sweep_page(ranking, [*results.values(), *[None] * len(failed)])
 
 
@@ -35,9 +38,7 @@ def test_jobs_on_other_splits_are_overlaid_but_not_ranked():
 
 
 def test_failed_jobs_are_shown_even_if_no_other_finished():
-    ranking, _ = page_of({}, failed=["<b>first"])
-    ranking["jobs"][0] |= {"error": "no Brechin", "public_error": "it <i>broke</i>"}
-    page = sweep_page(ranking, [None])
+    _, page = page_of({}, failed=["<b>first"])
     assert "No job finished" in page
     assert "<b>first failed. it <i>broke</i>" in visible(page)
     assert "Brechin" not in page
@@ -51,3 +52,20 @@ def test_a_job_is_linked_only_if_it_has_a_report():
     _, page = page_of(results)
     assert 'href="0/report.html"' in page
     assert page.count("<a ") == 1
+
+
+def test_only_the_leaders_test_score_is_shown_with_its_corrected_score():
+    results = {name: job("dataset=wine", f"preprocess={name}") for name in ("none", "standard")}
+    ranking, page = page_of(results)
+    other, leader = (f"{one.info.test['accuracy'].value:.4f}" for one in results.values())
+    corrected = f"{ranking['groups'][0]['corrected']['value']:.4f}"
+    for shown in (visible(page), " ".join(format_ranking(ranking).split())):
+        assert f"report accuracy {leader} (" in shown
+        assert f"it scores {corrected} (" in shown
+        assert other not in shown
+
+
+def test_an_exact_tie_is_no_lead():
+    _, page = page_of(dict.fromkeys("ab", job("dataset=wine")))
+    assert "a ties with b" in page
+    assert table(page, "ranking")[2][2] == "tie"

@@ -247,7 +247,8 @@ class Summary(Setup):
     against_baseline: Difference | None
     nested: dict[str, NestedMean] | None
     nested_folds: list[NestedFold] | None
-    training: list[Number] | None
+    training: list[Number] | None  # the first metric's
+    training_scores: dict[str, list[Number]] | None = None
     training_rows: int | None = None  # how many were sampled for the training scores
     never_found: list[NeverFound] = []
     candidates: list[Candidate]
@@ -266,16 +267,22 @@ class Summary(Setup):
             "calibrated": "calibrated" in codes,
             "best": content["best_index"],
         }
+        metric = content["metrics"][0]["name"]
         origin = {"model": model["name"], "folds": content["n_splits"]}
         candidates = [origin | entry for entry in content["candidates"]]
         timed = any(column["role"] == "time" for column in content["dataset"]["columns"])
         forward = timed or content["splits"]["strategy"] == "time_series"
         return content | {
             "splits": content["splits"] | {"forward": forward},
+            "training_scores": content["training"] and {metric: content["training"]},
             "models": [model],
             "candidates": candidates,
             "best": origin | content["best"],
         }
+
+    def winners_training(self, metric: str) -> float | None:
+        scores = (self.training_scores or {}).get(metric)
+        return scores[self.best_index] if scores else None
 
     def candidates_of(self, model: ModelName) -> list[int]:
         return [index for index, entry in enumerate(self.candidates) if entry.model == model.name]

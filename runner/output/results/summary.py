@@ -78,6 +78,7 @@ def summarize(job: Job, findings: Findings) -> schema.Summary:
         "nested": evaluation.nested and _nested(evaluation.nested),
         "nested_folds": evaluation.nested and _nested_folds(evaluation.nested),
         "training": evaluation.training,
+        "training_scores": evaluation.training_scores or None,
         "training_rows": sum(map(len, sample)) or None,
         "never_found": _never_found(job, findings),
         "candidates": candidates,

@@ -54,8 +54,8 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
         for key in ("mean", "std", "low", "high"):
             column = [getattr(entry.scores[name], key) for entry in entries]
             columns[f"{name}_{key}"] = np.array(column, dtype=float)
-        if name == summary.metric.name and summary.training:
-            columns[f"{name}_training"] = np.array(summary.training, dtype=float)
+        if training := (summary.training_scores or {}).get(name):
+            columns[f"{name}_training"] = np.array(training, dtype=float)
     if summary.models[1:]:
         columns |= _model_columns(summary)
     for name, values in scores.items():

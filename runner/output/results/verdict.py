@@ -50,13 +50,14 @@ def conclusion(summary: Summary) -> str:
     if score.value is None:
         return f"There is no number to report: {metric_name(summary)} is undefined on these rows."
     value = words.in_full(score, words.precision(summary))
-    clauses = [f"Report {metric_name(summary)} {value} {_source(summary, kind)}"]
-    if baseline := _baseline(summary):
-        clauses.append(f"in validation the model {_relation(summary)} the baseline ({baseline})")
+    sentence = (
+        f"Report {metric_name(summary)} {value} {_source(summary, kind)}; in validation the model "
+        f"{_relation(summary)} the baseline ({_baseline(summary)})"
+    )
     if missed := _missed(summary):
         beats = _direction(summary, summary.against_baseline) == 1
-        clauses[-1] += f", {'but' if beats else 'and'} it {missed}"
-    return "; ".join(clauses) + "."
+        sentence += f", {'but' if beats else 'and'} it {missed}"
+    return f"{sentence}."
 
 
 def headline(summary: Summary) -> str:
@@ -100,16 +101,14 @@ def _apart(one: Estimate, other: Estimate) -> bool:
 
 
 def _against_baseline(summary: Summary) -> Iterator[str]:
-    if baseline := _baseline(summary):
-        name = words.baseline_name(summary)
-        yield f"In validation the model {_relation(summary)} {name} ({baseline})."
+    name = words.baseline_name(summary)
+    yield f"In validation the model {_relation(summary)} {name} ({_baseline(summary)})."
     if missed := _missed(summary):
         yield f"It {missed}."
 
 
 def _baseline(summary: Summary) -> str:
-    score = words.estimates(summary).get("baseline")
-    return text.number(score.value if score else None, words.precision(summary))
+    return text.score(words.estimates(summary)["baseline"].value, words.precision(summary))
 
 
 def is_clear(difference: Difference | None) -> bool:
@@ -199,8 +198,8 @@ def fit(summary: Summary) -> Fit | None:
             cure = "simpler settings were tried too, so more rows may help most"
         reason = f"The gap is more than chance explains; {cure}."
         return Fit(training, "overfitting", reason)
-    baseline = (summary.baseline or {}).get(summary.metric.name)
-    if baseline and baseline.value is not None and sign * (training - baseline.value) <= reach:
+    baseline = words.estimates(summary)["baseline"].value
+    if baseline is not None and sign * (training - baseline) <= reach:
         reason = "It learns little even from its training rows; other features or models may help."
         return Fit(training, "underfitting", reason)
     if max(gains) == 0 > min(gains) and sign * (edge - training) > 0:

@@ -20,7 +20,13 @@ def estimates(summary: Summary, metric: str | None = None) -> dict[str, Estimate
         "cv": summary.best.scores,
         "baseline": summary.baseline,
     }
-    found = {kind: of[about.name] for kind, of in kinds.items() if of and about.name in of}
+    # result.json leaves out a score that is undefined.
+    undefined = Estimate(value=None)
+    found = {
+        kind: (of or {}).get(about.name, undefined)
+        for kind, of in kinds.items()
+        if of or kind == "baseline" or (kind == "test" and summary.rows.test)
+    }
     return {
         kind: Estimate(
             value=one.value, low=one.low, high=one.high, method=getattr(one, "method", about.method)

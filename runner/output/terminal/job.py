@@ -131,12 +131,16 @@ def _level(summary: Summary) -> str:
 
 
 def _fit(summary: Summary) -> list[str]:
-    if (fit := verdict.fit(summary)) is None:
-        return []
-    training, cv = (
-        text.score(x, words.precision(summary)) for x in (fit.training, summary.cv.mean)
-    )
-    return field("Fit", f"{training} in training, {cv} in validation{_SIDES[fit.side]}")
+    """The winner's training and validation scores, and which side the first metric puts it on."""
+    lines, fit = list[str](), verdict.fit(summary)
+    for metric in summary.metrics:
+        if (training := summary.winners_training(metric.name)) is not None:
+            spec, cv = words.precision(summary, metric.name), summary.best.scores[metric.name].mean
+            name = f"{metric.name} " if summary.metrics[1:] else ""
+            side = _SIDES[fit.side] if fit and metric is summary.metric else ""
+            scores = f"{training:{spec}} in training, {text.score(cv, spec)} in validation"
+            lines += field("" if lines else "Fit", name + scores + side)
+    return lines
 
 
 def _estimates(summary: Summary) -> list[str]:
