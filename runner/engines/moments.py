@@ -1,0 +1,238 @@
+"""The statistics of every training fold at once, and what an imputer and a scaler learn of them.
+
+A fold's statistics are those of its round's rows less its held-out rows, so the work grows with
+the number of pairs and not with folds x rows. Results are (splits, columns).
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from runner.learners.preprocess import Scaler
+from runner.splits.plan import EXCLUDED, Splits
+
+# With less than this share of a sum of squares left, subtraction has lost three digits or more,
+# and the training rows are summed again by themselves.
+MIN_SHARE_LEFT = 1e-3
+
+_EPS = np.finfo(np.float64).eps
+_CELLS = 4_000_000  # columns are taken in slabs of this size, to bound the working memory
+_TYPICAL_ROWS = 64
+
+
+class Base(NamedTuple):
+    """Splits that each train on the same rows less their own held-out ones."""
+
+    places: np.ndarray  # of these splits, among those that were asked for
+    rows: np.ndarray | slice
+    held: csr_array  # (splits, rows): 1 where a split holds a row out
+
+    def within(self, wanted: np.ndarray) -> "Base":
+        """With only the rows that are `wanted`, a mask over the whole table."""
+        kept = wanted[self.rows]
+        rows = np.arange(len(wanted))[self.rows][kept]
+        return Base(self.places, rows, self.held[:, np.flatnonzero(kept)])
+
+    def held_out(self, split: int) -> np.ndarray:
+        return self.held.indices[self.held.indptr[split] : self.held.indptr[split + 1]]
+
+
+class Moments(NamedTuple):
+    """Of the training values that are not missing. All are 0 where there is no such value."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    def filled(self, sizes: np.ndarray, fills: np.ndarray) -> "Moments":
+        """After each split's missing values, among `sizes` rows, have become `fills`."""
+        sizes = np.broadcast_to(sizes[:, None], fills.shape)
+        missing = (sizes - self.counts) / np.maximum(sizes, 1)
+        step = fills - self.means
+        variances = (1 - missing) * (self.variances + missing * step**2)
+        return Moments(sizes, self.means + missing * step, variances)
+
+    def standard_scales(self) -> np.ndarray:
+        """As `StandardScaler` has them: 1 where the variance could be rounding error."""
+        counts, means, variances = self
+        constant = variances <= counts * _EPS * variances + (counts * means * _EPS) ** 2
+        return np.sqrt(np.where(constant, 1.0, variances))
+
+
+def bases(splits: Splits, chosen: np.ndarray | None = None) -> list[Base]:
+    """The `chosen` splits, or all of them, in sets that share their rows."""
+    chosen = np.arange(len(splits)) if chosen is None else np.asarray(chosen)
+    if splits.spans is not None or len(chosen) == 1:
+        trains = (splits.train(split) for split in chosen)
+        return [Base(np.array([n]), t, csr_array((1, len(t)))) for n, t in enumerate(trains)]
+    shape = (len(splits), splits.folds.shape[1])
+    held = csr_array((np.ones(len(splits.pair_rows)), splits.pair_rows, splits.offsets), shape)
+    # Excluded rows are left out from the start, so that not even rounding depends on them.
+    rounds, alike = splits.rounds[chosen], dict[bytes, list[int]]()
+    for round_ in np.unique(rounds):
+        alike.setdefault(np.packbits(splits.folds[round_] == EXCLUDED).tobytes(), []).append(round_)
+    found = []
+    for same in alike.values():
+        places, usable = np.flatnonzero(np.isin(rounds, same)), splits.folds[same[0]] != EXCLUDED
+        base = Base(places, slice(None), held[chosen[places]])
+        found.append(base if usable.all() else base.within(usable))
+    return found
+
+
+def typical(values: np.ndarray) -> np.ndarray:
+    """A middling value of each column, from a few rows: an origin that no outlier moves far."""
+    if not len(values):
+        return np.zeros(values.shape[1])
+    sample = np.sort(values[:: -(-len(values) // _TYPICAL_ROWS)], axis=0)
+    known = (~np.isnan(sample)).sum(axis=0)
+    middle = sample[known // 2, np.arange(values.shape[1])].astype(np.float64)
+    for column in np.flatnonzero(known == 0):
+        middle[column] = next(iter(values[~np.isnan(values[:, column]), column]), 0.0)
+    return middle
+
+
+def fit_moments(
+    numbers: np.ndarray, folds: Sequence[Base], origin: np.ndarray | None = None
+) -> Moments:
+    """Counts, means and variances. The means are measured from `origin`, if there is one."""
+    found = Moments(*np.empty((3, *_shape(numbers, folds))))
+    origin = np.zeros(numbers.shape[1]) if origin is None else origin
+    for base, columns, values in _slabs(numbers, folds):
+        for whole, part in zip(found, _moments(values, base, origin[columns]), strict=True):
+            whole[base.places, columns] = part
+    return found
+
+
+def fit_scaler(
+    numbers: np.ndarray, folds: Sequence[Base], scaler: Scaler
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and scales, as scikit-learn's scaler would fit them behind a median imputer."""
+    shape = _shape(numbers, folds)
+    if scaler == "none":
+        return np.zeros(shape), np.ones(shape)
+    centres, scales = np.empty(shape), np.empty(shape)
+    for base, columns, values in _slabs(numbers, folds):
+        if scaler == "standard":
+            moments = _imputed_moments(values, base)
+            centre, scale = moments.means, moments.standard_scales()
+        else:
+            if scaler == "minmax":
+                low = centre = _extremes(values, base, np.fmin)
+                high = _extremes(values, base, np.fmax)
+            else:
+                low, centre, high = _quantiles(values, base.held, (0.25, 0.5, 0.75))
+            scale = np.where(high - low < 10 * _EPS, 1.0, high - low)
+        centres[base.places, columns], scales[base.places, columns] = centre, scale
+    return centres, scales
+
+
+def fit_medians(numbers: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
+    """What missing values become: 0 where a training fold has no value."""
+    medians = np.empty(_shape(numbers, folds))
+    for base, columns, values in _slabs(numbers, folds):
+        medians[base.places, columns] = _quantiles(values, base.held, (0.5,))[0]
+    return medians
+
+
+def fit_sums(table: np.ndarray | csr_array, folds: Sequence[Base]) -> np.ndarray:
+    """Column sums, for whole numbers, which subtraction leaves exact. The table may be sparse."""
+    sums = np.empty(_shape(table, folds))
+    for base in folds:
+        values = table[base.rows]
+        sums[base.places] = values.sum(axis=0, dtype=np.float64) - base.held @ values
+    return sums
+
+
+def seen(indicators: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
+    """Whether each one-hot column's category is in each training fold."""
+    return fit_sums(indicators, folds) > 0
+
+
+def _shape(table: np.ndarray, folds: Sequence[Base]) -> tuple[int, int]:
+    return sum(len(base.places) for base in folds), table.shape[1]
+
+
+def _slabs(table: np.ndarray, folds: Sequence[Base]) -> Iterator[tuple[Base, slice, np.ndarray]]:
+    for base in folds:
+        step = max(1, _CELLS // max(base.held.shape[1], 1))
+        for start in range(0, table.shape[1], step):
+            columns = slice(start, start + step)
+            yield base, columns, np.asarray(table[base.rows, columns], np.float64)
+
+
+def _imputed_moments(values: np.ndarray, base: Base) -> Moments:
+    moments, sizes = _moments(values, base, 0.0), len(values) - np.diff(base.held.indptr)
+    incomplete = np.flatnonzero((moments.counts < sizes[:, None]).any(axis=0))
+    if not len(incomplete):
+        return moments
+    fills = np.zeros_like(moments.means)
+    fills[:, incomplete] = _quantiles(values[:, incomplete], base.held, (0.5,))[0]
+    return moments.filled(sizes, fills)
+
+
+def _moments(values: np.ndarray, base: Base, origin: np.ndarray | float) -> Moments:
+    ones, middle = np.ones(len(values)), typical(values)
+    centred = values - middle
+    counts = (len(values) - np.diff(base.held.indptr))[:, None] * np.ones(values.shape[1])
+    if np.isnan(sums := ones @ centred).any():
+        missing = np.isnan(centred)
+        centred[missing] = 0
+        counts -= ones @ missing - base.held @ missing
+        sums = ones @ centred
+    divisors = np.maximum(counts, 1)
+    means = (sums - base.held @ centred) / divisors
+    centred *= centred
+    squares = ones @ centred
+    variances = (squares - base.held @ centred) / divisors - means**2
+
+    for split, column in np.argwhere(
+        (variances * counts < MIN_SHARE_LEFT * squares) & (counts > 0)
+    ):
+        training = np.delete(values[:, column], base.held_out(split)) - middle[column]
+        means[split, column], variances[split, column] = np.nanmean(training), np.nanvar(training)
+    return Moments(counts, (means + (middle - origin)) * (counts > 0), variances * (counts > 0))
+
+
+def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
+    """A split has its base's extreme, unless it holds out every row that reaches it."""
+    extreme = pick.reduce(values, axis=0)
+    reaches = values == extreme
+    rows = np.flatnonzero(reaches.any(axis=1))
+    result = np.tile(extreme, (len(base.places), 1))
+    lost = base.held[:, rows] @ reaches[rows] == reaches[rows].sum(axis=0)
+    for split in np.flatnonzero((lost & ~np.isnan(extreme)).any(axis=1)):
+        training = np.delete(values[:, lost[split]], base.held_out(split), axis=0)
+        result[split, lost[split]] = pick.reduce(training, axis=0)
+    return np.where(np.isnan(result), 0.0, result)
+
+
+def _quantiles(values: np.ndarray, held: csr_array, shares: tuple[float, ...]) -> np.ndarray:
+    """(shares, splits, columns), where each split's missing values count as its median."""
+    count, split_count = len(values), held.shape[0]
+    sizes = count - np.diff(held.indptr)
+    owner = np.repeat(np.arange(split_count), np.diff(held.indptr))
+    earlier = np.arange(len(owner)) - held.indptr[owner]
+    starts = np.arange(split_count) * (count + 1)
+    exact = np.outer(shares, sizes - 1)
+    wanted = np.stack([np.floor(exact), np.ceil(exact)]).astype(np.int64)
+    result = np.zeros((len(shares), split_count, values.shape[1]))
+    for j, column in enumerate(np.ascontiguousarray(values.T)):
+        present = ~np.isnan(column)
+        order = np.argsort(np.where(present, column, np.inf))  # NaN would stop the vectorised sort
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(count)
+        known = sizes if present.all() else present.sum() - (held @ present).astype(np.int64)
+        # Each held-out value, as the number of training values that come before it.
+        skips = np.sort(starts[owner] + ranks[held.indices]) - earlier
+
+        # A place among the filled values is the mean of two places among the known ones.
+        half, missing = known // 2, sizes - known
+        is_fill = (wanted >= half) & (wanted < half + missing)
+        own = np.where(wanted < half, wanted, wanted - missing)
+        places = np.stack([np.where(is_fill, middle, own) for middle in ((known - 1) // 2, half)])
+        passed = np.searchsorted(skips, starts + places, side="right") - held.indptr[:-1]
+        below, above = column[order.take(places + passed, mode="clip")].mean(axis=0)
+        result[:, :, j] = np.where(known > 0, below + (above - below) * (exact % 1), 0)
+    return result
