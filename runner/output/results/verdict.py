@@ -189,9 +189,9 @@ def fit(summary: Summary) -> Fit | None:
         return Fit(training, None, "")
     siblings = [scores[index] for index in summary.candidates_of(summary.model)]
     gains = [sign * (score - training) for score in siblings if score is not None]
-    # A training score from a sample of the rows is that much less certain.
+    # Both scores are uncertain, and the training score more so where it is from a sample.
     validated = summary.splits.sizes[1] if summary.splits.sizes else summary.rows.train
-    reach = abs(edge - cv) * sqrt(max(1, validated / (summary.training_rows or validated)))
+    reach = abs(edge - cv) * sqrt(1 + max(1, validated / (summary.training_rows or validated)))
     if sign * (training - cv) > reach:
         cure = "more rows or a simpler model may help"
         if min(gains) < 0:

@@ -56,6 +56,8 @@ def _unranked(ranking: Ranking, metric: str, jobs: list[int]) -> list[str]:
         "test": [score(tests[index].value, spec) if index in tests else "" for index in jobs],
     }
     title = "no other job has the same data, splits and metric, so none of these leads"
+    if not tests.keys() & jobs:
+        title += "; any test scores are left to each job's own record"
     heading = field("Unranked", title) if ranking.groups[1:] else []
     return heading + table(columns, left=("job", "winner"))
 
