@@ -1,6 +1,7 @@
 """One job, from its settings to its record."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from runner.core import cross_validate
 from runner.job import Job
 from runner.output.results.record import JobRecord, make_record
 from runner.output.store.folder import JobFolder
+from runner.output.tracking.client import without_autologging
 from runner.output.tracking.tracker import Tracker
 from runner.parallel.cores import library_threads
 from runner.parallel.workers import Workers
@@ -67,7 +69,7 @@ def run_experiment(
     """Run a job, or take it up where it stopped. `show` gets the scores as soon as they exist."""
     tracker = tracker or Tracker(config)
     # BLAS's own threads spin for a while after each product, on the cores that the folds need.
-    with library_threads(1, "blas"):
+    with library_threads(1, "blas"), without_autologging():
         job = prepare(config, data)
         with JobFolder(job) as folder, tracker.watching(job):
             result = folder.finished() or _compute(job, folder.checkpoints)
@@ -80,4 +82,6 @@ def _compute(job: Job, checkpoints: Path | None) -> JobRecord:
     with Workers(
         job.config.n_jobs, checkpoints, parallel.name == "dask", parallel.address
     ) as workers:
-        return make_record(job, cross_validate(job, workers))
+        findings = cross_validate(job, workers)
+    # The final model may be fitted later, when it is first asked for.
+    return make_record(job, replace(findings, model=without_autologging()(findings.model)))

@@ -123,12 +123,12 @@ class Plan:
     test: np.ndarray  # positions in the Dataset; may be empty
     splits: Splits
     main: range  # the splits that choose the winner, from 0; those of `outer` follow
-    outer: tuple[OuterFold, ...]
-    strategy: str  # as `cv` names it, with `auto` resolved
-    description: str  # "10-fold, stratified, grouped by subject"
-    leave_p: int | None  # leave-p-out in closed form: `splits` is then leave-one-out
-    fingerprint: str  # equal for jobs whose test rows and main splits are equal
-    notices: tuple[Notice, ...]
+    outer: tuple[OuterFold, ...] = ()
+    strategy: str = "given"  # as `cv` names it, with `auto` resolved
+    description: str = ""  # "10-fold, stratified, grouped by subject"
+    leave_p: int | None = None  # leave-p-out in closed form: `splits` is then leave-one-out
+    fingerprint: str = ""  # equal for jobs whose test rows and main splits are equal
+    notices: tuple[Notice, ...] = ()
     forward: bool = False  # in time, or in the order of the rows
     scores_training: bool = True  # whether engines also predict `training_sample`
 
