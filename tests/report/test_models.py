@@ -1,5 +1,8 @@
 """A job of several models, in each of its views."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +42,19 @@ def test_each_models_best_is_given_with_its_difference_from_the_winner():
         assert numbers in " ".join(lines[name].split())
         assert numbers in rows[name]
     assert "<- winner" in lines[summary["model"]["name"]]
+
+
+def test_a_model_that_left_a_race_is_marked_and_not_compared():
+    result = job(*THREE)
+    info = result.info
+    candidates = [one.replace(folds=2) if one.model == "tree" else one for one in info.candidates]
+    models = [one.replace(difference=None) if one.name == "tree" else one for one in info.models]
+    raced = replace(result, info=info.replace(candidates=candidates, models=models))
+    shown = format_result(raced)
+    assert re.search(r"(?m)^  tree .* dropped$", shown)
+    assert "outlasted tree" in " ".join(shown.split())
+    assert table(job_page(raced), "models")[-1][3] == "dropped"
+    assert set(raced.candidates.query("model == 'tree'").folds) == {2}
 
 
 def test_a_loaded_job_of_several_models_reads_the_same():

@@ -284,6 +284,10 @@ class Summary(Setup):
         scores = (self.training_scores or {}).get(metric)
         return scores[self.best_index] if scores else None
 
+    def is_dropped(self, candidate: int | None) -> bool:
+        """Whether it left a race before the last fold."""
+        return candidate is not None and self.candidates[candidate].folds != self.best.folds
+
     def candidates_of(self, model: ModelName) -> list[int]:
         return [index for index, entry in enumerate(self.candidates) if entry.model == model.name]
 

@@ -48,7 +48,7 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
             _cell(entry.params[key]) if key in entry.params else None for entry in entries
         ]
     columns["best"] = numbers == summary.best_index
-    if any(entry.folds != summary.best.folds for entry in entries):
+    if any(map(summary.is_dropped, range(len(entries)))):
         columns["folds"] = [entry.folds for entry in entries]
     for name in summary.best.scores:
         for key in ("mean", "std", "low", "high"):

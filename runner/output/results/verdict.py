@@ -166,6 +166,7 @@ def rivals(summary: Summary) -> str:
     relations: dict[str, list[str]] = {}
     for model in others:
         relation = _TO_RIVAL[_direction(summary, model.difference)]
+        relation = "outlasted" if summary.is_dropped(model.best) else relation
         relations.setdefault(relation, []).append(label(model.name))
     return words.listed([f"{how} {words.listed(who, ' and ')}" for how, who in relations.items()])
 

@@ -1,5 +1,6 @@
 """The tables of a job's candidates, models and folds."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from runner.output.results.text import clipped, interval, number, score, table
 MAX_ROWS = 10
 MAX_METRICS = 4  # that fit beside each other
 VALUE_LENGTH = 24
-_WINNER = "<- winner"
 
 
 def title(metric: MetricInfo) -> str:
@@ -55,9 +55,9 @@ def candidate_lines(summary: Summary, shown: list[int]) -> list[str]:
         "training": _training(summary, shown),
         **{title(metric): _means(summary, shown, metric) for metric in others},
     }
-    if any(entry.folds != summary.best.folds for entry in entries):
+    if any(map(summary.is_dropped, shown)):
         columns["folds"] = [entry.folds for entry in entries]
-    columns[""] = [_WINNER if index == summary.best_index else "" for index in shown]
+    columns[""] = _marks(summary, shown)
     lines = table(columns, left=("model", "setting"))
     if len(shown) < count:
         which = "" if len(varying(summary)) == 1 else "the best "
@@ -76,7 +76,7 @@ def model_lines(summary: Summary) -> list[str]:
         "95% interval": [interval(each, f"+{spec}") for each in differences],
         "training": _training(summary, shown),
         **{title(metric): _means(summary, shown, metric) for metric in others},
-        "": [_WINNER if index == summary.best_index else "" for index in shown],
+        "": _marks(summary, shown),
     }
     return table(columns, left=("model", "setting"))
 
@@ -92,6 +92,17 @@ def _names(summary: Summary, shown: list[int]) -> dict[str, Any]:
         )
         for key in varying(summary)
     }
+
+
+def _marks(summary: Summary, shown: list[int]) -> list[str]:
+    return [
+        "<- winner"
+        if index == summary.best_index
+        else "dropped"
+        if summary.is_dropped(index)
+        else ""
+        for index in shown
+    ]
 
 
 def _means(summary: Summary, shown: list[int], metric: MetricInfo) -> list[str]:
@@ -119,13 +130,7 @@ def fold_tables(result: JobRecord, shown: list[int]) -> list[list[str]]:
     for metric in summary.metrics:
         spec, folds = words.precision(summary, metric.name), result.fold_scores[metric.name]
         columns = [
-            (
-                name,
-                [
-                    _fold_score(summary, index, fold, value, spec)
-                    for fold, value in enumerate(folds[:, index].tolist())
-                ],
-            )
+            (name, _fold_scores(summary, index, folds[:, index], spec))
             for name, index in zip(names, shown, strict=True)
         ]
         width = 2 + max(len(cell) for name, cells in columns for cell in (name, *cells))
@@ -138,8 +143,6 @@ def fold_tables(result: JobRecord, shown: list[int]) -> list[list[str]]:
     return tables
 
 
-def _fold_score(summary: Summary, candidate: int, fold: int, value: float, spec: str) -> str:
-    ran = summary.candidates[candidate].folds
-    if ran is not None and fold >= ran:  # it had left the race
-        return ""
-    return score(None if np.isnan(value) else value, spec)
+def _fold_scores(summary: Summary, candidate: int, values: np.ndarray, spec: str) -> list[str]:
+    missing = "" if summary.is_dropped(candidate) else text.UNDEFINED
+    return [missing if math.isnan(value) else format(value, spec) for value in values.tolist()]
