@@ -26,7 +26,7 @@ class Scored:
     def estimate(self, candidate: int = 0, value: float | None = None) -> Estimate:
         """A candidate's score, or another value that is as uncertain."""
         values = self.scores.mean if value is None else np.full_like(self.scores.mean, value)
-        ends = interval(self.metric, values, self.sure, self.baseline)
+        ends = self._interval(values)
         value, low, high = (float(array[candidate]) for array in (values, *ends))
         return Estimate(value, low, high, self.sure.describe(candidate))
 
@@ -41,9 +41,23 @@ class Scored:
             folds[scores.defined] = scores.folds
         elif splits > 1:
             std = _spread(folds, self.held.weights)
-        low, high = interval(self.metric, scores.mean, self.sure, self.baseline)
+        low, high = self._interval(scores.mean)
         pooled, method = bool(scores.pooled[best]), self.sure.describe(best)
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
+
+    def shape(self, candidate: int) -> ErrorShape:
+        skewness, persistence = self.sure.skewness[candidate], self.sure.persistence[candidate]
+        clusters = self.held.clusters
+        return ErrorShape(float(skewness), float(persistence), clusters.rows, clusters.independent)
+
+    def _interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """It holds the true score whether that is taken on a fold's rows or on many."""
+        unbiased = np.clip(values - self.scores.bias, self.metric.low, self.metric.high)
+        centres = (values, unbiased) if self.scores.bias.any() else (values,)
+        ends = np.vstack(
+            [interval(self.metric, each, self.sure, self.baseline) for each in centres]
+        )
+        return ends.min(axis=0), ends.max(axis=0)
 
 
 def most_clusters(metrics: Sequence[Metric]) -> int:

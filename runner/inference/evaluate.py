@@ -88,15 +88,14 @@ def evaluate(
             for rows, each in zip(inner, inner_scores, strict=True)
         )
         nested = _nested(dataset, plan, predictions, choices, inner_scores, chance)
+    by_model = _by_model(grid, scored[0], rule, bootstrap, best)
     guessing = paired_statistics(first, held, chance[0].scores)
     against_baseline = differences_from(0, [guessing, choice.statistics])[1]
     return Evaluation(
         scores={one.metric.name: one.table(best) for one in scored},
         best=best,
-        level_with_best=tuple(
-            int(c) for c in possible_winners(first, held, scores, seed) if c != best
-        ),
-        by_model=_by_model(grid, scored[0], rule, bootstrap, best),
+        level_with_best=_level_with(best, possible_winners(first, held, scores, seed), by_model),
+        by_model=by_model,
         corrected=corrected,
         baseline=estimates(chance),
         against_baseline=against_baseline
@@ -104,7 +103,7 @@ def evaluate(
         else None,
         nested=nested,
         training_scores=training_scores(dataset, plan, metrics, predictions.training),
-        error_shapes={one.metric.name: one.sure.shape(best) for one in scored},
+        error_shapes={one.metric.name: one.shape(best) for one in scored},
         evidence=choice.statistics,
         notices=edge_notices(grid, merits(first.sign, scores.mean))
         + pooling_notices(scored, best)
@@ -205,6 +204,13 @@ def _by_model(
     differences = differences_from(int(grid.models[best]), [each.statistics for each in choices])
     winners = (int(own[each.best]) for own, each in zip(members, choices, strict=True))
     return tuple(map(ModelBest, grid.names, winners, differences))
+
+
+def _level_with(best: int, possible: np.ndarray, by_model: Sequence[ModelBest]) -> tuple[int, ...]:
+    """A model's best has a paired test of its own, which the set must not contradict."""
+    tested = {each.best: each.difference for each in by_model if each.difference}
+    level = {c for c, found in tested.items() if np.isfinite(found.value) and not found.significant}
+    return tuple(sorted((set(possible.tolist()) - {best, *tested}) | level))
 
 
 def _nested(

@@ -28,6 +28,7 @@ MIN_CLUSTERS = 2.5  # effective ones: three that are not too uneven
 MIN_SPELLS = 15  # of persistent errors, in the scored period
 PERSISTENT = 3.0  # an autocorrelation time that independent errors seldom show
 SKEW_REACH = 10.0  # standard errors added on the side of large errors, per squared skewness
+MOST_STRETCH = 4.0  # skewness alone takes the far end to at most this many times the error
 MIN_SKEW = 1.0  # errors have a floor and no ceiling, whatever a few clusters show
 MOST_SKEW = 0.8  # of a mean; beyond it one cluster is the whole spread
 
@@ -38,6 +39,8 @@ class ErrorShape:
 
     skewness: float = 0.0  # of one independent cluster's influence
     persistence: float = 0.0  # the autocorrelation time in rows; 0 if errors do not persist
+    rows: int = 0
+    groups: float = np.inf  # the number of even groups that those rows are worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +55,6 @@ class Uncertainty:
     reason: str  # why a margin is NaN
     skewness: np.ndarray  # as in `ErrorShape`
     persistence: np.ndarray
-
-    def shape(self, candidate: int) -> ErrorShape:
-        return ErrorShape(float(self.skewness[candidate]), float(self.persistence[candidate]))
 
     def describe(self, candidate: int) -> str:
         return f"no interval: {self.reason}" if np.isnan(self.margin[candidate]) else self.method
@@ -116,9 +116,11 @@ def uncertainty(
 ) -> Uncertainty:
     """`y_pred` is (pairs, candidates). `known` is from other rows that the same model predicted."""
     clusters, splits, known = held.clusters, len(held.sizes), known or ErrorShape()
-    count, reason = _independent_clusters(held, scores)
+    count, worth, reason = _independent_clusters(held, scores)
     holds, lasting = np.full(len(scores.mean), count >= MIN_CLUSTERS), np.zeros(len(scores.mean))
     variance = cluster_variance(scores.influence, clusters.shares)
+    if clusters.grouped and clusters.rows < known.rows and clusters.independent > 2 * known.groups:
+        holds[:], reason = False, "a few large groups hold most rows, and none of them is scored"
     if clusters.moments is not None and holds.all():
         rows_a_moment = clusters.rows / (clusters.moments.max() + 1)
         time = np.maximum(persistence(held, y_pred), known.persistence / rows_a_moment)
@@ -144,8 +146,9 @@ def uncertainty(
 
     over = f"folds and {clusters.kind}" if len(scores.deviations) else clusters.kind
     method = f"{'corrected ' if splits > 1 else ''}t over {over}"
-    worth = clusters.independent / clusters.rows / overlap(splits)
-    independent = np.maximum(scores.trials * worth, 1)
+    independent = np.maximum(
+        np.minimum(scores.trials * worth, clusters.independent) / overlap(splits), 1
+    )
     if splits == 1 and metric.proportion and clusters.kind == "rows":
         margin = Z * np.sqrt(np.maximum(scores.mean * (1 - scores.mean), 0) / independent)
         method, holds = "Wilson", np.ones_like(holds)
@@ -157,19 +160,18 @@ def uncertainty(
     )
 
 
-def _independent_clusters(held: HeldOut, scores: FoldScores) -> tuple[float, str]:
-    """How many even clusters the score rests on, and what to say if they are too few."""
-    clusters = held.clusters
-    count, what = clusters.independent, "the scored rows"
-    rests_on_a_class = held.positive is not None and scores.trials.max() < clusters.rows - 1e-6
-    if rests_on_a_class and clusters.kind != "rows" and held.class_sizes.all():
-        sizes = np.bincount(clusters.codes, held.y == held.class_sizes.argmin())
-        if effective_count(sizes) < count and count >= MIN_CLUSTERS:
-            count, what = effective_count(sizes), "the rows of the rarer class"
-    reason = f"{what} lie mostly or wholly in fewer than 3 {clusters.kind}"
+def _independent_clusters(held: HeldOut, scores: FoldScores) -> tuple[float, float, str]:
+    """The even clusters that a score rests on: in all, per row, and in words if too few."""
+    clusters, what = held.clusters, "the scored rows"
+    count, worth = clusters.independent, clusters.independent / clusters.rows
     if clusters.kind == "rows":
-        reason = "fewer than 3 rows are scored"
-    return count, reason
+        return count, worth, "fewer than 3 rows are scored"
+    rests_on_a_class = held.positive is not None and scores.trials.max() < clusters.rows - 0.5
+    if rests_on_a_class and held.class_sizes.all() and count >= MIN_CLUSTERS:
+        sizes = np.bincount(clusters.codes, held.y == held.class_sizes.argmin())
+        count, what = min(count, effective_count(sizes)), "the rows of the rarer class"
+        worth = max(worth, count / held.distinct(sizes.sum()))
+    return count, worth, f"{what} lie mostly or wholly in fewer than 3 {clusters.kind}"
 
 
 def _skewness(influence: np.ndarray) -> np.ndarray:
@@ -219,5 +221,6 @@ def _away_from_zero(error: np.ndarray, sure: Uncertainty, baseline: float) -> np
     flat = sure.margin <= 1e-12 * baseline
     margins = np.array([sure.margin, sure.far_margin])
     down, up = np.exp(2 * np.arcsinh(margins / np.where(error, 2 * error, 1)))
+    up = np.maximum(down, np.minimum(up, MOST_STRETCH))
     doubt = np.where(flat, baseline * Z**2 / (sure.independent + Z**2), 0)
     return np.array([error / down - doubt, error * up + doubt])

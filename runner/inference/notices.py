@@ -12,7 +12,9 @@ from runner.messages import Message, Notice
 
 def pooling_notices(scored: Sequence[Scored], best: int) -> tuple[Notice, ...]:
     """Folds of one row are pooled as a matter of course; for larger ones, say why."""
-    pooled = [one for one in scored if one.scores.pooled[best]]
+    pooled = [
+        one for one in scored if one.scores.pooled[best] and np.isfinite(one.scores.mean[best])
+    ]
     if not pooled or pooled[0].held.sizes.max() == 1:
         return ()
     held, lacking = pooled[0].held, np.count_nonzero(~pooled[0].scores.defined)

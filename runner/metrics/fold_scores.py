@@ -7,7 +7,7 @@ import numpy as np
 
 from runner.metrics.held_out import HeldOut
 
-_ARRAYS = ("folds", "mean", "pooled", "influence", "deviations", "trials")
+_ARRAYS = ("folds", "mean", "pooled", "influence", "deviations", "trials", "bias")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class FoldScores:
         fold's score less the mean. Empty for one split, and for very many.
     trials
         How many rows the score rests on: for recall, the positive ones.
+    bias
+        How far a mean of folds lies from the score on many rows, where that is known; else 0.
     reason
         Why a score is undefined, if the predictions are the cause.
     """
@@ -42,6 +44,7 @@ class FoldScores:
     influence: np.ndarray
     deviations: np.ndarray
     trials: np.ndarray
+    bias: np.ndarray
     reason: str = ""
 
     def among(self, candidates: np.ndarray) -> "FoldScores":
@@ -68,7 +71,15 @@ class FoldScores:
         pooled = np.array([whole is not None and len(held.sizes) > 1])
         by_cluster = held.clusters.centred_sums(influence)[:, None]
         return FoldScores(
-            held.complete, folds, mean, pooled, by_cluster, deviations, np.array([trials]), reason
+            held.complete,
+            folds,
+            mean,
+            pooled,
+            by_cluster,
+            deviations,
+            np.array([trials]),
+            np.zeros(1),
+            reason,
         )
 
     @staticmethod

@@ -72,7 +72,16 @@ def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     folds = np.sqrt(sums[defined] / held.sizes[defined, None])
     if held.can_average(rows, MIN_ROWS_FOR_RMSE) and defined.all():
         means = folds.mean(axis=0)
-        return _scores(held, defined, folds, means, False, influence, held.deviations(folds, means))
+        return _scores(
+            held,
+            defined,
+            folds,
+            means,
+            False,
+            influence,
+            held.deviations(folds, means),
+            means - root,
+        )
     deviations = held.pooled_deviations(sums) * slope / rows
     return _scores(held, defined, folds, root, True, influence, deviations)
 
@@ -86,21 +95,24 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     # The test period is scored about its own mean. Pooled periods would get credit for a trend.
     in_time = held.clusters.moments is not None
     pooled = not (defined.all() and held.can_average(len(held.y), MIN_ROWS_FOR_R2, in_time))
+    overall = (held.y - held.y.mean()) ** 2
+    scale = 1 / overall.sum() if np.ptp(held.y) else np.nan
     if pooled:
-        spread = (held.y - held.y.mean()) ** 2
-        weights = np.full(len(spread), 1 / spread.sum() if np.ptp(held.y) else np.nan)
+        spread, weights = overall, np.full(len(overall), scale)
     else:
         weights = (held.weights / totals)[held.split]
     sums, by_cluster = _sums(term, held, values, weights)
     folds = 1 - sums[defined] / totals[defined, None]
-    means = 1 - sums.sum(axis=0) * weights[0] if pooled else held.weights @ folds
+    whole = 1 - sums.sum(axis=0) * scale
+    means = whole if pooled else held.weights @ folds
     influence = np.outer(np.bincount(held.clusters.codes, spread * weights), 1 - means) - by_cluster
     if pooled:
         by_split = np.outer(np.bincount(held.split, spread), 1 - means) - sums
-        deviations = held.pooled_deviations(by_split) * weights[0]
+        deviations = held.pooled_deviations(by_split) * scale
     else:
         deviations = held.deviations(folds, means)
-    return _scores(held, defined, folds, means, pooled, influence, deviations)
+    bias = 0 if in_time else means - whole
+    return _scores(held, defined, folds, means, pooled, influence, deviations, bias)
 
 
 def log_loss(held: HeldOut, scores: ClassScores) -> FoldScores:
@@ -132,10 +144,12 @@ def _scores(
     pooled: bool,
     influence: np.ndarray,
     deviations: np.ndarray,
+    bias: np.ndarray | float = 0,
 ) -> FoldScores:
-    trials = np.full(len(means), float(held.clusters.rows))
+    each = np.ones(len(means), bool)
+    trials = each * float(held.clusters.rows)
     return FoldScores(
-        defined, folds, means, np.full(len(means), pooled), influence, deviations, trials
+        defined, folds, means, each & pooled, influence, deviations, trials, each * bias
     )
 
 

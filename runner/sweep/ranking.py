@@ -164,12 +164,12 @@ def _rank_group(
 
 
 def _corrected(statistics: list[dict[str, np.ndarray]], leader: int, summary: Summary) -> Estimate:
-    """The leader's own interval, moved with its score."""
-    value, own = corrected_over(statistics, leader), summary.cv
-    figures = np.array([own.mean, own.low, own.high], float)
-    bounds = statistics[leader].get("range", (-np.inf, np.inf))
-    value, low, high = np.clip(figures + value - figures[0], *bounds).tolist()
-    method = summary.metric.method
-    if own.low is not None:
-        method = f"bootstrap bias correction over all jobs; {method}"
+    """The interval is the job's own, with its worse end moved as far as the score is."""
+    value, metric = corrected_over(statistics, leader), summary.metric
+    own = (summary.corrected or {}).get(metric.name, summary.cv)
+    if own.value is None or own.low is None or own.high is None:
+        return Estimate(value=value, method=metric.method)
+    ends = own.low + min(value - own.value, 0), own.high + max(value - own.value, 0)
+    value, low, high = np.clip([value, *ends], *statistics[leader].get("range", (-np.inf, np.inf)))
+    method = f"bootstrap bias correction over all jobs; {metric.method}"
     return Estimate(value=value, low=low, high=high, method=method)

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from runner.messages import InputError
+from runner.output.results.record import JobRecord
 from runner.output.store.files import write_atomically, write_json
 from runner.output.store.folder import load
-from runner.output.tracking.sync import tag_leaders
+from runner.output.tracking.sweeps import send_sweep
 from runner.prepare.job import prepare
 from runner.sweep.folder import claimed
 from runner.sweep.job import Ending, run_job
@@ -20,7 +21,7 @@ from runner.sweep.ranking import SWEEP, rank_jobs
 class SweepResult:
     directory: Path | None
     endings: list[Ending]
-    ranking: dict[str, Any]  # the content of sweep.json
+    ranking: dict[str, Any]  # the content of sweep.json, and the links to MLflow
     tracked: bool  # all that was meant for MLflow got there
 
 
@@ -35,12 +36,12 @@ def run_sweep(
         first = sweep.jobs[0][1]
         if sweep.directory is not None:
             write_json(sweep.directory / SWEEP, ranking)
-        tagged = tag_leaders(ranking, first.tracking)
-        tracked = tagged and all(ending.tracked for ending in endings)
-        result = SweepResult(sweep.directory, endings, ranking, tracked)
+            if first.report:
+                write_atomically(sweep.directory / "report.html", _page(ranking))
+        links, told = send_sweep(ranking, sweep.directory, first)
+        tracked = told and all(ending.tracked for ending in endings)
+        result = SweepResult(sweep.directory, endings, ranking | {"links": links}, tracked)
         show(result)
-        if sweep.directory is not None and first.report:
-            write_atomically(sweep.directory / "report.html", _page(ranking))
     return result
 
 
@@ -74,5 +75,11 @@ def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> 
 def _page(ranking: dict[str, Any]) -> str:
     from runner.output.report.page import sweep_page
 
-    results = [None if job["error"] else load(job["directory"]) for job in ranking["jobs"]]
-    return sweep_page(ranking, results)
+    return sweep_page(ranking, [_record(job) for job in ranking["jobs"]])
+
+
+def _record(job: dict[str, Any]) -> JobRecord | None:
+    try:
+        return None if job["error"] else load(job["directory"])
+    except InputError:  # damaged since it was ranked; the page does without its curve
+        return None

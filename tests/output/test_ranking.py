@@ -1,6 +1,8 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
@@ -83,3 +85,45 @@ def test_jobs_on_other_columns_of_one_file_are_paired_but_not_those_on_an_edited
     assert whole["leader"] and two["difference"]["high"] < 0
     with pytest.raises(runner.InputError, match="different data"):
         compare_folders(["all", "edited"])
+
+
+def test_only_the_leader_shows_its_test_score_and_is_corrected_over_all_jobs():
+    random = np.random.default_rng(0)
+    data = random.normal(size=(200, 6)), np.arange(200) % 2
+    results = [quick(f"dataset.features=[{column}]", data=data) for column in range(6)]
+    ranking = rank_jobs([Outcome.of("job", result) for result in results])
+    [group] = ranking["groups"]
+    assert [job["test"] is not None for job in ranking["jobs"]] == [
+        job["leader"] for job in ranking["jobs"]
+    ]
+    own, over_all = results[group["leader"]].summary["corrected"]["accuracy"], group["corrected"]
+    assert over_all["low"] < 0.5 < over_all["high"]
+    assert over_all["low"] < over_all["value"] < own["value"]
+    assert group["candidates"] == 6 * 25
+
+
+def test_an_exact_tie_is_called_one():
+    ranking = rank_jobs([outcome(), outcome("k_grid=[9,5]"), outcome("preprocess=none")])
+    assert ranking["groups"][0]["tied"] == [1]
+    assert (ranking["jobs"][1]["difference"]["value"], ranking["jobs"][1]["difference"]["p"]) == (
+        0,
+        1,
+    )
+
+
+def test_a_job_of_the_first_release_is_ranked_and_corrected():
+    old = Outcome.of("old", runner.load(Path(__file__).parent / "format_1"))
+    assert "contender_scores" not in old.evidence
+    worse = old.evidence | {"score": old.evidence["score"] - 0.5 * old.evidence["sign"]}
+    [group] = rank_jobs([replace(old, evidence=worse), old])["groups"]
+    expected = old.evidence["score"] - old.evidence["sign"] * old.evidence["luck"]
+    assert (group["leader"], group["corrected"]["value"]) == (1, pytest.approx(expected))
+
+
+def test_a_damaged_job_does_not_stop_the_comparison():
+    for number, ks in enumerate((1, 5, 9)):
+        saved(f"sweep/{number}", f"k_grid={ks}")
+    Path("sweep/1/evidence.npz").write_bytes(b"cut")
+    ranking = compare_folders(["sweep"])
+    assert "evidence.npz" in ranking["jobs"][1]["error"]
+    assert sorted(ranking["groups"][0]["jobs"]) == [0, 2]

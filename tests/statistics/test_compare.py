@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.datasets import make_moons
 
-from benchmarks.coverage import MANY_K, false_alarms
+from benchmarks.coverage import MANY_K, false_alarms, sweep_on_noise
 from runner import InputError
 from runner.config.compose import load_config
 from runner.inference.compare import compare, holm_factors
@@ -99,3 +99,27 @@ def test_a_metric_that_the_folds_cannot_define_is_refused_before_fitting():
     keys = ["cv=time_series", "cv.n_splits=2", "split.test=0", "k_grid=1", "scoring=roc_auc"]
     with pytest.raises(InputError, match="roc_auc is not defined"):
         prepare(load_config(keys), data)
+
+
+@pytest.mark.parametrize("count", [2, 6, 60])
+def test_an_interval_leaves_out_0_just_where_p_is_small(count):
+    one, random = evidence(line(200), "k_grid=9"), np.random.default_rng(count)
+    jobs = [
+        one
+        | {
+            name: one[name] + 0.01 * random.normal(size=one[name].shape)
+            for name in ("folds", "influence")
+        }
+        | {"score": one["score"] + gap, "luck": np.array(random.uniform(0, 0.05))}
+        for gap in np.linspace(0, 1.2, count)
+    ]
+    found = compare(jobs).differences[1:]
+    assert [each.low > 0 for each in found] == [each.significant for each in found]
+    assert found[-1].significant
+    assert count == 2 or not found[0].significant
+
+
+def test_on_noise_a_sweeps_corrected_score_is_chance():
+    best, in_its_job, over_all = sweep_on_noise(5, draws=30)
+    assert best > in_its_job > 0.54
+    assert over_all == pytest.approx(0.5, abs=0.04)

@@ -1,5 +1,6 @@
 """The array metrics against scikit-learn's, and the refusals."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -209,3 +210,10 @@ def test_a_slow_scorer_takes_the_declared_positive_class():
 def test_a_metric_that_does_not_fit_is_refused_before_any_fit(data, name, said):
     with pytest.raises(InputError, match=said):
         job_for(data, f"scoring={name}")
+
+
+def test_a_metric_of_the_positive_class_asks_which_that_is():
+    dataset = replace(job_for(blobs(30, 2)).dataset, positive_is_guess=True)
+    assert choose_metrics(["roc_auc", "f1_macro", "kappa"], dataset)
+    with pytest.raises(InputError, match=r"dataset\.positive=0 or dataset\.positive=1"):
+        choose_metrics(["accuracy", "ppv"], dataset)

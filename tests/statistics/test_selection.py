@@ -2,11 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate, validation_curve
 from sklearn.neighbors import KNeighborsClassifier
 
+from benchmarks.coverage import kept
+from benchmarks.simulation import Problem
 from runner.engines.predictions import ClassScores, Predictions
+from runner.inference.compare import compare
 from runner.inference.selection import SelectionRule
+from runner.metrics.held_out import held_out_by
+from runner.metrics.measure import measure, of_choices
 from tests.statistics.support import blobs, evaluation_of, job_for, line, predictions_of
 from tests.support import means, notice_codes, quick
 
@@ -143,3 +150,47 @@ def test_leave_p_out_in_closed_form_is_scored_from_expected_losses():
     numbers = quick(*arguments, "dataset.task=regression", data=(x, [1, 2, 2, 5, 4, 9, 7, 10]))
     assert means(classes) == pytest.approx([1 - 107 / 168])
     assert means(numbers, "rmse") == pytest.approx([np.sqrt(2995 / 378)])
+
+
+def test_one_se_stays_within_the_best_candidates_model():
+    rule = SelectionRule(1, np.full(3, 0.1), np.array([0, 1, 9]), models=np.array([0, 0, 1]))
+    assert rule.choose(np.array([0.9, 0.85, 0.89])) == 1
+
+
+def test_the_possible_winners_keep_the_best_and_few_that_are_clearly_worse():
+    best, worse = kept(Problem(300, 1.6), ["cv.n_splits=5"], draws=40)
+    assert best >= 0.95
+    assert worse <= 0.3
+
+
+def test_each_models_best_is_that_of_its_own_job_and_agrees_with_the_possible_winners():
+    data, names = line(200), ["knn", "linear", "tree"]
+    found = evaluation_of(job_for(data, f"model={','.join(names)}", "cv.n_splits=5"))
+    alone = [evaluation_of(job_for(data, f"model={name}", "cv.n_splits=5")) for name in names]
+    expected = compare([each.evidence for each in alone]).differences
+    for one, own, difference in zip(found.by_model, alone, expected, strict=True):
+        assert found.scores["rmse"].mean[one.best] == pytest.approx(
+            own.scores["rmse"].mean[own.best]
+        )
+        if one.best == found.best:
+            assert one.difference is difference is None
+        else:
+            assert vars(one.difference) == pytest.approx(vars(difference))
+            assert (one.best in found.level_with_best) != difference.significant
+
+
+def test_nested_choices_may_mix_probabilities_and_decision_values():
+    job = job_for(blobs(90, 2), *ALL_ROWS, "nested=3", "k_grid=[5,9]", "scoring=roc_auc")
+    y = job.dataset.y[job.plan.train[job.plan.splits.pair_rows]]
+    noisy = y + np.random.default_rng(0).normal(size=len(y))
+    chance = expit(noisy)
+    kinds = [
+        ClassScores(7 * np.column_stack([1 - chance, chance]), np.full(len(y), 7.0)),
+        ClassScores(50 * np.column_stack([-noisy, noisy]), None),
+    ]
+    predictions = Predictions(np.column_stack([y, y]), "", lambda cs: ((c, kinds[c]) for c in cs))
+    held = held_out_by(job.dataset, job.plan, np.array([f.split for f in job.plan.outer]), 8)
+    chosen = of_choices(predictions, held, (0, 1, 0), job.metrics)
+    [found] = measure([(job.metrics[0], replace(held, pairs=slice(None)))], chosen)
+    expected = [roc_auc_score(y[pairs], noisy[pairs]) for pairs in np.split(held.pairs, 3)]
+    assert found.folds[:, 0] == pytest.approx(expected)
