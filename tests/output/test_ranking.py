@@ -89,8 +89,10 @@ def test_jobs_on_other_columns_of_one_file_are_paired_but_not_those_on_an_edited
 
 def test_only_the_leader_shows_its_test_score_and_is_corrected_over_all_jobs():
     random = np.random.default_rng(0)
-    data = random.normal(size=(200, 6)), np.arange(200) % 2
-    results = [quick(f"dataset.features=[{column}]", data=data) for column in range(6)]
+    table = np.column_stack([random.normal(size=(200, 6)), np.arange(200) % 2])
+    np.savetxt("noise.csv", table, delimiter=",", header="a,b,c,d,e,f,y", comments="")
+    job = "dataset.path=noise.csv", "dataset.target=y"
+    results = [quick(*job, f"dataset.features=[{column}]") for column in "abcdef"]
     ranking = rank_jobs([Outcome.of("job", result) for result in results])
     [group] = ranking["groups"]
     assert [job["test"] is not None for job in ranking["jobs"]] == [

@@ -111,7 +111,7 @@ def test_an_interval_leaves_out_0_just_where_p_is_small(count):
             for name in ("folds", "influence")
         }
         | {"score": one["score"] + gap, "luck": np.array(random.uniform(0, 0.05))}
-        for gap in np.linspace(0, 1.2, count)
+        for gap in np.linspace(0, 2, count)
     ]
     found = compare(jobs).differences[1:]
     assert [each.low > 0 for each in found] == [each.significant for each in found]

@@ -62,7 +62,12 @@ def test_a_test_set_without_the_groups_that_hold_most_rows_has_no_interval():
 @given(st.lists(st.integers(1, 200), min_size=5, max_size=30), st.integers(2, 5), st.integers(0, 9))
 def test_folds_are_as_even_as_the_groups_allow(sizes, count, seed):
     groups = np.arange(len(sizes)).repeat(sizes)
-    folds = kfold(Rows(groups, False, groups, None), count, False, np.random.RandomState(seed))
+    folds = kfold(
+        Rows(groups, False, groups, None, np.arange(len(groups))),
+        count,
+        False,
+        np.random.RandomState(seed),
+    )
     found = np.bincount(folds, minlength=count)
     tightest = [len(rows) for _, rows in GroupKFold(count).split(groups, groups=groups)]
     assert len(set(zip(groups, folds, strict=True))) == len(sizes)
@@ -72,7 +77,10 @@ def test_folds_are_as_even_as_the_groups_allow(sizes, count, seed):
 
 def test_repeats_of_uneven_groups_differ():
     groups = np.arange(40).repeat(np.arange(1, 41) ** 2 // 10 + 1)
-    rows, random = Rows(groups, False, groups, None), np.random.RandomState(0)
+    rows, random = (
+        Rows(groups, False, groups, None, np.arange(len(groups))),
+        np.random.RandomState(0),
+    )
     first, second = (kfold(rows, 5, False, random) for _ in range(2))
     assert sk.adjusted_rand_score(first, second) < 0.5
 
@@ -86,7 +94,7 @@ def test_folds_that_predict_no_positive_do_not_count_as_0():
     x, y = rare()
     result = quick(*ALL_ROWS, "k_grid=9", "scoring=[precision,f1,mcc]", data=(x, y))
     y_pred = cross_val_predict(KNeighborsClassifier(9), x, y, cv=list(result.splits()))
-    assert 0 < y_pred.sum() < 10
+    assert any(not y_pred[rows].any() for _, rows in result.splits())
     assert means(result, "precision") == pytest.approx([sk.precision_score(y, y_pred)])
     assert means(result, "f1") == pytest.approx([sk.f1_score(y, y_pred)])
     assert means(result, "mcc") == pytest.approx([sk.matthews_corrcoef(y, y_pred)])

@@ -23,7 +23,7 @@ ALL_ROWS = ("split.test=0", "preprocess=none")
 def test_leave_one_out_pools_what_one_row_cannot_define():
     x, y = load_iris(return_X_y=True)
     arguments = ("cv=loo", "k_grid=5", "scoring=[f1,roc_auc,accuracy]", "ties=first")
-    result = quick(*ALL_ROWS, *arguments, data=(x[50:], y[50:]))
+    result = quick(*ALL_ROWS, *arguments, data=(x[50:], y[50:] - 1))
     assert means(result, "f1") == pytest.approx([0.95], abs=0.005)
     assert means(result, "roc_auc") == pytest.approx([0.972], abs=0.0006)
     assert [metric["pooled"] for metric in result.summary["metrics"]] == [True, True, False]
@@ -65,11 +65,11 @@ def test_a_rare_class_that_is_never_found_shows_in_the_score():
     assert "pooled" in notice_codes(result)
 
 
-@pytest.mark.parametrize(("arguments", "positive"), [((), 2), (("dataset.positive=1",), 1)])
-def test_recall_is_that_of_the_positive_class(arguments, positive):
+@pytest.mark.parametrize("positive", [1, 2])
+def test_recall_is_that_of_the_positive_class(positive):
     x, benign = load_breast_cancer(return_X_y=True)
     y = 2 - benign
-    result = quick("scoring=recall", "k_grid=15", *arguments, data=(x, y))
+    result = quick("scoring=recall", "k_grid=15", f"dataset.positive={positive}", data=(x, y))
     rows = result.test_rows
     said = result.model.predict(x[rows])
     expected = recall_score(y[rows], said, pos_label=positive)
