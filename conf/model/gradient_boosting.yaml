@@ -1,13 +1,11 @@
 name: gradient_boosting
-recipes:
+recipes: # the folds choose the number of rounds, so no rows are set aside to stop early
   classification:
-    estimator: {_target_: sklearn.ensemble.HistGradientBoostingClassifier}
-    grid:
-      learning_rate: [0.03, 0.1]
+    estimator: {_target_: sklearn.ensemble.HistGradientBoostingClassifier, early_stopping: false}
+    grid: &grid
       max_leaf_nodes: [7, 31]
+      max_iter: [10, 25, 50, 100, 200]
   regression:
-    estimator: {_target_: sklearn.ensemble.HistGradientBoostingRegressor}
-    grid:
-      learning_rate: [0.03, 0.1]
-      max_leaf_nodes: [7, 31]
-simpler: {learning_rate: lower, max_leaf_nodes: lower, max_depth: lower, max_iter: lower}
+    estimator: {_target_: sklearn.ensemble.HistGradientBoostingRegressor, early_stopping: false}
+    grid: *grid
+simpler: {max_leaf_nodes: lower, max_depth: lower, max_iter: lower, learning_rate: lower}

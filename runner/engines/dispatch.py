@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.data.dataset import Dataset
-from runner.engines import refit
+from runner.engines import refit, rounds, svm, tree
 from runner.engines.knn import engine as knn
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Engine, Problem
@@ -16,7 +16,7 @@ from runner.learners.pipelines import equivalents
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
-ENGINES: tuple[Engine, ...] = (knn, refit)
+ENGINES: tuple[Engine, ...] = (knn, rounds, tree, svm, refit)
 REFIT_ONLY: tuple[Engine, ...] = (refit,)
 
 

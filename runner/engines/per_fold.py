@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -88,6 +88,23 @@ class _Shared:
         return fold
 
 
+def sharing_groups(
+    learner: Learner,
+    shared: Collection[str],
+    shares: Callable[[int], bool] = lambda number: True,
+    order: Callable[[int], Any] | None = None,
+) -> list[list[int]]:
+    """The candidates that differ only in the `shared` parameters, each list sorted by `order`.
+
+    A candidate for which `shares` does not hold stays by itself.
+    """
+    groups = []
+    for alike in learner.grouped(lambda key, _: key not in shared):
+        groups += [[number] for number in alike if not shares(number)]
+        groups.append(sorted(filter(shares, alike), key=order))
+    return [group for group in groups if group]
+
+
 def predict_by_fold(
     problem: Problem,
     workers: Workers,
@@ -140,19 +157,20 @@ def _run(shared: _Shared, task: _Task) -> _Found:
     found = _Found([], [], [])
     for split in task.splits:
         predicted: list[Predicted] = []
+        fold = None  # held here, since another thread may push it out of the cache
         for group in (shared.groups[number] for number in task.groups):
             what = f"Fitting {shared.learner.label(group[0])} on fold {split}"
             # The grid has been checked already.
             with watched(what, found.warnings), config_context(skip_parameter_validation=True):
-                predicted += _fit(shared, split, group)
+                fold = fold or shared.fold(split)
+                predicted += _fit(shared, fold, split, group)
         found.values.append(np.array([each.y_pred for each in predicted]))
         if shared.class_scores:
             found.scores.append(np.array([each.class_scores for each in predicted]))
     return found
 
 
-def _fit(shared: _Shared, split: int, group: Sequence[int]) -> Iterable[Predicted]:
-    fold = shared.fold(split)
+def _fit(shared: _Shared, fold: Fold, split: int, group: Sequence[int]) -> Iterable[Predicted]:
     if fold.classes is None or np.ptp(fold.rows.y):
         return shared.fit_group(fold, group)
     # Trees and kNN predict the only class that they saw. Other models would fail.

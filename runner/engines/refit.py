@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from runner.engines.per_fold import Fold, predict_by_fold
@@ -10,9 +10,16 @@ from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
 from runner.learners import fitting
 from runner.learners.estimators import leaf
+from runner.learners.learner import Learner
+from runner.learners.traits import frees_gil
 from runner.parallel.workers import Workers
 
 NAME = "refit"
+METHOD = "one fit per candidate and fold"
+AGREES_WITH_ESTIMATOR = True
+
+# A fit on fewer rows is mostly Python, whatever its library.
+_MIN_ROWS_FOR_THREADS = 1000
 
 
 def supports(problem: Problem) -> bool:
@@ -20,27 +27,43 @@ def supports(problem: Problem) -> bool:
 
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
-    learner = problem.learner
-    candidates = [learner.candidate(number) for number in range(len(learner))]
-    # A user's own steps may write to X, as scikit-learn hands each fit a copy.
-    copies = learner.preprocessing.form != "matrix" or any(map(_overwrites, learner.examples))
+    learner, threads = problem.learner, runs_in_threads(problem)
     each = [[number] for number in range(len(learner))]
-    method = "one fit per candidate and fold"
-    return predict_by_fold(problem, workers, partial(_fit, candidates, copies), each, method)
+    return predict_by_fold(problem, workers, Fits.of(learner), each, METHOD, threads)
+
+
+def runs_in_threads(problem: Problem) -> bool:
+    """Whether threads will keep the cores busy, so that no worker process need start."""
+    large = len(problem.plan.train) >= _MIN_ROWS_FOR_THREADS
+    return large and all(map(frees_gil, problem.learner.examples))
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """A learner's candidates as a `FitGroup` that shares nothing."""
+
+    candidates: list[Any]
+    copies: bool
+
+    @classmethod
+    def of(cls, learner: Learner) -> "Fits":
+        # A user's own steps may write to X, as scikit-learn hands each fit a copy.
+        copies = learner.preprocessing.form != "matrix" or any(map(_overwrites, learner.examples))
+        return cls([learner.candidate(number) for number in range(len(learner))], copies)
+
+    def fitted(self, fold: Fold, number: int) -> Any:
+        estimator = deepcopy(self.candidates[number])  # quicker than `clone`
+        return fitting.fit(estimator, self._own(fold.train), fold.rows, fold.classes)
+
+    def __call__(self, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
+        for number in numbers:
+            model = self.fitted(fold, number)
+            yield fitting.predict(model, self._own(fold.queries), fold.classes, fold.class_scores)
+
+    def _own(self, table: Any) -> Any:
+        return deepcopy(table) if self.copies else table
 
 
 def _overwrites(estimator: Any) -> bool:
     params = estimator.get_params().items()
     return any(value is False and leaf(key) in ("copy", "copy_X") for key, value in params)
-
-
-def _fit(
-    candidates: list[Any], copies: bool, fold: Fold, numbers: Sequence[int]
-) -> Iterator[fitting.Predicted]:
-    for number in numbers:
-        train, queries = (
-            deepcopy((fold.train, fold.queries)) if copies else (fold.train, fold.queries)
-        )
-        estimator = deepcopy(candidates[number])  # quicker than `clone`
-        estimator = fitting.fit(estimator, train, fold.rows, fold.classes)
-        yield fitting.predict(estimator, queries, fold.classes, fold.class_scores)

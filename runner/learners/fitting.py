@@ -1,6 +1,5 @@
 """One fit and its predictions, the same for a fold and for the final model."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from runner.learners.estimators import is_a, parts
 from runner.learners.inner import bind_inner_splits, early_stopping_split
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.neighbours import keep_distances_exact
+from runner.learners.recording import recorded_warnings
 from runner.learners.traits import has_probabilities
 from runner.messages import InputError, JobError, Message, Private
 from runner.splits.rows import Rows
@@ -89,6 +89,18 @@ def _class_scores(estimator: Any, table: Any, classes: pd.Index) -> np.ndarray |
     return scores
 
 
+def from_probabilities(
+    probabilities: np.ndarray, labels: np.ndarray, classes: np.ndarray | None, scores: bool
+) -> Predicted:
+    """As `predict`, for a classifier that gives these probabilities to the `labels` that it saw."""
+    assert classes is not None
+    places = pd.Index(classes).get_indexer(labels).astype(np.min_scalar_type(len(classes) - 1))
+    class_scores = np.zeros((len(probabilities), len(classes))) if scores else None
+    if class_scores is not None:
+        class_scores[:, places] = probabilities
+    return Predicted(places[finite(probabilities).argmax(axis=1)], class_scores)
+
+
 def finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
         raise ValueError("its predictions are not all finite numbers")
@@ -98,7 +110,7 @@ def finite(values: np.ndarray) -> np.ndarray:
 @contextmanager
 def watched(what: str, heard: list[str]) -> Iterator[None]:
     """Turn a failure into a `JobError` that names `what`, and add each warning to `heard`."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with recorded_warnings() as caught:
         try:
             yield
         except InputError:
@@ -106,4 +118,4 @@ def watched(what: str, heard: list[str]) -> Iterator[None]:
         except Exception as error:
             cause = str(error).strip() or type(error).__name__
             raise JobError(Message(f"{what} failed: ", Private(cause))) from error
-    heard.extend({f"{w.category.__name__}: {str(w.message).strip()}" for w in caught})
+    heard.extend(set(caught))

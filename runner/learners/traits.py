@@ -2,29 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
 
-from runner.learners.estimators import final_step, is_a, leaf, parts
+from runner.learners.estimators import Params, final_step, is_a, leaf, parts
 
 HISTOGRAM_BOOSTING = (
     "sklearn.ensemble.HistGradientBoostingClassifier",
     "sklearn.ensemble.HistGradientBoostingRegressor",
 )
 LIGHTGBM, XGBOOST = "lightgbm.LGBMModel", "xgboost.XGBModel"
-_TREES = (
-    *(LIGHTGBM, XGBOOST, *HISTOGRAM_BOOSTING, "sklearn.tree.BaseDecisionTree"),
-    *(
-        f"sklearn.ensemble.{ensemble}{task}"
-        for ensemble in ("RandomForest", "ExtraTrees", "GradientBoosting")
-        for task in ("Classifier", "Regressor")
-    ),
+_TASKS = ("Classifier", "Regressor")
+FORESTS = tuple(
+    f"sklearn.ensemble.{kind}{task}" for kind in ("RandomForest", "ExtraTrees") for task in _TASKS
 )
+_BOOSTING = tuple(f"sklearn.ensemble.GradientBoosting{task}" for task in _TASKS)
+_LIBRARY_BOOSTING = tuple(
+    f"{library}{task}" for library in ("lightgbm.LGBM", "xgboost.XGB") for task in _TASKS
+)
+_TREES = (
+    *(LIGHTGBM, XGBOOST, *HISTOGRAM_BOOSTING, *_BOOSTING, *FORESTS),
+    "sklearn.tree.BaseDecisionTree",
+)
+DECISION_TREES = ("sklearn.tree.DecisionTreeClassifier", "sklearn.tree.DecisionTreeRegressor")
+SUPPORT_VECTOR_MACHINES = tuple(f"sklearn.svm.{name}" for name in ("SVC", "SVR", "NuSVC", "NuSVR"))
 # Their epsilon and C are in the target's unit.
 _NEED_SCALED_TARGET = ("sklearn.svm.SVR", "sklearn.svm.NuSVR", "sklearn.svm.LinearSVR")
+
+# Settings of LightGBM and XGBoost, under each of their names. With these a later round changes the
+# earlier ones, or something other than n_estimators ends the run.
+_BOOSTER_KINDS = ("boosting_type", "boosting", "boost", "booster")
+_ADDITIVE_KINDS = (None, "gbdt", "gbrt", "goss", "gbtree")
+_OVERRULE_ROUNDS = (
+    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
+    *("num_rounds", "nrounds", "num_boost_round", "max_iter", "callbacks", "rate_drop", "one_drop"),
+    *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+    "pred_early_stop",
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,35 @@ def _counts(part: Any) -> bool:
 
 def needs_scaled_target(estimator: Any) -> bool:
     return is_a(final_step(estimator), *_NEED_SCALED_TARGET)
+
+
+def rounds_parameter(estimator: Any) -> str:
+    """The parameter that counts its trees or its rounds of boosting; empty if it has none."""
+    if is_a(estimator, *HISTOGRAM_BOOSTING, exactly=True):
+        return "max_iter"
+    counted = is_a(estimator, *FORESTS, *_BOOSTING, *_LIBRARY_BOOSTING, exactly=True)
+    return "n_estimators" if counted else ""
+
+
+def has_rounds(estimator: Any, settings: Params) -> bool:
+    """Whether, with these settings, a fit with fewer rounds is the start of one with more."""
+    count = settings.get(rounds_parameter(estimator))
+    if not (isinstance(count, Integral) and int(count) > 0):
+        return False
+    return not is_a(estimator, LIGHTGBM, XGBOOST) or (
+        all(settings.get(name) in _ADDITIVE_KINDS for name in _BOOSTER_KINDS)
+        and not any(settings.get(name) for name in _OVERRULE_ROUNDS)
+        and not callable(settings.get("objective"))
+    )
+
+
+def frees_gil(estimator: Any) -> bool:
+    """Whether it fits in compiled code that threads can run side by side."""
+    estimator = getattr(estimator, "regressor", estimator)
+    if is_a(estimator, *SUPPORT_VECTOR_MACHINES, exactly=True):
+        # For probabilities libsvm draws from one generator, which threads would share.
+        return getattr(estimator, "probability", False) is not True
+    return is_a(estimator, *DECISION_TREES, *_LIBRARY_BOOSTING, exactly=True)
 
 
 def has_probabilities(estimator: Any) -> bool:

@@ -27,9 +27,24 @@ class Job(NamedTuple):
     exempt: tuple[str, ...] = ()  # tables and plans on which it may leave the job to another engine
 
 
+SMALL_LEAVES = "model.estimator.max_leaf_nodes=4 model.estimator.min_samples_leaf=3"
+SMALL_LGBM_LEAVES = (
+    "model.estimator.num_leaves=4 model.estimator.min_child_samples=3 scoring=log_loss"
+)
+ONE_LEAF_SIZE = "model.estimator.min_samples_leaf=2 scoring=log_loss"
+LARGE_LEAVES = "model.estimator.min_samples_leaf=9"
+
 JOBS = [
     Job("knn", "k_grid=[1,4] model.grid.weights=[uniform,distance] scoring=log_loss", 3),
     Job("knn", "k_grid=[2,5] model.grid.metric=[manhattan,cosine]", 0, 1e-6),
+    Job("rounds", "model=gradient_boosting model.grid.max_iter=[3,1] " + SMALL_LEAVES, 0),
+    Job("rounds", "model=random_forest model.grid.n_estimators=[3,1] " + ONE_LEAF_SIZE, 3),
+    Job("rounds", "model=lightgbm model.grid.n_estimators=[4,1] " + SMALL_LGBM_LEAVES, 3),
+    Job("rounds", "model=xgboost model.grid.n_estimators=[3,1] model.estimator.max_depth=2", 2),
+    # Small nodes and classes make splits tie. tests/engines/test_tree.py has classes.
+    Job("tree", "model=tree model.grid.max_depth=[1,2,null] " + LARGE_LEAVES, 0),
+    Job("svm", "model=svm model.grid.C=[0.1,10] scoring=roc_auc", 3, 1e-7),
+    Job("svm", "model=svm model.grid.C=[0.1,3]", 0, 1e-7),
 ]
 
 

@@ -1,0 +1,157 @@
+"""Support vector machines: one kernel matrix per fold, for every C."""
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from runner.engines import refit
+from runner.engines.per_fold import Fold, predict_by_fold, sharing_groups
+from runner.engines.predictions import Predictions
+from runner.engines.problem import Problem
+from runner.learners import fitting
+from runner.learners.estimators import Params, is_a
+from runner.learners.traits import SUPPORT_VECTOR_MACHINES
+from runner.parallel.workers import Workers
+
+NAME = "svm"
+METHOD = "one kernel matrix per fold for all values of C"
+# libsvm rounds the kernel to single precision. Where one entry of millions rounds the other way,
+# the solver takes another path, and stops at another point within its `tol`.
+AGREES_WITH_ESTIMATOR = False
+
+MAX_KERNEL_BYTES = 2**30  # of one fold
+MAX_TOTAL_BYTES = 4 * 2**30  # of the folds that are fitted at once
+
+_OUTSIDE_THE_KERNEL = ("C", "nu", "epsilon", "class_weight", "tol", "max_iter", "shrinking")
+_BLOCK_BYTES = 2**19  # of rows that go through all steps while they are in the cache
+
+# Squared distances come from products, and lose as many digits as gamma x squared length has.
+_MAX_CANCELLATION = 1e4
+
+# libsvm computes only the kernel rows of its support vectors. The whole matrix repays its cost once
+# the candidates together have this many of them for each row of a sample.
+_MIN_SUPPORT_SHARE = 0.5
+_SAMPLE_STEP = 8
+_MIN_ROWS_TO_SAMPLE = 800  # below it the matrix takes no longer than the trial fit
+
+
+def supports(problem: Problem) -> bool:
+    learner = problem.learner
+    return (
+        is_a(learner.estimator, *SUPPORT_VECTOR_MACHINES, exactly=True)
+        # Calibration fits on inner folds, and gamma="scale" gives each a kernel of its own.
+        and not learner.calibrates
+        and all(map(_has_plain_kernel, learner.settings))
+        and _kernel_bytes(problem) <= MAX_KERNEL_BYTES
+    )
+
+
+def predict(problem: Problem, workers: Workers) -> Predictions:
+    if _kernel_bytes(problem) * min(workers.cores, len(problem.plan.splits)) > MAX_TOTAL_BYTES:
+        return refit.predict(problem, workers)
+    learner = problem.learner
+    precomputed = tuple(params | {"kernel": "precomputed"} for params in learner.grid)
+    fit_group = _Fits(
+        refit.Fits.of(learner), refit.Fits.of(replace(learner, grid=precomputed)), learner.settings
+    )
+    groups = sharing_groups(learner, _OUTSIDE_THE_KERNEL)
+    # With more cores than matrices, as on a single validation set, several compute the same one.
+    copies = max(1, workers.cores // (len(groups) * len(problem.plan.splits)))
+    groups = [group[n::copies] for group in groups for n in range(min(copies, len(group)))]
+    with workers.scope(f"copies{copies}"):
+        threads = refit.runs_in_threads(problem)
+        return predict_by_fold(problem, workers, fit_group, groups, METHOD, threads)
+
+
+def _has_plain_kernel(settings: Params) -> bool:
+    return isinstance(settings["kernel"], str) and settings.get("probability") is not True
+
+
+def _kernel_bytes(problem: Problem) -> int:
+    return 8 * int(problem.plan.splits.train_sizes.max()) * len(problem.plan.train)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fits:
+    plain: refit.Fits
+    precomputed: refit.Fits
+    settings: list[Params]
+
+    def __call__(self, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
+        kernel = _Kernel.of(self.settings[numbers[0]], fold.train)
+        if not (kernel.is_exact(fold) and self._repays(fold, numbers)):
+            yield from self.plain(fold, numbers)
+            return
+        train, queries = (kernel.between(rows, fold.train) for rows in (fold.train, fold.queries))
+        with config_context(assume_finite=True):  # `between` has looked
+            yield from self.precomputed(fold._replace(train=train, queries=queries), numbers)
+
+    def _repays(self, fold: Fold, numbers: Sequence[int]) -> bool:
+        sample = np.arange(0, len(fold.rows), _SAMPLE_STEP)
+        y = fold.rows.y[sample]
+        if len(fold.rows) < _MIN_ROWS_TO_SAMPLE or not np.ptp(y):
+            return True
+        trial = deepcopy(self.plain.candidates[numbers[len(numbers) // 2]])
+        try:
+            trial.fit(fold.train[sample], y if fold.classes is None else fold.classes[y])
+        except ValueError:  # the sample lacks a class that has a weight, say
+            return True
+        vectors = len(getattr(trial, "regressor_", trial).support_)
+        return len(numbers) * vectors >= _MIN_SUPPORT_SHARE * len(sample)
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    name: str
+    gamma: float
+    coef0: float
+    degree: int
+
+    @classmethod
+    def of(cls, settings: Params, train: Any) -> "_Kernel":
+        gamma, columns = settings["gamma"], train.shape[1]
+        if gamma == "scale":
+            is_sparse = sparse.issparse(train)
+            spread = train.multiply(train).mean() - train.mean() ** 2 if is_sparse else train.var()
+            gamma = 1 / (columns * spread) if spread else 1.0
+        gamma = 1 / columns if gamma == "auto" else gamma
+        return cls(settings["kernel"], gamma, settings["coef0"], settings["degree"])
+
+    def is_exact(self, fold: Fold) -> bool:
+        longest = max(row_norms(rows, squared=True).max() for rows in (fold.train, fold.queries))
+        return math.isfinite(longest) and (
+            self.name != "rbf" or self.gamma * longest <= _MAX_CANCELLATION
+        )
+
+    def between(self, rows: Any, train: Any) -> np.ndarray:
+        """In place, since the matrix is what takes the memory."""
+        matrix = np.ascontiguousarray(safe_sparse_dot(rows, train.T, dense_output=True))
+        if self.name == "linear":
+            return matrix
+        # A row's distance from itself is then exactly 0, as it is in libsvm.
+        lengths = matrix.diagonal().copy() if rows is train else row_norms(rows, squared=True)
+        train_lengths = lengths if rows is train else row_norms(train, squared=True)
+        step = max(1, _BLOCK_BYTES // matrix[0].nbytes)
+        for start in range(0, len(matrix), step):
+            block = matrix[start : start + step]
+            if self.name == "rbf":
+                block *= -2
+                block += lengths[start : start + step, None] + train_lengths
+                block *= -self.gamma
+                np.exp(block, out=block)
+            else:
+                block *= self.gamma
+                block += self.coef0
+                block[:] = self._power(block) if self.name == "poly" else np.tanh(block)
+        return matrix
+
+    def _power(self, base: np.ndarray) -> np.ndarray:
+        """By products: `np.power` takes twenty times as long."""
+        return fitting.finite(math.prod([base] * self.degree, start=np.ones_like(base)))
