@@ -58,7 +58,7 @@ def predictions(*arguments, data=None):
 
 
 def assert_like_grid_search(arguments, data, metric, scorer, sign=1):
-    arguments = [*arguments, f"scoring={metric}"]
+    arguments = [*arguments, f"scoring={metric}", "engine=refit"]
     result, grid = quick(*arguments, data=data), prepare(load_config(arguments), data).grid
     model = make_pipeline(StandardScaler(), grid.learners[0].candidate(0))
     step = model.steps[-1][0] + "__regressor" * hasattr(model[-1], "regressor")
