@@ -36,7 +36,12 @@ def number_matrix(features: pd.DataFrame, types: ColumnTypes) -> np.ndarray:
     ]
     frame = pd.concat(blocks, axis="columns", ignore_index=True)
     dtype = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
-    return np.ascontiguousarray(frame.to_numpy(dtype))
+    if not frame.size or np.shares_memory(*(frame[:1].to_numpy() for _ in range(2))):
+        return np.ascontiguousarray(frame.to_numpy(), dtype)  # the frame is one array already
+    matrix, step = np.empty(frame.shape, dtype), max(64, 8 * _BLOCK_CELLS // frame.shape[1])
+    for start in range(0, len(frame), step):  # with no second full copy
+        matrix[start : start + step] = frame[start : start + step].to_numpy(dtype)
+    return matrix
 
 
 def refuse_infinite(

@@ -20,8 +20,8 @@ from tests.data.support import (
     roles,
 )
 
-# Short files are parsed row by row, long ones in bulk.
-both_readers = pytest.mark.parametrize("rows", [60, 400])
+# The header is judged by the first 300 rows, so a longer file has rows that it has not seen.
+short_and_long = pytest.mark.parametrize("rows", [60, 400])
 
 
 def insert(text, at, line):
@@ -75,7 +75,7 @@ WAYS = {
 }
 
 
-@both_readers
+@short_and_long
 @pytest.mark.parametrize("way", WAYS)
 def test_a_text_file_saved_another_way_gives_the_same_table(way, rows):
     frame = orders(rows)
@@ -144,7 +144,7 @@ def test_arff_as_weka_writes_it():
     assert dataset.labels.tolist() == ["hid", "hId", "hid"]
 
 
-@both_readers
+@short_and_long
 def test_aligned_columns_without_a_header(rows):
     x = noise(rows).drop(columns="y").to_numpy()
     np.savetxt("t.txt", np.column_stack([x, np.arange(rows) % 2]), fmt="%10.4f")
@@ -205,7 +205,7 @@ def test_a_test_file_that_differs(change, message):
         load_file("train.csv", "dataset.test_path=test.csv")
 
 
-@both_readers
+@short_and_long
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -19,7 +19,8 @@ def target_leaks(dataset: Dataset, sample: Sample, kept: Collection[str]) -> Ite
     """Refuse a copy of the target unless it is `kept`; notice what comes close to one."""
     if len(dataset) < _FEWEST_ROWS or np.ptp(sample.y) == 0:
         return
-    agreement = _agreement(dataset, sample)
+    blocks = np.array_split(sample.values, 1 + len(sample.values) // 1000)  # to spare memory
+    agreement = np.concatenate([_agreement(dataset, sample, block) for block in blocks])
     for column in np.flatnonzero(agreement > 0.25).tolist():
         name = sample.names[column]
         if name not in kept and _is_copy(dataset, sample, column):
@@ -37,9 +38,9 @@ def target_leaks(dataset: Dataset, sample: Sample, kept: Collection[str]) -> Ite
         )
 
 
-def _agreement(dataset: Dataset, sample: Sample) -> np.ndarray:
+def _agreement(dataset: Dataset, sample: Sample, values: np.ndarray) -> np.ndarray:
     """For each column, how alike the targets of rows next in value are: 0 by chance, at most 1."""
-    order = np.argsort(sample.values, axis=1)
+    order = np.argsort(values, axis=1)
     if dataset.classes is None:
         ranks = pd.Series(sample.y).rank().to_numpy()
         return 1 - (np.diff(ranks[order]) ** 2).mean(axis=1) / (2 * ranks.var())

@@ -8,7 +8,7 @@ from runner.data.dataset import Dataset
 from runner.data.matrices import number_names, of_kind
 
 _ROWS = (300, 2000)  # the least and the most
-_CELLS = 30_000
+_CELLS, _MOST_CELLS = 30_000, 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,9 @@ class Sample:
 def draw(dataset: Dataset) -> Sample:
     types = dataset.reading["features"]
     names = [*number_names(types), *of_kind(types, "category")]
-    size = min(len(dataset), int(np.clip(_CELLS // max(1, len(names)), *_ROWS)))
+    width = max(1, len(names))
+    size = min(len(dataset), int(np.clip(_CELLS // width, *_ROWS)), max(100, _MOST_CELLS // width))
     rows = np.random.default_rng(0).choice(len(dataset), size, replace=False)
-    values = np.vstack([dataset.numbers[rows].T, dataset.categories[rows].T], dtype=np.float64)
-    return Sample(names, np.ascontiguousarray(values), dataset.numbers.shape[1], dataset.y[rows])
+    values = np.empty((len(names), size))
+    np.concatenate([dataset.numbers[rows].T, dataset.categories[rows].T], out=values)
+    return Sample(names, values, dataset.numbers.shape[1], dataset.y[rows])

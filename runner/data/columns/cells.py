@@ -33,6 +33,7 @@ _NUMBER = re.compile(
 )
 _WITH_POINT = re.compile(r"\d*\.?\d*|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d*)?")
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
+_TYPOGRAPHY |= {0xFEE0 + code: code for code in range(33, 127)}  # the full-width forms of ASCII
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])m)?")

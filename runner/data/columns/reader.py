@@ -1,14 +1,12 @@
 """A table's columns as values, each with the type that reads new cells the same way."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from runner.data.columns import cells, dates
 from runner.data.columns.cells import ColumnType
@@ -40,14 +38,9 @@ class Reader:
         """The columns that need no parsing, as numbers. An array stays in one piece."""
         frame, dtypes = self.table.cells, self.table.cells.dtypes.items()
         plain = frame[[n for n, one in dtypes if isinstance(one, np.dtype) and one.kind in "biuf"]]
-        missing = pa.array(sorted(self._missing), pa.large_string())
-        convert = partial(plain_numbers, decimal=self.decimal or ".", missing=missing)
-        with ThreadPoolExecutor(pa.cpu_count()) as threads:
-            found = threads.map(convert, (pa.chunked_array(frame[name]) for name in self._text))
-            parsed = {n: one for n, one in zip(self._text, found, strict=True) if one is not None}
-        if parsed:
-            block = pd.DataFrame(np.stack([*parsed.values()]).T, frame.index, [*parsed], copy=False)
-            plain = pd.concat([plain, block], axis="columns")
+        if self._text:
+            parsed = plain_numbers(frame[self._text], self.decimal or ".", self._missing)
+            plain = pd.concat([plain, parsed], axis="columns")
         return self._without_sentinels(plain)
 
     def plain_type(self, name: str) -> ColumnType:
@@ -115,12 +108,12 @@ class Reader:
     @cached_property
     def decimal(self) -> str | None:
         """The decimal mark that is set, shown by the first rows, or implied by the format."""
-        head = self.table.cells[self._text[:_JUDGED_COLUMNS]].iloc[: SAMPLE_ROWS // 20]
+        head = self.table.cells[self._text[:_JUDGED_COLUMNS]].iloc[: SAMPLE_ROWS // 40]
         texts = {cell.strip() for cell in head.to_numpy(object, na_value="").flat}
         return self.options.decimal or decimal_mark(list(texts)) or self.table.decimal
 
     def _sample(self, name: str) -> Counter[str]:
-        column = self.table.cells[name].dropna()
+        column = self.table.cells[name]
         return Counter(as_text(column.iloc[spread(len(column))]).tolist())
 
     def _type(self, name: str) -> ColumnType:

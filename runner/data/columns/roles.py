@@ -206,9 +206,11 @@ def _unfit_text(column: pd.Series, name: str, kind: str) -> Column | None:
 
 def _unfit_numbers(table: Table, frame: pd.DataFrame, names: list[str]) -> dict[str, Column]:
     """Empty columns, counters and ids. Most columns are cleared by a look at the first rows."""
+    if not names:
+        return {}
     if table.test_file:  # whose counter starts again
         frame = frame[frame.index < table.test_file[1]]
-    head = frame[names].iloc[:SAMPLE_ROWS].to_numpy(np.float64)
+    head = frame.iloc[: max(_FEW, min(SAMPLE_ROWS, 10**6 // frame.shape[1]))][names].to_numpy(float)
     whole = (head == np.rint(head)).mean(axis=0) >= 0.5
     wide = np.fmax.reduce(head) >= np.fmin.reduce(head) + len(head) / 2
     suspects = (whole & wide) | np.isnan(head[0])

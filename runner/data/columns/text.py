@@ -1,5 +1,7 @@
 """Work on whole columns of text, at Arrow's speed."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from runner.data.columns.cells import cell_text
 
 SAMPLE_ROWS = 2000
+_BATCH_CELLS = 100_000
 
 
 def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
@@ -47,23 +50,37 @@ class Distinct:
         return pd.Series(values.array.take(self.codes), self.rows, copy=False)
 
 
-def plain_numbers(cells: pa.ChunkedArray, decimal: str, missing: pa.Array) -> np.ndarray | None:
-    """The usual, quick case: every cell is missing, or a number with no ornament and no 007."""
-    head = cells[:100]
-    if pc.any(pc.starts_with(head, "0")).as_py() and _padded(head):
-        return None
-    for tidy in (False, True)[decimal == "," :]:
+def plain_numbers(frame: pd.DataFrame, decimal: str, missing: Iterable[str]) -> pd.DataFrame:
+    """Those columns of text whose cells need no parsing: numbers without ornament, or missing."""
+    markers = pa.array(sorted(missing), pa.large_string())
+
+    def cast(cells: pa.ChunkedArray) -> np.ndarray:
+        if decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(pa.float64()).to_numpy()
+        cells = pc.ascii_trim_whitespace(cells)
+        cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), markers), None, cells)
+        if decimal == ",":  # a point must not pass for the decimal mark
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
+        return cells.cast(pa.float64()).to_numpy()
+
+    def convert(part: pd.DataFrame) -> list[pd.DataFrame]:
+        """In one go if all of these columns are plain, which spares a wide table many calls."""
+        columns = [
+            pa.chunked_array(pa.array(one.array, pa.large_string())) for _, one in part.items()
+        ]
+        head = pa.chunked_array([chunk for one in columns for chunk in one[:100].chunks])
         with suppress(pa.ArrowInvalid):
-            for part in (head, cells)[len(head) == len(cells) :]:  # a failure is slow on many rows
-                if tidy:
-                    part = pc.ascii_trim_whitespace(part)
-                    part = pc.if_else(pc.is_in(pc.ascii_lower(part), missing), None, part)
-                if decimal == ",":  # a point must not pass for the decimal mark
-                    part = pc.replace_substring(pc.replace_substring(part, ".", "'"), ",", ".")
-                values = part.cast(pa.float64()).to_numpy(zero_copy_only=False)
-            return None if np.isnan(values).all() else values
-    return None
+            cast(head)  # to fail on a whole column is slow
+            if not pc.any(pc.match_substring_regex(head, r"^0\d+$")).as_py():  # 007 may be a code
+                values = cast(pa.chunked_array([chunk for one in columns for chunk in one.chunks]))
+                values = values.reshape(len(columns), -1).T
+                found = pd.DataFrame(values, part.index, part.columns, copy=False)
+                return [found.loc[:, ~np.isnan(np.fmax.reduce(values))]]
+        return [one for name in part for one in convert(part[[name]])] if columns[1:] else []
 
-
-def _padded(cells: pa.ChunkedArray) -> bool:
-    return any(cell and cell[0] == "0" and cell[1:].isdecimal() for cell in cells.to_pylist())
+    step = max(1, _BATCH_CELLS // len(frame))
+    parts = (frame.iloc[:, start : start + step] for start in range(0, frame.shape[1], step))
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        found = [one for converted in threads.map(convert, parts) for one in converted]
+    return pd.concat([pd.DataFrame(index=frame.index), *found], axis="columns")

@@ -20,6 +20,7 @@ from runner.data.table import Table
 from runner.messages import InputError, Message, Private
 
 _SNIFFED_CHARACTERS = 6000
+_COLUMNS_AT_ONCE = 10_000  # Arrow takes 9 kB for each column while it reads
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SPACED_NUMBERS = re.compile(r"(?m)^ *([-+.\d][.\d]*(,\d+)?([eE][-+]?\d+)?( +|\r?$)){3}")
 
@@ -40,15 +41,16 @@ def parse_delimited(name: str, text: str, options: DatasetOptions) -> Table:
     header = find_header(name, [row for row, _ in head], options)
     above = "".join(islice(_lines(text), head[header.start - 1][1] if header.start else 0))
     content = pa.py_buffer(text.encode())[len(above.encode()) :]
+    if not (dialect.quote and text.find(dialect.quote, len(above)) >= 0):
+        dialect = dialect._replace(quote=None)  # Arrow is quicker without
     try:
         body, ragged = _read_rows(content, dialect, header.width)
     except pa.ArrowInvalid:
         deque(_rows(name, text, dialect), 0)
         raise
-    del content
+    del content, head
     # An open quote swallows the lines after it, and only the csv module objects to that.
-    quoted = dialect.quote and text.find(dialect.quote, len(above)) >= 0
-    if quoted and text.count("\n", len(above)) > len(body) + len(ragged):
+    if dialect.quote and text.count("\n", len(above)) > len(body) + len(ragged):
         deque(_rows(name, text, dialect), 0)
     table = table_below(name, header, _with_ragged_rows(name, body, ragged, dialect))
     return replace(table, decimal="." if dialect.sep == "," else None)
@@ -113,20 +115,26 @@ def _read_rows(
         ragged[row.number] = row.text
         return "skip"
 
-    types = {str(at): pa.large_string() for at in range(width)}
-    block = max(2**22, 2**11 * width)  # many rows, however wide they are
-    body = arrow.read_csv(
-        pa.BufferReader(content if content.size else b"\n"),
-        arrow.ReadOptions(use_threads=threads, block_size=block, column_names=list(types)),
-        arrow.ParseOptions(
-            delimiter=dialect.sep,
-            quote_char=dialect.quote or False,
-            escape_char=dialect.escape or False,
-            newlines_in_values=True,
-            invalid_row_handler=set_aside,
-        ),
-        arrow.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+    names = list(map(str, range(width)))
+    reading = arrow.ReadOptions(use_threads=threads, column_names=names)
+    reading.block_size = min(2**30, max(2**22, 2**12 * width))  # many rows, however wide
+    parsing = arrow.ParseOptions(
+        delimiter=dialect.sep,
+        quote_char=dialect.quote or False,
+        escape_char=dialect.escape or False,
+        newlines_in_values=bool(dialect.quote or dialect.escape),
+        invalid_row_handler=set_aside,
     )
+    as_text = arrow.ConvertOptions(null_values=[""], strings_can_be_null=True)
+    columns = []
+    for start in range(0, width, _COLUMNS_AT_ONCE):
+        as_text.include_columns = some = names[start : start + _COLUMNS_AT_ONCE]
+        as_text.column_types = dict.fromkeys(some, pa.large_string())
+        source = pa.BufferReader(content if content.size else b"\n")
+        columns += arrow.read_csv(
+            source, reading, parsing, as_text, pa.system_memory_pool()
+        ).columns
+    body = pa.table(columns, names)
     # Arrow numbers the rows only on one thread.
     return _read_rows(content, dialect, width, False) if ragged and threads else (body, ragged)
 

@@ -32,7 +32,7 @@ _FOREIGN = {  # which would otherwise be taken for text, and get a misleading me
     *(".rds", ".rda", ".rdata", ".mat", ".h5", ".xml", ".pkl", ".db", ".sqlite", ".numbers", ".pdf")
 }
 # LIBSVM files often have no extension, but their lines are unmistakable: 1 3:0.5 7:1.2
-_LIBSVM = re.compile(r"(#.*\s+|[-+.\d]+ *\r?\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *(#|\r?\n)")
+_LIBSVM = re.compile(r"((#.*|[-+.\d]+) *\r?\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *[#\r\n]")
 
 
 def read_table(path: Path, options: DatasetOptions) -> Table:
@@ -63,7 +63,7 @@ def _text(path: Path, options: DatasetOptions) -> Table:
         return parse_delimited(path.name, text, options)
     from sklearn.datasets import load_svmlight_file
 
-    x, y = load_svmlight_file(BytesIO(text.encode()), zero_based=True)
+    x, y = load_svmlight_file(BytesIO(text.replace("\r", "\n").encode()), zero_based=True)
     first = int(0 not in x.indices)  # columns are named by the file's own indices
     cells = as_table(path.name, x[:, first:]).cells.rename(columns=lambda at: f"x{int(at) + first}")
     cells.insert(0, "target", y)
@@ -72,7 +72,7 @@ def _text(path: Path, options: DatasetOptions) -> Table:
 
 def _json(path: Path, options: DatasetOptions) -> Table:
     """Records: in a list, under one key or one to a line. Or the columns that pandas writes."""
-    text = re.sub(r"}\s*\n(?=\s*{)", "},\n", read_text(path, options.encoding))
+    text = re.sub(r"}\s*[\r\n](?=\s*{)", "},\n", read_text(path, options.encoding))
     content: Any = json.loads(f"[{text}]")
     content = content[0] if len(content) == 1 else content
     if isinstance(content, dict):

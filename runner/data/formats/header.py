@@ -16,6 +16,7 @@ from runner.messages import InputError
 Row = list[str]  # stripped cells
 
 _JUDGED_COLUMNS = 20  # at each end of a row
+_JUDGED_CELLS = 20  # of a column
 _MOST_SUBHEADERS = 3
 _RULER = re.compile(r"[ |+:]*[-=]{3}[-= |+:]*")
 
@@ -38,7 +39,10 @@ class _Pattern:
     @classmethod
     def of(cls, cells: Sequence[str], missing: frozenset[str]) -> "_Pattern":
         seen = Counter(cell for cell in cells if cell.lower() not in missing)
-        if sum(count for cell, count in seen.items() if is_value(cell)) > 0.8 * seen.total():
+        usual = dict(seen.most_common(_JUDGED_CELLS))
+        if sum(count for cell, count in usual.items() if is_value(cell)) > 0.8 * sum(
+            usual.values()
+        ):
             return cls("values", seen)
         # Good and Turing: labels that were seen once tell the chance of meeting a new one.
         complete = 1 + list(seen.values()).count(1) <= 0.1 * seen.total()
@@ -52,7 +56,7 @@ class _Pattern:
 
 def head_length(width: int) -> int:
     """How many rows `find_header` needs."""
-    return max(20, min(300, 100_000 // width))
+    return max(12, min(300, 100_000 // width))
 
 
 def filled(row: Row) -> int:

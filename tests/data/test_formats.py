@@ -1,0 +1,160 @@
+"""Formats other than delimited text, and the limit on a file's size."""
+
+import gzip
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+from openpyxl import Workbook
+
+from runner.data.new_rows import read_new_rows
+from runner.messages import InputError
+from tests.data.support import (
+    assert_same,
+    load,
+    load_file,
+    load_frame,
+    load_text,
+    noise,
+    orders,
+    roles,
+)
+
+DATES = {"date_format": "iso"}
+WRITERS = {
+    "records.json": lambda f, path: f.to_json(path, orient="records", indent=2, **DATES),
+    "columns.json": lambda f, path: f.to_json(path, **DATES),
+    "index.json": lambda f, path: f.to_json(path, orient="index", **DATES),
+    "split.json": lambda f, path: f.to_json(path, orient="split", **DATES),
+    "table.json": lambda f, path: f.to_json(path, orient="table", index=False),
+    "lines.json": lambda f, path: f.to_json(path, orient="records", lines=True, **DATES),
+    "t.jsonl.gz": lambda f, path: f.to_json(path, orient="records", lines=True, **DATES),
+    "t.feather": pd.DataFrame.to_feather,
+    "t.dta": lambda f, path: f.to_stata(path, write_index=False, version=118),
+    "t.sav": pyreadstat.write_sav,
+    "t.xpt": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_another_format_gives_the_same_table(name):
+    frame = orders().astype({"member": int}).round({"amount": 0})
+    WRITERS[name](frame, name)
+    assert_same(load_file(name), load_frame(frame))
+
+
+@pytest.mark.parametrize("end", ["json", "feather", "dta", "sav", "sas7bdat", "xpt", "npz"])
+def test_a_damaged_file_is_refused(end):
+    with pytest.raises(InputError, match="cannot be read"):
+        load_text("x,y\n1,2\n", name=f"t.{end}")
+
+
+def test_nested_records_are_columns():
+    records = [{"size": {"cm": row / 3}, "y": "ab"[row % 2]} for row in range(9)]
+    assert list(load_text(json.dumps(records), name="t.json").features) == ["size.cm"]
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("t.sav", pyreadstat.write_sav), ("t.dta", pyreadstat.write_dta)]
+)
+def test_value_labels(name, write):
+    frame = pd.DataFrame({"area": [1, 2] * 20, "mood": [1, 3, 4, 5] * 10, "y": [0, 0, 0, 1, 1] * 8})
+    frame["age"] = [99, *(20 + np.arange(39) * 7 % 40)]
+    labels = {"area": {1: "town", 2: "land"}, "mood": {1: "low", 5: "high"}}
+    write(
+        frame,
+        name,
+        variable_value_labels=labels | {"y": {0: "no", 1: "yes"}, "age": {99: "Refused"}},
+    )
+    with pytest.raises(InputError, match="'age', data row 1: 'Refused' is not a number"):
+        load_file(name)
+    dataset = load_file(name, "dataset.na_values=[Refused]")
+    assert (dataset.levels, dataset.class_names) == ((("land", "town"),), ("no", "yes"))
+    np.testing.assert_array_equal(dataset.numbers, frame[["mood", "age"]].replace(99, np.nan))
+
+
+@pytest.mark.parametrize("name", ["t.libsvm", "a9a", "t.txt"])
+def test_libsvm_files_need_not_end_on_the_same_column(name):
+    Path("test").write_text("-1 1:0.25\n+1 2:4\n")
+    text = "+1 1:0.5 3:2\n-1 2:1.5\n-1 1:1 2:2 3:3\n"
+    dataset = load_text(text, "dataset.test_path=test", name=name, target=0)
+    expected = [[0.5, 0, 2], [0, 1.5, 0], [1, 2, 3], [0.25, 0, 0], [0, 4, 0]]
+    assert (dataset.numbers.tolist(), dataset.labels.tolist()) == (expected, [1, -1, -1, -1, 1])
+    assert read_new_rows(Path("test"), dataset.reading)[0].to_numpy().tolist() == expected[3:]
+    assert load(f"dataset.path={name}").target == "target"
+
+
+@pytest.mark.parametrize(
+    ("attribute", "rows", "name", "values"),
+    [
+        ("x integer", "0.5,p\n1.75,q", "x", [0.5, 1.75]),
+        ('x date "yyyyMMdd"', "19700102,p\n19700201,q", "x", [1, 31]),
+        ("x date", "1970-01-01T12:00:00,p\n?,q", "x", [0.5, np.nan]),
+        ("x date \"dd/MM/yyyy 'at' HH\"", "'02/01/1970 at 06',p\n?,q", "x", [1.25, np.nan]),
+        ("'gdp real (usd)' numeric", "1.5,p\n2,q", "gdp real (usd)", [1.5, 2]),
+        ("x numeric", "1.5\tp\n2 , 'q'", "x", [1.5, 2]),
+        ("x numeric % cm", "1.5,p % first\n2,q,{3}", "x", [1.5, 2]),
+        ("x numeric", "{0 1.5}\n{1 q}", "x", [1.5, 0]),
+    ],
+)
+def test_arff_as_weka_reads_it(attribute, rows, name, values):
+    text = f"@relation t\n@attribute {attribute}\n@attribute y {{p,q}}\n@data\n{rows}\n"
+    dataset = load_text(text, name="t.arff")
+    assert (list(dataset.features), dataset.labels.tolist()) == ([name], ["p", "q"])
+    np.testing.assert_array_equal(dataset.numbers[:, 0], values)
+
+
+def test_parquet_with_a_far_date_and_bytes():
+    until = [datetime(9999, 12, 31), datetime(1970, 1, 2)] * 2
+    table = pa.table({"until": until, "flag": [b"\xc8", b"ok"] * 2, "y": list("aabb")})
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    dataset = load_file("t.parquet")
+    assert dataset.numbers[:2, 0].tolist() == [(until[0] - datetime(1970, 1, 1)).days, 1]
+    assert dataset.levels == (("\\xc8", "ok"),)
+
+
+def test_an_array_in_the_other_byte_order():
+    x = np.column_stack([noise()["x0"], np.arange(200) % 2])
+    np.save("t.npy", x.astype(x.dtype.newbyteorder()))
+    dataset = load_file("t.npy", target=-1)
+    assert all(dtype.isnative for dtype in dataset.features.dtypes)
+    np.testing.assert_array_equal(dataset.numbers, x[:, :1])
+
+
+def save_sheet(rows):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save("t.xlsx")
+
+
+def test_durations_in_a_sheet_keep_their_days():
+    hours = [3.5, 85, 26.25, 0.5]
+    save_sheet([["stay", "y"], *([timedelta(hours=h), "ab"[h > 9]] for h in hours)])
+    assert load_file("t.xlsx").numbers[:, 0].tolist() == [3600 * h for h in hours]
+
+
+@pytest.mark.parametrize("heading", [None, "Legend"])
+def test_a_legend_beside_the_table_is_left_out(heading):
+    rows = [["x", "y", None, heading], *noise(30, 1).to_numpy().tolist()]
+    rows[3] += [None, "x", "the size"]
+    rows[4] += [None, "y", "the outcome"]
+    save_sheet(rows)
+    dataset = load_file("t.xlsx")
+    assert list(dataset.features) == ["x"]
+    assert dataset.columns[-1].reason == dataset.columns[-2].reason == "notes beside the table"
+    assert roles(dataset)["y"] == "target"
+
+
+def test_a_small_file_of_too_many_cells_is_refused_without_unpacking_it():
+    Path("t.csv.gz").write_bytes(gzip.compress((b"0," * 999 + b"1\n") * 1000) * 3000)
+    pq.write_table(pa.table([pa.nulls(10**6)] * 1001, list(map(str, range(1001)))), "t.parquet")
+    for name in ("t.csv.gz", "t.parquet"):
+        with pytest.raises(InputError, match="past the limit"):
+            load_file(name)
