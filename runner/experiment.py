@@ -79,9 +79,8 @@ def run_experiment(
 
 def _compute(job: Job, checkpoints: Path | None) -> JobRecord:
     parallel = job.config.parallel
-    with Workers(
-        job.config.n_jobs, checkpoints, parallel.name == "dask", parallel.address
-    ) as workers:
+    dask = parallel.name == "dask"
+    with Workers(job.config.n_jobs, checkpoints, dask, parallel.address, verbose=True) as workers:
         findings = cross_validate(job, workers)
     # The final model may be fitted later, when it is first asked for.
     return make_record(job, replace(findings, model=without_autologging()(findings.model)))

@@ -1,16 +1,14 @@
 """The command line: the process's settings, and what becomes of each kind of failure."""
 
-import _thread
 import gc
 import io
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from runner.cli.console import complain
+from runner.cli.signals import INTERRUPTED, end_now, take_over_signals
 from runner.messages import InputError, JobError
 
 # At Python's 700 allocations, collections during the imports take a third of a short job.
@@ -19,24 +17,14 @@ COLLECTION_THRESHOLD = 50_000
 
 def main() -> NoReturn:
     gc.set_threshold(COLLECTION_THRESHOLD)
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) == signal.SIG_DFL:  # `nohup` stays in force
-            signal.signal(number, signal.default_int_handler)
-    sys.unraisablehook = _interrupt_again
+    take_over_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = execute(sys.argv[1:])
+    if status == 1:  # fits may still be running
+        end_now(status)
     gc.freeze()  # spares the last collection, over everything that was imported
     sys.exit(status)
-
-
-def _interrupt_again(lost: Any) -> None:
-    """Python drops an interrupt that lands in a finaliser or in a callback from C."""
-    if isinstance(lost.exc_value, KeyboardInterrupt):
-        threading.Timer(0.02, _thread.interrupt_main).start()
-    else:
-        sys.__unraisablehook__(lost)
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -53,7 +41,7 @@ def execute(arguments: Sequence[str]) -> int:
     except MemoryError:
         complain("Error: out of memory. Use fewer rows, columns or candidates, or a lower n_jobs.")
     except KeyboardInterrupt as interrupt:
-        complain(f"\nInterrupted. {interrupt}")
+        complain(str(interrupt) or INTERRUPTED)
     except Exception:
         complain(traceback.format_exc())
     return 1

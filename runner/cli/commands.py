@@ -1,13 +1,14 @@
 """The commands. Each imports what it needs only once its arguments are known to be sound."""
 
-import shlex
+import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli.console import complain, say
 from runner.cli.help import help_text, program
+from runner.cli.signals import INTERRUPTED, ending_promptly, owns_the_process
 from runner.config.compose import make_configs
 from runner.config.hydra_main import complete_shell, print_information
 from runner.config.request import Parser, Request, read_request
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from runner.sweep.job import Ending
 
 NOT_TRACKED = 3
+_SETTING = re.compile(r"[^=/]+=")  # and not a URI with a query
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -45,20 +47,22 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
 
 
 def _run_job(config: JobConfig, arguments: list[str]) -> int:
-    with _resumable(arguments, config.output_dir), _loading_mlflow(config):
+    with _working(arguments, config, config.output_dir):
         from runner.experiment import run_experiment
-        from runner.output.terminal import format_locations, format_result
+        from runner.output.terminal import format_ending, format_result
         from runner.output.tracking.tracker import Tracker
 
         tracker = Tracker(config)
-        result = run_experiment(config, None, tracker, lambda result: say(format_result(result)))
-    if locations := format_locations(result):
-        say(f"\n{locations}")
+        result = run_experiment(
+            config, None, tracker, lambda result: say(format_result(result, config.show))
+        )
+    if ending := format_ending(result):
+        say(f"\n{ending}")
     return NOT_TRACKED if tracker.failed else 0
 
 
 def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
-    with _resumable(arguments, sweep.directory), _loading_mlflow(sweep.jobs[0][1]):
+    with _working(arguments, sweep.jobs[0][1], sweep.directory):
         from runner.sweep.run import run_sweep
         from runner.sweep.terminal import format_closing, format_locations, format_progress
 
@@ -75,9 +79,11 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
 
 def _plan_job(config: JobConfig) -> int:
     from runner.output.terminal import format_plan
+    from runner.output.tracking.destination import describe
     from runner.prepare.job import prepare
 
     say(format_plan(prepare(config)))
+    say(f"\n{describe(config)}")
     return 0
 
 
@@ -100,11 +106,11 @@ def _ui(arguments: list[str]) -> int:
     )
     parser.add_argument("--port", type=int, help="by default 5000, or any free one")
     options = parser.parse_intermixed_args(arguments)
-    destination = _destination(read_request(options.settings))
+    request = read_request(options.settings)
     from runner.output.tracking.ui import serve
 
     with suppress(KeyboardInterrupt):  # which is how the UI is meant to end
-        serve(*destination, options.port)
+        serve(*_destination(request), options.port, named="tracking.uri" in request.named)
     return 0
 
 
@@ -140,7 +146,7 @@ def _sync(arguments: list[str]) -> int:
     )
     parser.add_argument("folders", nargs="*", metavar="DIR", help=explanation)
     words = parser.parse_args(arguments).folders
-    settings = [word for word in words if "=" in word and not Path(word).is_dir()]
+    settings = [word for word in words if _SETTING.match(word) and not Path(word).is_dir()]
     destination = _destination(read_request(settings))
     from runner.output.tracking.sync import sync
 
@@ -154,25 +160,31 @@ def _destination(request: Request) -> tuple[str | None, str | None]:
     return settings.get("tracking.uri"), settings.get("tracking.experiment")
 
 
-def _loading_mlflow(config: JobConfig) -> AbstractContextManager[None]:
+@contextmanager
+def _working(arguments: list[str], config: JobConfig, directory: Path | None) -> Iterator[None]:
+    """Around a job or a sweep: MLflow loads meanwhile, and a signal ends all of the work."""
     from runner.output.tracking.helper import helping
 
-    return helping(config.tracking)
+    with helping(config.tracking):  # first: it must start before NumPy is loaded
+        from runner.parallel.orphans import tie_every_pool
+
+        if owns_the_process():
+            tie_every_pool()
+        farewell = INTERRUPTED + (f" {_how_to_go_on(arguments, directory)}" if directory else "")
+        try:
+            with ending_promptly(farewell):
+                yield
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(farewell) from None
 
 
-@contextmanager
-def _resumable(arguments: list[str], directory: Path | None) -> Iterator[None]:
-    """Give an interrupt the command that takes the work up again."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        if directory is None:
-            raise
-        kept = [word for word in arguments if not word.lstrip("+").startswith("output_dir=")]
-        public = [without_credentials(word) for word in kept]
-        how = "To go on" if public == kept else "To go on, put the URI's credentials back in"
-        command = shlex.join([*public, f"output_dir={directory}"])
-        raise KeyboardInterrupt(f"{how}:\n  {program()} {command}") from None
+def _how_to_go_on(arguments: list[str], directory: Path) -> str:
+    from runner.output.results.text import command_line
+
+    kept = [word for word in arguments if not word.lstrip("+").startswith("output_dir=")]
+    public = [without_credentials(word) for word in kept]
+    how = "To go on" if public == kept else "To go on, put the URI's credentials back in"
+    return f"{how}:\n  {program()} {command_line([*public, f'output_dir={directory}'])}"
 
 
 _COMMANDS: dict[str, Callable[[list[str]], int]] = {

@@ -124,7 +124,7 @@ def _finish(draft: _Draft, request: Request) -> JobConfig:
     derived = {
         "models": members(request.library, as_list(settings["model.name"])) if several else (),
         "typed": typed,
-        "given": request.given.keys() | request.axes.keys(),
+        "given": request.named,
         "notices": notices,
         "sweep_keys": tuple(request.axes | request.searches),
     }

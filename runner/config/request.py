@@ -30,6 +30,7 @@ class Request:
     hydra: tuple[str, ...]  # overrides for Hydra itself
     flags: tuple[str, ...]  # Hydra's flags that ask for information
     multirun: bool
+    named: frozenset[str]  # the keys that the command line itself sets or sweeps
     axes: dict[str, list[Any]] = field(default_factory=dict)  # the values of each swept key
     searches: dict[str, str] = field(default_factory=dict)  # ranges, for a sweeper plugin
 
@@ -71,7 +72,8 @@ def read_request(arguments: Sequence[Any]) -> Request:
     has_axes = any(key.startswith(_SWEPT) for key in sweep)
     multirun = options.multirun or mode == "MULTIRUN" or (has_axes and mode != "RUN")
 
-    request = Request(library, {}, {}, hydra, flags, multirun)
+    named = frozenset(key.removeprefix(_SWEPT) for key, _ in line if multirun or _SWEPT not in key)
+    request = Request(library, {}, {}, hydra, flags, multirun, named)
     _enter(request, declared, {}, Path.cwd(), commas_sweep=False)
     _enter(request, study, request.study, folders[0], commas_sweep=False)
     _enter(request, line, request.given, folders[1], commas_sweep=multirun)

@@ -77,9 +77,12 @@ def read_study(file: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _decoded(file: Path) -> str:
-    from charset_normalizer import from_path
+    from bs4 import UnicodeDammit
 
-    return str(from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "\0")
+    return (
+        UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        or ""
+    )
 
 
 def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:

@@ -1,7 +1,8 @@
 """Finished tasks on disk, so that an interrupted job goes on where it stopped."""
 
+import hashlib
+import os
 import pickle
-import uuid
 from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,10 @@ BYTES_PER_SECOND = 8e6  # of work saved: about 2% of that time goes to writing t
 
 
 class Checkpoints:
-    """The saved results of one list of tasks, by key. Without a folder it saves nothing."""
+    """The saved results of one list of tasks, by key. Without a folder it saves nothing.
+
+    A file is named by the digest of its content, so the tasks of a damaged one are run again.
+    """
 
     def __init__(self, folder: Path | None, name: str, cores: int) -> None:
         self._folder = folder and folder / quote(name, safe="")
@@ -24,8 +28,9 @@ class Checkpoints:
         self._unwritten: dict[Hashable, bytes] = {}
         self._seconds = 0.0
         for path in self._folder.glob("*.pickle") if self._folder else ():
-            with suppress(pickle.UnpicklingError, EOFError):  # cut short by a power failure
-                self._saved |= pickle.loads(path.read_bytes())
+            with suppress(OSError):
+                if _name(content := path.read_bytes()) == path.name:
+                    self._saved |= pickle.loads(content)
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._saved
@@ -40,7 +45,7 @@ class Checkpoints:
         self._unwritten[key] = pickle.dumps(result, protocol=5)
         self._seconds += seconds / self._cores
         if self._seconds >= SECONDS_PER_FILE:
-            _write(self._folder / f"{uuid.uuid4().hex}.pickle", pickle.dumps(self._unwritten))
+            _write(self._folder, pickle.dumps(self._unwritten))
             self._unwritten, self._seconds = {}, 0.0
 
 
@@ -51,14 +56,22 @@ def _size(result: Any) -> int:
     return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _name(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:32]}.pickle"
+
+
+def _write(folder: Path, content: bytes) -> None:
+    path = folder / _name(content)
     partial = path.with_suffix(".partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
+        folder.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise JobError(
-            f"Cannot write a checkpoint in {path.parent}: {error.strerror}. Make room there, or "
+            f"Cannot write a checkpoint in {folder}: {error.strerror}. Make room there, or "
             "choose another output_dir."
         ) from error

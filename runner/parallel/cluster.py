@@ -1,7 +1,7 @@
 """The connection to Dask: a local cluster for one job, or the scheduler at an address."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ try:
     import dask
     from distributed import Client, KilledWorker, LocalCluster
     from distributed.utils import silence_logging_cmgr
-    from joblib._dask import DaskDistributedBackend
 except ImportError as error:
     raise InputError(
         'parallel=dask needs Dask. Install the extra: pip install "cv-runner[dask]", or '
@@ -27,24 +26,18 @@ CONNECT_SECONDS = 5
 WORKER_SECONDS = 60  # an adaptive cluster starts its workers on demand
 
 
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """Given a cluster of one thread, joblib would run the tasks here instead."""
-        return max(2, super().effective_n_jobs(n_jobs))
-
-
 @dataclass(frozen=True)
 class Cluster:
     client: Client
 
-    def backend(self) -> DaskDistributedBackend:
-        return _Backend(client=self.client)
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.client.submit(function, *arguments, pure=False)
 
     @contextmanager
     def holding(self, parcel: np.ndarray) -> Iterator[Any]:
         """Put data on the cluster, as a task's result: scattered data dies with its worker."""
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-            future = self.client.submit(np.asarray, parcel, pure=False)
+            future = self.submit(np.asarray, parcel)
         try:
             self._wait_for_a_worker()
             self._spread(future)

@@ -8,11 +8,15 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+MAX_WORKERS_PER_CORE = 4  # more only cost memory: each worker process takes some 150 MB
+
 _machine_cores = cache(cpu_count)
 
 
 def count_cores(n_jobs: int) -> int:
-    return n_jobs if n_jobs > 0 else max(1, _machine_cores() + 1 + n_jobs)
+    if n_jobs > 0:
+        return min(n_jobs, MAX_WORKERS_PER_CORE * _machine_cores())
+    return max(1, _machine_cores() + 1 + n_jobs)
 
 
 def core_budget(cores: int, rows: int) -> AbstractContextManager[Any]:

@@ -1,12 +1,12 @@
 """Runs tasks under one core budget: inline, in threads, in worker processes or on Dask."""
 
 import multiprocessing
-import sys
 import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,11 +17,12 @@ import cloudpickle
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky.process_executor import BrokenProcessPool
-from joblib.parallel import ThreadingBackend
 
 from runner.messages import JobError
 from runner.parallel.checkpoints import Checkpoints
 from runner.parallel.cores import count_cores, library_threads
+from runner.parallel.orphans import tied_to_this_process
+from runner.parallel.progress import Progress
 
 Timed = tuple[Any, float]  # a task's result and its seconds
 Results = Generator[Timed, None, None]
@@ -29,7 +30,8 @@ Results = Generator[Timed, None, None]
 NEW_POOL_SECONDS = 2.0  # new worker processes must import scikit-learn first
 IDLE_POOL_SECONDS = 0.05
 ASSUMED_CLUSTER_CORES = 32  # its workers come and go
-QUIET_SECONDS = 2.0  # work shorter than this shows no progress bar
+TASKS_AHEAD_PER_CORE = 3  # of the reader, so that unread results take little memory
+TASKS_AHEAD_ON_CLUSTER = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,10 @@ class _Work:
 
 
 class Workers:
-    """A job's cores, its cluster if it has one, and its checkpoints."""
+    """A job's cores, its cluster if it has one, and its checkpoints.
+
+    Under `verbose`, long work tells how much of it is left.
+    """
 
     def __init__(
         self,
@@ -61,9 +66,11 @@ class Workers:
         checkpoints: Path | None = None,
         dask: bool = False,
         address: str | None = None,
+        verbose: bool = False,
     ) -> None:
         self.cores = count_cores(n_jobs)
         self.width = ASSUMED_CLUSTER_CORES if dask else self.cores  # tasks that may run at once
+        self.progress = Progress(self.cores, verbose)
         self._dask, self._address = dask, address
         self._checkpoints = checkpoints
         self._resources = ExitStack()
@@ -93,22 +100,26 @@ class Workers:
         name: str,
         threads: bool = False,
         keys: Sequence[Hashable] | None = None,
+        fits: Sequence[int] | None = None,
     ) -> Iterator[Any]:
         """Yield `function(shared, task)` in task order. `threads` says that it frees the GIL.
 
         A checkpoint is found by `name` and the task's key, which is its position unless given.
+        If these tasks are all of an engine's work, `fits` says how many fits each stands for.
         """
         keys = range(len(tasks)) if keys is None else keys
         saved = Checkpoints(self._checkpoints, name, self.cores)
         work = _Work(function, shared, [tasks[i] for i, key in enumerate(keys) if key not in saved])
-        with closing(self._run(work, threads)) as results, closing(_Bar(name, len(tasks))) as bar:
-            for done, key in enumerate(keys, 1):
+        sizes = fits or [1] * len(tasks)
+        step = self.progress.step(name.partition("-")[0], sizes, whole=fits is not None)
+        with closing(self._run(work, threads)) as results, step as advance:
+            for key, size in zip(keys, sizes, strict=True):
                 if key in saved:
-                    result = saved.take(key)
+                    result, seconds = saved.take(key), None
                 else:
                     result, seconds = next(results)
                     saved.offer(key, result, seconds)
-                bar.show(done)
+                advance(size, seconds)
                 yield result
 
     def _run(self, work: _Work, threads: bool) -> Results:
@@ -118,11 +129,14 @@ class Workers:
             with library_threads(self.cores, "blas"):
                 yield from (work.run(position, self.cores) for position in range(len(work)))
         else:
-            backend = ThreadingBackend(nesting_level=0)
-            backend.configure(n_jobs=self.cores)
+            pool = ThreadPoolExecutor(self.cores)
             with library_threads(1, "blas"), ExitStack() as stack:
-                stack.callback(backend.terminate)
-                yield from (_in_threads if threads else _as_needed)(work, backend, self.cores)
+                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+                if threads:
+                    ahead = TASKS_AHEAD_PER_CORE * self.cores
+                    yield from _in_order(partial(pool.submit, work.run), len(work), ahead)
+                else:
+                    yield from _as_needed(work, pool, self.cores)
 
     @cached_property
     def _cluster(self) -> Any:
@@ -132,31 +146,22 @@ class Workers:
 
     def _on_cluster(self, work: _Work) -> Results:
         with self._cluster.holding(work.packed()) as parcel:
-            with parallel_config(self._cluster.backend()):
-                results = _dispatch(parcel, range(len(work)), n_jobs=-1)
-            yield from _drain(results)
+            submit = partial(self._cluster.submit, _run_packed, uuid.uuid4().hex, parcel)
+            yield from _in_order(submit, len(work), TASKS_AHEAD_ON_CLUSTER)
 
 
-def _in_threads(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
-    """On the back end itself: `Parallel` polls every 10 ms, and runs ahead of its reader."""
+def _in_order(submit: Callable[[int], Any], count: int, ahead: int) -> Results:
+    """On plain futures: joblib's `Parallel` polls every 10 ms, and runs far ahead of its reader."""
     running: deque[Any] = deque()
-    for position in range(len(work)):
-        running.append(_submit(backend, work, position))
-        if len(running) > 3 * cores:
-            yield _result(backend, running.popleft())
+    for position in range(count):
+        running.append(submit(position))
+        if len(running) > ahead:
+            yield running.popleft().result()
     while running:
-        yield _result(backend, running.popleft())
+        yield running.popleft().result()
 
 
-def _submit(backend: ThreadingBackend, work: _Work, position: int) -> Any:
-    return backend.submit(lambda: work.run(position))
-
-
-def _result(backend: ThreadingBackend, task: Any) -> Timed:
-    return backend.retrieve_result_callback(task.get())
-
-
-def _as_needed(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
+def _as_needed(work: _Work, pool: ThreadPoolExecutor, cores: int) -> Results:
     """One task at a time, until their pace shows that worker processes will repay their start.
 
     The task runs in a thread so that, however long it is, the others need not wait for it.
@@ -165,33 +170,26 @@ def _as_needed(work: _Work, backend: ThreadingBackend, cores: int) -> Results:
     cost = IDLE_POOL_SECONDS if idle_pool else NEW_POOL_SECONDS
     start = time.perf_counter()
     for position in range(len(work)):
-        task, rest = _submit(backend, work, position), range(position + 1, len(work))
+        task, rest = pool.submit(work.run, position), range(position + 1, len(work))
         if rest:
             break_even = cost * (position + 1) / (len(rest) * (1 - 1 / cores))
             patience = start + max(break_even, cost / 8) - time.perf_counter()
-            task.wait(max(patience, 0))
-            if not task.ready():
-                results = _in_processes(work, rest, cores)
-                yield from _drain(results, partial(_result, backend, task))
+            if wait([task], max(patience, 0)).not_done:
+                yield from _drain(task.result, _in_processes(work, rest, cores))
                 return
-        yield _result(backend, task)
+        yield task.result()
 
 
 def _in_processes(work: _Work, positions: range, cores: int) -> Results:
-    with parallel_config("loky", inner_max_num_threads=1):
-        return _dispatch(work.packed(), positions, n_jobs=cores)
-
-
-def _dispatch(parcel: Any, positions: range, n_jobs: int) -> Results:
-    key = uuid.uuid4().hex
+    key, parcel = uuid.uuid4().hex, work.packed()
     calls = (delayed(_run_packed)(key, parcel, position) for position in positions)
-    return Parallel(n_jobs, return_as="generator")(calls)
+    with parallel_config("loky", inner_max_num_threads=1, **tied_to_this_process()):
+        return Parallel(cores, return_as="generator")(calls)
 
 
-def _drain(results: Results, first: Callable[[], Timed] | None = None) -> Results:
+def _drain(first: Callable[[], Timed], results: Results) -> Results:
     try:
-        if first:
-            yield first()
+        yield first()
         for result in results:  # noqa: UP028 - `yield from` would close it, with the warning
             yield result
     except BrokenProcessPool as error:
@@ -212,32 +210,6 @@ def _run_packed(key: str, parcel: np.ndarray, position: int) -> Timed:
     if work is None:
         _unpacked.clear()
         work = _unpacked[key] = cloudpickle.loads(parcel)
-    # Left to itself, joblib would send each tree of a forest back to the cluster as a task.
+    # The task has one core, so an estimator's own joblib calls stay inside it.
     with library_threads(1, "blas"), parallel_config("sequential"):
         return work.run(position)
-
-
-class _Bar:
-    """A progress bar that costs nothing, not even its import, until the work proves long."""
-
-    def __init__(self, name: str, total: int) -> None:
-        self._name, self._total = name, total
-        self._due = time.perf_counter() + QUIET_SECONDS
-        self._bar: Any = None
-
-    def show(self, done: int) -> None:
-        if self._bar is not None:
-            self._bar.update()
-        elif done < self._total and time.perf_counter() > self._due:
-            from tqdm import tqdm
-
-            # A terminal or a notebook can redraw a line; a log file cannot.
-            hidden = False if "ipykernel" in sys.modules else None
-            label = self._name.partition("-")[0]
-            self._bar = tqdm(
-                desc=label, total=self._total, initial=done, leave=False, disable=hidden
-            )
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()

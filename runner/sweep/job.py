@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from runner.config.schema import JobConfig
 from runner.config.secrets import redact
 from runner.experiment import run_experiment
-from runner.messages import InputError, JobError
+from runner.messages import InputError, JobError, Message, Private
 from runner.output.tracking.tracker import Tracker
 from runner.sweep.ranking import Outcome
 
@@ -23,11 +23,19 @@ class Ending:
 
 
 def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Ending:
-    tracker = Tracker(config, sweep_id, name)
+    tracker = None
     try:
+        tracker = Tracker(config, sweep_id, name)
         outcome = Outcome.of(name, run_experiment(config, tracker=tracker))
-    except Exception as error:
-        tracker.mark_failed(error)
-        reason = str(error) if isinstance(error, InputError | JobError) else repr(error)
-        outcome = Outcome(name, config.output_dir, error=redact(reason))
-    return Ending(number, outcome, tracked=not tracker.failed)
+    except (Exception, SystemExit) as error:  # a user's own code may call sys.exit
+        if tracker is not None:
+            tracker.mark_failed(error)
+        outcome = Outcome(name, config.output_dir, error=reason(error))
+    return Ending(number, outcome, tracked=not (tracker and tracker.failed))
+
+
+def reason(error: BaseException) -> str:
+    """Why a job failed. A foreign error's text may quote a cell, so only its kind is public."""
+    if isinstance(error, InputError | JobError):
+        return redact(Message(error))
+    return redact(Message(f"{type(error).__name__}: ", Private(error)))

@@ -112,11 +112,29 @@ def test_only_results_that_repay_their_writing_are_saved():
     assert (again.take(1), again.take(2)) == ("quick", "slow")
 
 
-def test_a_torn_checkpoint_is_computed_again():
+@pytest.mark.parametrize(
+    "damage",
+    [lambda old: old[:-5], lambda old: old[:2000] + bytes(256) + old[2256:], lambda _: b""],
+)
+def test_a_damaged_checkpoint_is_computed_again(damage):
+    Checkpoints(Path("saved"), "n", cores=1).offer(0, np.ones(1000), seconds=1)
+    [path] = Path("saved/n").iterdir()
+    Checkpoints(Path("saved"), "n", cores=1).offer(1, "kept", seconds=1)
+    path.write_bytes(damage(path.read_bytes()))
+    results = workers(1, Path("saved")).map(lambda *_: "again", None, range(2), name="n")
+    assert list(results) == ["again", "kept"]
+
+
+def test_a_checkpoint_is_on_the_disk_before_it_counts(monkeypatch):
+    flushed = []
+    monkeypatch.setattr(
+        os,
+        "fsync",
+        lambda file: flushed.append((os.fstat(file).st_size, [*Path().rglob("*.pickle")])),
+    )
     Checkpoints(Path("saved"), "n", cores=1).offer(0, "slow", seconds=1)
     [path] = Path("saved/n").iterdir()
-    path.write_bytes(path.read_bytes()[:-5])
-    assert 0 not in Checkpoints(Path("saved"), "n", cores=1)
+    assert flushed == [(path.stat().st_size, [])]
 
 
 def test_a_checkpoint_that_cannot_be_written_gets_a_clear_message():
