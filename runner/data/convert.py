@@ -20,7 +20,7 @@ from runner.data.columns.cells import (
     missing_markers,
     read_number,
 )
-from runner.data.columns.dates import to_dates, to_days
+from runner.data.columns.dates import in_utc, to_dates, to_days
 from runner.data.columns.spellings import other_spellings
 from runner.data.dataset import Dataset
 from runner.data.matrices import ColumnTypes, of_kind
@@ -104,7 +104,7 @@ def _number(name: str, found: ColumnType, missing: frozenset[str], cell: Any) ->
 
 def _dates(found: ColumnType, column: pd.Series) -> pd.Series:
     if column.dtype.kind == "M":
-        return column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
+        return in_utc(column)
     text = pd.Series([cell_text(cell) for cell in column.tolist()], dtype=object)
     dates = to_dates(text, found.get("spelling", {}))
     if not {cell.lower() for cell in text[dates.isna()]} <= missing_markers(found.get("gaps", ())):

@@ -141,6 +141,7 @@ def test_a_name_counts_only_where_the_cells_agree(name, cells, role):
         ("a,b,y\nWhere do you live?,And work?,Happy?", "{label},{label},{y}"),
         ("u\tv\ty\ncontinuous\tcontinuous\tdiscrete\n\t\tclass", "{number}\t{number}\t{y}"),
         ("gene,1,2,7,4,call", "g{id},{whole},{whole},{whole},{whole},{y}"),
+        ("400nm,2020-01-01,1h", "{number},{number},{y}"),
         ("400.5,401.0,401.5,kind", "{number},{number},{number},{y}"),
     ],
 )

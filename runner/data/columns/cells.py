@@ -25,11 +25,11 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 _WORDS = BOOLEANS | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_CURRENCY = r"[$€£¥₹]|(?:US|[RCA])[$]|(?:USD|EUR|GBP|CHF|INR|Rs[.]?)(?= )"
+_CURRENCY = r"[$€£¥₹]|(?:US|[RCA])[$]|(?:USD|EUR|GBP|CHF|INR|JPY|CAD|AUD|R[sMp][.]?|kr[.]?)(?= )"
 _SYMBOL = re.compile(rf"(?i)(?:{_CURRENCY}|%)? ")
 _NUMBER = re.compile(
     rf"([+-]?)(?:({_CURRENCY}) ?(-?))?([.,]?\d(?:[\d.,]|[ ']\d{{3}}(?!\d))*)([eE][+-]?\d+)?(-?) ?"
-    r"([$€£¥₹%]|(?:°|[^\W\d_])\D{0,8}(?:(?<! )[23])?)?"
+    r"([^\s\d.,:+()-]\D{0,11}(?:(?<=/)\d+\D{1,4}|(?<=m)[23])?)?"  # kg, €, l/100km, m2
 )
 _WITH_POINT = re.compile(r"\d*\.?\d*|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d*)?")
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '")
@@ -140,9 +140,14 @@ def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 
 
-def is_value(text: str) -> bool:
-    """Whether the cell is a number, a date or a duration, and not a word."""
-    return bool(parse_number(text) or is_date(text) or parse_duration(text) is not None)
+def value_form(text: str) -> str | None:
+    """number, date or measure (a duration, or a number with a unit); None for a word."""
+    number = parse_number(text)
+    if number and is_symbol(number.unit):
+        return "number"
+    if is_date(text):
+        return "date"
+    return "measure" if number or parse_duration(text) else None
 
 
 def read_number(text: str, column: ColumnType, missing: frozenset[str]) -> float | None:

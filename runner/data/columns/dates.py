@@ -54,5 +54,13 @@ def to_dates(text: pd.Series, spelling: Spelling) -> pd.Series:
     return dates.dt.tz_localize(None)
 
 
+def in_utc(dates: pd.Series) -> pd.Series:
+    if isinstance(dates.dtype, np.dtype):
+        return dates
+    return pd.Series(
+        pd.DatetimeIndex(pd.to_datetime(dates, utc=True)).tz_convert(None), dates.index
+    )
+
+
 def to_days(dates: pd.Series) -> np.ndarray:
     return (dates.to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")

@@ -21,9 +21,7 @@ _JUDGED_COLUMNS = 100  # for what holds in the whole file: its decimal mark and 
 
 
 def is_vector(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | np.ndarray) and all(
-        map(pd.api.types.is_number, cell[:1])
-    )
+    return np.ndim(cell) == 1 and len(cell) > 0 and np.asarray(cell).dtype.kind in "biuf"
 
 
 @dataclass(frozen=True)
@@ -181,7 +179,7 @@ class Reader:
     def _dates(self, name: str, known: ColumnType) -> tuple[pd.Series, ColumnType]:
         column = self.table.cells[name]
         if column.dtype.kind == "M":
-            return pd.to_datetime(column, utc=True).dt.tz_localize(None), {"kind": "date"}
+            return dates.in_utc(column), {"kind": "date"}
         distinct = Distinct.of(column)
         text, missing = distinct.text, distinct.text.str.lower().isin(self._missing)
         spelling = self._spelling(name, text[~missing], known)

@@ -47,10 +47,12 @@ def read_target(reader: Reader, name: str, categorical: bool) -> tuple[pd.Series
 
 
 def _is_code(reader: Reader, name: str) -> bool:
-    """Whether cells that could be numbers are labels: 007, or true and false."""
+    """Whether cells that could be numbers are labels: 007, true and false, or a few doses."""
     if name in reader.plain or reader.table.cells[name].dtype.kind in "biufm":
         return False
-    return bool(reader.labels(name).cat.categories.str.fullmatch(r"(?i)0\d+|true|false").any())
+    labels = reader.labels(name).cat.categories
+    doses = len(labels) <= _RATINGS and labels.str.contains(r"(?i)\d ?[a-df-z]").any()
+    return bool(doses or labels.str.fullmatch(r"(?i)0\d+|true|false").any())
 
 
 def _task_of(source: str, name: str, values: np.ndarray) -> Task:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from runner.data.columns.cells import as_floats, is_value
+from runner.data.columns.cells import as_floats, value_form
 from runner.data.formats.header import Header, Row
 from runner.data.table import Table, named_table
 from runner.messages import InputError, Message, Notice, Private
@@ -67,7 +67,7 @@ def _footnote(cells: pd.DataFrame) -> str | None:
     text, sparse = last.iloc[0], len(last) < cells.shape[1]
     if sparse and all(_adds_up(cells[name]) for name in last.index):
         return ", ".join(last)
-    if is_value(text) or _holds(cells[last.index[0]].iloc[-_TAIL_ROWS:-1], text).any():
+    if value_form(text) or _holds(cells[last.index[0]].iloc[-_TAIL_ROWS:-1], text).any():
         return None
     is_total = text.lower().removeprefix("grand ").rstrip(" :.") in _TOTALS
     return text if is_total or (len(last) == 1 and cells.shape[1] > 2) else None

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow
 
-from runner.data.columns.cells import is_value
+from runner.data.columns.cells import value_form
 from runner.data.formats.body import cell_columns, table_below
 from runner.data.formats.header import Row, extent, filled, find_header, head_length
 from runner.data.options import DatasetOptions
@@ -50,7 +50,7 @@ def parse_delimited(name: str, text: str, options: DatasetOptions) -> Table:
         raise
     del content, head
     # An open quote swallows the lines after it, and only the csv module objects to that.
-    if dialect.quote and text.count("\n", len(above)) > len(body) + len(ragged):
+    if dialect.quote and text.count(above[-1:] or "\n", len(above)) > len(body) + len(ragged):
         deque(_rows(name, text, dialect), 0)
     table = table_below(name, header, _with_ragged_rows(name, body, ragged, dialect))
     return replace(table, decimal="." if dialect.sep == "," else None)
@@ -70,8 +70,10 @@ def _dialect(text: str, sep: str | None) -> Dialect:
     sep = {"\\t": "\t", "tab": "\t", "space": " ", "\\s+": " "}.get(sep or "", sep)
     if sep and not (len(sep) == 1 and sep.isascii()):
         raise InputError(f"dataset.sep={sep} is not one ASCII character, tab or space.")
-    lines = [line.rstrip("\r\n") for line in islice(filter(str.strip, _lines(text)), 20)]
-    sample = "\n".join(line[:_SNIFFED_CHARACTERS] for line in lines).replace("\0", "")
+    lines = [line.rstrip("\r\n") for line in islice(_lines(text), 100) if line.strip()]
+    lines = [line for line in lines if line[0] != "#"] or lines
+    lines = lines[: max(4, _SNIFFED_CHARACTERS * len(lines) // sum(map(len, lines), 1))]
+    sample = "\n".join(lines).replace("\0", "")
     if not sep and len(_SPACED_NUMBERS.findall(sample)) > len(lines) / 2:
         sep = " "  # the sniffer knows no runs of blanks
     found = Sniffer().sniff(sample, delimiters=sep or ",;\t|")
@@ -159,7 +161,7 @@ def _fit(name: str, number: int, row: Row, width: int, below_table: bool) -> Row
         return row[:width]
     if filled(row) == width:  # columns lined up with extra tabs
         return [cell for cell in row if cell]
-    if below_table and filled(row) <= (width - 1) / 2 and not any(map(is_value, row)):
+    if below_table and filled(row) <= (width - 1) / 2 and not any(map(value_form, row)):
         return [" ".join(row)]  # a footnote
     problem = f"{name}, data row {number}: the table has {width} columns, but the row has"
     cure = "Add the missing cells, quote any cell that holds the separator, or set dataset.sep."

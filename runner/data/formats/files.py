@@ -84,6 +84,8 @@ def _json(path: Path, options: DatasetOptions) -> Table:
         elif all(map(str.isdecimal, content)) and _are_records(list(content.values())):
             content = list(content.values())  # by row number
     records = isinstance(content, list) and _are_records(content)
+    if not (records or isinstance(content, dict) or np.ndim(content) == 2):
+        raise ValueError("it holds no list of records")
     return as_table(path.name, pd.json_normalize(content) if records else content)
 
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from statistics import median_high
-from typing import Literal
 
-from runner.data.columns.cells import as_floats, is_value, missing_markers
+from runner.data.columns.cells import as_floats, missing_markers, value_form
 from runner.data.options import DatasetOptions
 from runner.data.table import find_name
 from runner.messages import InputError
@@ -33,25 +32,22 @@ class Header:
 class _Pattern:
     """What a column's cells look like, so that a cell above them can be said to fit or not."""
 
-    holds: Literal["values", "labels", "anything"]  # labels: a set that is all but complete
     seen: Counter[str]
+    forms: set[str | None]  # of its values; empty in a column of words
 
     @classmethod
     def of(cls, cells: Sequence[str], missing: frozenset[str]) -> "_Pattern":
         seen = Counter(cell for cell in cells if cell.lower() not in missing)
-        usual = dict(seen.most_common(_JUDGED_CELLS))
-        if sum(count for cell, count in usual.items() if is_value(cell)) > 0.8 * sum(
-            usual.values()
-        ):
-            return cls("values", seen)
-        # Good and Turing: labels that were seen once tell the chance of meeting a new one.
-        complete = 1 + list(seen.values()).count(1) <= 0.1 * seen.total()
-        return cls("labels" if complete else "anything", seen)
+        forms = [value_form(cell) for cell in list(filter(seen.get, cells))[-_JUDGED_CELLS:]]
+        return cls(
+            seen, {"number", *forms} - {None} if forms.count(None) < len(forms) / 5 else set()
+        )
 
     def fits(self, cell: str) -> bool | None:
-        if self.holds == "values":
-            return is_value(cell)
-        return cell in self.seen or (False if self.holds == "labels" else None)
+        if cell in self.seen or self.forms:
+            return cell in self.seen or value_form(cell) in self.forms
+        # Good and Turing: labels that were seen once tell the chance of meeting a new one.
+        return False if 1 + list(self.seen.values()).count(1) <= self.seen.total() / 10 else None
 
 
 def head_length(width: int) -> int:
@@ -126,18 +122,20 @@ def _is_header(row: Row, body: Sequence[Row], options: DatasetOptions) -> bool:
     if not body or len(row) == len(body[0]) - 1:
         return not as_floats(row)
     cells = _patterns(row, body, options)
-    words = [(cell, pattern) for cell, pattern in cells if not is_value(cell)]
-    if any(pattern.holds == "values" for _, pattern in words) or _counts_columns(row, body):
+    if any(one.forms and value_form(cell) not in one.forms for cell, one in cells):
         return True
+    if _counts_columns(row, body):
+        return True
+    words = [(cell, pattern) for cell, pattern in cells if not value_form(cell)]
     recurs = [cell in pattern.seen for cell, pattern in words]
     if isinstance(options.target, str) and find_name(options.target, row) and not all(recurs):
-        return not is_value(options.target)
+        return not value_form(options.target)
     if not words or any(recurs):
         return False
     # Numbers can be names too (genes, years, wavelengths), but only a misfit shows that they are.
     numbers = as_floats(row)
     whole, rising = all(map(float.is_integer, numbers)), numbers[2:] and numbers == sorted(numbers)
-    misfit = any(pattern.holds == "labels" for _, pattern in words)
+    misfit = any(pattern.fits(cell) is False for cell, pattern in words)
     return len(words) == len(cells) or bool(
         misfit and len(set(numbers)) == len(numbers) > 1 and (whole or rising)
     )
