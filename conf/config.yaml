@@ -57,6 +57,10 @@ model:
   members: []
   simpler: {} # which way each parameter makes the model simpler, for select=one_se
 
+search:
+  n: null # a seeded sample of this many candidates; 30 where an axis is a distribution
+  race: false # drop the candidates that are clearly behind before the last fold
+
 preprocess:
   text: auto
 

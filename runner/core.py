@@ -1,7 +1,7 @@
 """Cross-validation on objects: from a dataset, a plan, learners and metrics to the test score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
@@ -12,8 +12,10 @@ from runner.data.dataset import Dataset
 from runner.engines import dispatch
 from runner.engines.predictions import Predictions, from_arrays
 from runner.engines.problem import Engine
+from runner.engines.staged import StagedPredictions
 from runner.inference.evaluate import check_defined, evaluate, score_test
 from runner.inference.evaluation import Estimate, Evaluation
+from runner.inference.race import Race
 from runner.learners.final import fit_final, source_table
 from runner.learners.fitting import predict, watched
 from runner.learners.grid import Grid
@@ -41,6 +43,8 @@ class Design:
         "best", or "one_se" for the simplest candidate within one standard error of it.
     engines
         Tried in order. The last must support every problem.
+    race
+        Whether candidates that are clearly behind are dropped before the last fold.
     """
 
     dataset: Dataset
@@ -50,6 +54,7 @@ class Design:
     select: str
     seed: int
     engines: tuple[Engine, ...]
+    race: bool = field(default=False, kw_only=True)
 
     @cached_property
     def assignments(self) -> list[dispatch.Assignment]:
@@ -78,7 +83,11 @@ class Findings:
 def cross_validate(design: Design, workers: Workers) -> Findings:
     """Choose a candidate on the validation splits, then score it once on the test rows."""
     dataset, plan, grid, metrics = design.dataset, design.plan, design.grid, design.metrics
-    predictions = dispatch.predict(design.assignments, workers)
+    if design.race:
+        race = Race(dataset, plan, grid, metrics[0], design.select, design.seed)
+        predictions = race.run(StagedPredictions(design.assignments, workers))
+    else:
+        predictions = dispatch.predict(design.assignments, workers)
     evaluation = evaluate(dataset, plan, grid, metrics, predictions, design.select, design.seed)
     learner, number = grid.locate(evaluation.best)
 
@@ -116,7 +125,8 @@ def _check_memory(design: Design) -> None:
     size = pairs * len(design.grid) * each
     for engine, problem, candidates in design.assignments:
         # The kNN engine keeps neighbours, and counts their votes when they are asked for.
-        if classes is not None and problem.class_scores and engine is not dispatch.knn:
+        stored = design.race or engine is not dispatch.knn
+        if classes is not None and problem.class_scores and stored:
             size += pairs * len(candidates) * 8 * len(classes)
     if size > MAX_PREDICTION_BYTES:
         raise InputError(

@@ -14,9 +14,9 @@ SECTIONS = {
     for name, field in JobConfig.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
 }
-GROUPS = (*SECTIONS, "experiment")
+GROUPS = (*(name for name, part in SECTIONS.items() if "name" in part.model_fields), "experiment")
 KEYS = (
-    *(name for name in JobConfig.model_fields if name not in DERIVED),
+    *(name for name in JobConfig.model_fields if name not in {*DERIVED, *SECTIONS} - {*GROUPS}),
     *(f"{name}.{key}" for name, part in SECTIONS.items() for key in part.model_fields),
     "experiment",
 )
@@ -32,6 +32,8 @@ _CALLED_ELSEWHERE = {
     ),
     **dict.fromkeys(("random_state", "random_seed"), "seed"),
     **dict.fromkeys(("metric", "metrics", "score"), "scoring"),
+    **dict.fromkeys(("n_iter", "n_trials", "n_candidates"), "search.n"),
+    "search": "search.n or search.race",
     "n_repeats": "cv.repeats",
     "groups": "dataset.group",
     "param_grid": "model.grid.NAME",

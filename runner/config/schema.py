@@ -93,6 +93,11 @@ class Member(ModelConfig):
     max_rows: int | None = None  # of a table that it suits
 
 
+class SearchConfig(Section):
+    n: Annotated[int, Field(ge=1, le=10_000, strict=True)] | None  # None: the whole grid
+    race: bool
+
+
 class PreprocessConfig(Section):
     name: Preprocess
     text: Literal["auto", "counts", "tfidf"]
@@ -123,6 +128,7 @@ class JobConfig(Section):
     k_grid: tuple[int, ...] | None  # None: auto
     ties: Literal["random", "first"]
     model: ModelConfig
+    search: SearchConfig
     preprocess: PreprocessConfig
     scoring: tuple[str | Passed, ...]  # empty: the task's default
     select: Literal["best", "one_se"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.axes import axis_values, is_search
+from runner.config.distributions import read_distribution
 from runner.config.keys import GROUPS, SEVERAL, Settings
 from runner.config.passed import Passed, is_mark
 from runner.config.secrets import without_credentials
@@ -130,6 +131,8 @@ def _span(value: Any) -> int | str:
 def _axis(value: Any) -> list[Any]:
     if not (values := literal(as_list(value))):
         raise ValueError("leaves nothing to try. Give at least one value.")
+    for each in values:
+        read_distribution(each)
     return values
 
 

@@ -59,11 +59,15 @@ def predict(assignments: Sequence[Assignment], workers: Workers) -> Predictions:
         with workers.scope(f"{engine.NAME}{candidates[0]}"):
             found.append(engine.predict(problem, workers))
     joined = join(found, [part.candidates for part in assignments])
+    return replace(joined, engine=describe(assignments, [each.engine for each in found]))
+
+
+def describe(assignments: Sequence[Assignment], methods: Sequence[str]) -> str:
+    """`Predictions.engine` for a job, from that of each assignment."""
     names = [part.problem.learner.name for part in assignments]
     by_method: dict[str, dict[str, None]] = {}
-    for name, predictions in zip(names, found, strict=True):
-        by_method.setdefault(predictions.engine, {})[name] = None
+    for name, method in zip(names, methods, strict=True):
+        by_method.setdefault(method, {})[name] = None
     if len(set(names)) == 1 or len(by_method) == 1:
-        return joined
-    methods = (f"{', '.join(models)}: {method}" for method, models in by_method.items())
-    return replace(joined, engine="; ".join(methods))
+        return "; ".join(by_method)
+    return "; ".join(f"{', '.join(models)}: {method}" for method, models in by_method.items())

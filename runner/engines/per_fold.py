@@ -133,7 +133,8 @@ def predict_by_fold(
         class_scores=problem.class_scores and dataset.classes is not None,
     )
     tasks = _tasks(len(plan.splits), len(groups), workers.width)
-    found = workers.map(_run, shared, tasks, name="fitting", keys=tasks, threads=threads)
+    fits = [len(task.splits) * sum(len(groups[number]) for number in task.groups) for task in tasks]
+    found = workers.map(_run, shared, tasks, name="fitting", keys=tasks, threads=threads, fits=fits)
     return _assemble(shared, zip(tasks, found, strict=True), method)
 
 

@@ -38,6 +38,20 @@ class Predictions:
     training: "Predictions | None" = None
     notices: tuple[Notice, ...] = ()
 
+    # After a race: (splits, candidates), true where the predictions are real and not stand-ins.
+    ran: np.ndarray | None = None
+
+    def among(self, candidates: np.ndarray) -> "Predictions":
+        """The held-out predictions of these candidates, numbered from 0."""
+        every = self.class_scores
+        if every is None:
+            return Predictions(self.values[:, candidates], self.engine)
+
+        def class_scores(wanted: Iterable[int]) -> Iterator[tuple[int, ClassScores]]:
+            return ((c, scores) for c in wanted for _, scores in every([int(candidates[c])]))
+
+        return Predictions(self.values[:, candidates], self.engine, class_scores)
+
 
 def from_arrays(
     values: np.ndarray, engine: str, scores: np.ndarray | None, probabilities: Sequence[bool]

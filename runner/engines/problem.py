@@ -31,7 +31,8 @@ class Problem:
 class Engine(Protocol):
     """A way to get the predictions that fitting each candidate on each fold would give.
 
-    An engine is a module with these three names, listed in `dispatch.ENGINES`.
+    An engine is a module with these three names, listed in `dispatch.ENGINES`. If it also sets
+    ``SHARES_FOLDS``, a race asks it for all folds at once.
     """
 
     NAME: str

@@ -12,6 +12,7 @@ from runner.inference.compare import differences_from, paired_statistics
 from runner.inference.estimates import Scored, baselines, estimates, most_clusters, with_intervals
 from runner.inference.evaluation import Estimate, Evaluation, ModelBest, Nested
 from runner.inference.notices import edge_notices, pooling_notices, undefined_notices
+from runner.inference.race import finished, finishers_only, with_dropped, with_dropped_models
 from runner.inference.selection import (
     Bootstrap,
     SelectionRule,
@@ -66,6 +67,9 @@ def evaluate(
         for fold in plan.outer
     ]
     results = measure([(m, held) for m in metrics] + [(first, each) for each in inner], predictions)
+    races = [plan.main] * len(metrics) + [fold.inner for fold in plan.outer]
+    results = list(map(finishers_only, results, (finished(predictions, each) for each in races)))
+    finishers = finished(predictions, plan.main)
     scores, inner_scores = results[0], results[len(metrics) :]
     if len(grid) > 1 and np.isnan(scores.mean).all():
         start = f"scoring={first.name} is undefined for every candidate: "
@@ -88,11 +92,17 @@ def evaluate(
             for rows, each in zip(inner, inner_scores, strict=True)
         )
         nested = _nested(dataset, plan, predictions, choices, inner_scores, chance)
-    by_model = _by_model(grid, scored[0], rule, bootstrap, best)
+    tables = {one.metric.name: one.table(best) for one in scored}
+    tables = with_dropped(tables, dataset, plan, metrics, predictions)
+    folds_run = None if predictions.ran is None else predictions.ran[: len(plan.main)].sum(axis=0)
+    by_model = _by_model(grid, scored[0], rule, bootstrap, best, finishers)
+    if folds_run is not None:
+        by_model = with_dropped_models(by_model, grid, first, tables[first.name].mean, folds_run)
+    training = training_scores(dataset, plan, metrics, predictions.training)
     guessing = paired_statistics(first, held, chance[0].scores)
     against_baseline = differences_from(0, [guessing, choice.statistics])[1]
     return Evaluation(
-        scores={one.metric.name: one.table(best) for one in scored},
+        scores=tables,
         best=best,
         level_with_best=_level_with(best, possible_winners(first, held, scores, seed), by_model),
         by_model=by_model,
@@ -102,12 +112,13 @@ def evaluate(
         if np.isfinite([guessing["score"], scores.mean[best]]).all()
         else None,
         nested=nested,
-        training_scores=training_scores(dataset, plan, metrics, predictions.training),
+        training_scores={name: np.where(finishers, of, np.nan) for name, of in training.items()},
         error_shapes={one.metric.name: one.shape(best) for one in scored},
         evidence=choice.statistics,
         notices=edge_notices(grid, merits(first.sign, scores.mean))
         + pooling_notices(scored, best)
-        + undefined_notices(scored),
+        + undefined_notices(scored if finishers.all() else _among(scored, finishers)),
+        folds_run=folds_run,
     )
 
 
@@ -192,18 +203,31 @@ class _Choice:
 
 
 def _by_model(
-    grid: Grid, first: Scored, rule: SelectionRule, bootstrap: Bootstrap | None, best: int
+    grid: Grid,
+    first: Scored,
+    rule: SelectionRule,
+    bootstrap: Bootstrap | None,
+    best: int,
+    finishers: np.ndarray,
 ) -> tuple[ModelBest, ...]:
-    if len(grid.names) == 1:
-        return (ModelBest(grid.names[0], best, None),)
-    members = [np.flatnonzero(grid.models == model) for model in range(len(grid.names))]
+    """Of the models that have a candidate among the `finishers`."""
+    models = np.unique(grid.models[finishers]).tolist()
+    names = [grid.names[model] for model in models]
+    if len(models) == 1:
+        return (ModelBest(names[0], best, None),)
+    members = [np.flatnonzero(grid.models == model) for model in models]
     choices = [
         _Choice.of(first.metric, first.held, first.scores.among(own), rule.among(own), bootstrap)
         for own in members
     ]
-    differences = differences_from(int(grid.models[best]), [each.statistics for each in choices])
+    statistics = [each.statistics for each in choices]
+    differences = differences_from(models.index(grid.models[best]), statistics)
     winners = (int(own[each.best]) for own, each in zip(members, choices, strict=True))
-    return tuple(map(ModelBest, grid.names, winners, differences))
+    return tuple(map(ModelBest, names, winners, differences))
+
+
+def _among(scored: Sequence[Scored], candidates: np.ndarray) -> list[Scored]:
+    return [replace(one, scores=one.scores.among(candidates)) for one in scored]
 
 
 def _level_with(best: int, possible: np.ndarray, by_model: Sequence[ModelBest]) -> tuple[int, ...]:

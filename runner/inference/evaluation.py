@@ -66,6 +66,7 @@ class Evaluation:
     error_shapes: dict[str, ErrorShape]  # the winner's, for the intervals of its test scores
     evidence: dict[str, np.ndarray]  # what a paired comparison with another job needs
     notices: tuple[Notice, ...]
+    folds_run: np.ndarray | None = None  # (candidates,), after a race
 
     @property
     def training(self) -> np.ndarray | None:

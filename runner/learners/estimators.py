@@ -118,6 +118,9 @@ def readable(value: Any) -> Any:
         return value
     if isinstance(value, partial):
         return f"{readable(value.func)}({', '.join(f'{k}={v}' for k, v in value.keywords.items())})"
+    if hasattr(value, "rvs") and hasattr(value, "dist"):  # one of SciPy's distributions
+        arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
+        return f"{value.dist.name}({', '.join(arguments)})"
     if type(value).__repr__ is object.__repr__:
         return type(value).__name__
     return getattr(value, "__name__", None) or " ".join(repr(value).split())

@@ -19,6 +19,7 @@ from runner.prepare.learners import Learners
 from runner.prepare.recipes import models_of
 from runner.prepare.targets import build, locate
 from runner.splits.make import make_plan
+from runner.splits.plan import Plan
 from runner.splits.resampling import Resampling, Strategy, resolve
 
 
@@ -31,12 +32,14 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
     closed_form, too_costly = _closed_form(learners, strategy, metrics)
     plan = make_plan(strategy, dataset, closed_form)
     grid = learners.grid_for(plan)
+    race, no_race = _race(config, plan)
     notices = (
         *(*config.notices, *dataset.notices, *set_aside),
-        *(*plan.notices, *learners.notices, *too_costly),
+        *(*plan.notices, *learners.notices, *too_costly, *no_race),
     )
     engines = ENGINES if config.engine == "auto" else REFIT_ONLY
-    job = Job(dataset, plan, grid, metrics, config.select, config.seed, engines, config, notices)
+    choice = metrics, config.select, config.seed
+    job = Job(dataset, plan, grid, *choice, engines, config, notices, race=race)
     job.check()
     return job
 
@@ -75,6 +78,14 @@ def _scorer(setting: str | Passed) -> Any:
         if isinstance(setting, str) and "." in setting
         else build(setting)
     )
+
+
+def _race(config: JobConfig, plan: Plan) -> tuple[bool, tuple[Notice, ...]]:
+    """Whether to race, and a notice if that was asked for in vain."""
+    if not config.search.race or (len(plan.main) > 1 and plan.leave_p is None):
+        return config.search.race, ()
+    cause = "the closed form runs no folds" if plan.leave_p else "there is only one split"
+    return False, (Notice("set_aside", f"search.race=true is set aside: {cause}."),)
 
 
 def _closed_form(

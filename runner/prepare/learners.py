@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from runner.config.distributions import read_distribution
 from runner.config.schema import JobConfig, Member
 from runner.data.checks import dominant_column
 from runner.data.dataset import Dataset
 from runner.learners.errors import Fault, LearnerError
-from runner.learners.grid import Grid, check_count, expand
+from runner.learners.grid import Grid, check_count
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.learner import Learner
 from runner.learners.preprocess import Preprocessing
+from runner.learners.sampling import candidates, thinned
 from runner.learners.suitability import (
     calibrated_estimators,
     check_estimator,
@@ -69,6 +71,8 @@ class Learners:
                 kept.append(learner)
         if not kept:
             raise InputError(f"No model is left. {' '.join(n.message for n in self.notices)}")
+        if size := self.config.search.n:
+            kept = thinned(kept, size, self.config.seed)
         check_count(sum(map(len, kept)), " + ".join(f"{len(each):,} {each.name}" for each in kept))
         return Grid(tuple(_named_apart(kept)))
 
@@ -90,11 +94,15 @@ class Learners:
     def _learner(self, model: Member, recipe: Recipe, metrics: Sequence[Metric]) -> Learner:
         config, estimator = self.config, _estimator(recipe)
         typed = self._typed_names(model)
+        grids = [
+            {key: list(map(_grid_value, axis)) for key, axis in axes.items()}
+            for axes in recipe.grids
+        ]
         unnamed = "_target_" in model.estimator and not (config.models and model.name)
         learner = Learner(
             name=type(estimator).__name__ if unnamed else str(model.name),
             estimator=estimator,
-            grid=tuple(point for axes in recipe.grids for point in expand(estimator, build(axes))),
+            grid=tuple(candidates(estimator, grids, config.search.n, config.seed)),
             preprocessing=self._preprocessing(model),
             fixed=build({key: recipe.fixed[key] for key in recipe.fixed if key in typed}),
             simpler=model.simpler | config.model.simpler,
@@ -152,6 +160,15 @@ def _estimator(recipe: Recipe) -> Any:
             f"{type(estimator).__name__} must inherit from sklearn.base.BaseEstimator."
         )
     return estimator
+
+
+def _grid_value(setting: Any) -> Any:
+    if (typed := read_distribution(setting)) is None:
+        return build(setting)
+    from scipy import stats
+
+    name, low, high = typed
+    return getattr(stats, name)(low, high - low if name == "uniform" else high)  # by its width
 
 
 def _named_apart(learners: list[Learner]) -> Iterator[Learner]:

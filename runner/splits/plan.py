@@ -131,14 +131,17 @@ class Plan:
     notices: tuple[Notice, ...] = ()
     forward: bool = False  # in time, or in the order of the rows
     scores_training: bool = True  # whether engines also predict `training_sample`
+    sample: dict[int, np.ndarray] | None = None  # `training_sample`, in a part of another plan
 
     def rows(self, dataset: Dataset) -> Rows:
         """The training rows, with what binds them."""
         return Rows.of(dataset, self.forward).take(self.train)
 
     def only(self, splits: Sequence[int]) -> "Plan":
-        """With these splits, in this order, as its main ones."""
-        return replace(self, splits=self.splits.only(splits), main=range(len(splits)), outer=())
+        """With these splits, in this order, as its main ones. Each keeps its training sample."""
+        whole, main = self.training_sample, range(len(splits))
+        sample = {place: whole[split] for place, split in enumerate(splits) if split in whole}
+        return replace(self, splits=self.splits.only(splits), main=main, outer=(), sample=sample)
 
     @property
     def fewest_training_rows(self) -> int:
@@ -147,6 +150,8 @@ class Plan:
     @cached_property
     def training_sample(self) -> dict[int, np.ndarray]:
         """For some main splits, in order, the training rows on which their models are scored."""
+        if self.sample is not None and self.scores_training:
+            return self.sample
         count = min(len(self.main), MAX_SAMPLED_SPLITS) * self.scores_training
         pairs = self.splits.offsets[len(self.main)]
         size = max(MIN_TRAINING_SAMPLE, int(TRAINING_SAMPLE_SHARE * pairs)) // max(count, 1)

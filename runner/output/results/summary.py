@@ -186,7 +186,7 @@ def _candidates(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
     return [
         {
             "model": grid.names[model],
-            "folds": folds,
+            "folds": folds if evaluation.folds_run is None else int(evaluation.folds_run[index]),
             "params": plain(params),
             "scores": {name: entry(scores, index) for name, scores in evaluation.scores.items()},
         }

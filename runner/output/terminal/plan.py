@@ -63,9 +63,13 @@ def _work(job: Job) -> Iterator[str]:
         else:
             shared = "" if engine is refit else ", which share their work"
             yield f"{engine.NAME}: {work} = {counted(count * splits, 'fit')}{shared}"
+    if job.race:
+        yield "fewer as candidates leave the race"
 
 
 def _span(values: list[object]) -> str:
+    if all(isinstance(value, int | float) for value in values):
+        values = sorted(values)  # type: ignore[type-var]
     names = text.distinct(values if len(values) <= 8 else [*values[:3], "...", values[-1]], 24)
     return ", ".join(names)
 

@@ -1,0 +1,113 @@
+"""A job's predictions, asked of its engines some splits and some candidates at a time."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from runner.engines.dispatch import Assignment, describe
+from runner.engines.predictions import Predictions, from_arrays
+from runner.messages import Notice
+from runner.parallel.workers import Workers
+
+
+class StagedPredictions:
+    """Arrays for the whole plan and grid, filled as they are asked for.
+
+    Their rows are the plan's pairs, followed by those of its training sample.
+    """
+
+    def __init__(self, assignments: Sequence[Assignment], workers: Workers) -> None:
+        self._assignments, self._workers = assignments, workers
+        problem = assignments[0].problem
+        self._plan, classes = problem.plan, problem.dataset.classes
+        count = sum(len(part.candidates) for part in assignments)
+        sample, self._pairs = self._plan.training_sample, self._plan.splits.offsets[-1]
+        ends = self._pairs + np.cumsum([0, *map(len, sample.values())])
+        self._sampled = {split: np.arange(*ends[n : n + 2]) for n, split in enumerate(sample)}
+
+        kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
+        self._values, self._scores = np.zeros((ends[-1], count), kind), None
+        if classes is not None and problem.class_scores:
+            self._scores = np.zeros((count, ends[-1], len(classes)))
+        self._probabilities = np.zeros(count, bool)
+        self._done = np.zeros((len(self._plan.splits), count), bool)
+        self._methods = [""] * len(assignments)
+        self._notices: list[tuple[Notice, ...]] = [()] * len(assignments)
+        self._has_training = bool(sample)
+
+    def run(self, stages: Sequence[np.ndarray], candidates: np.ndarray) -> None:
+        """Predict for the splits of the first of `stages`, and of the next if that costs little.
+
+        It does where cores would stand idle, and for an engine whose folds share their work.
+        """
+        tasks = len(candidates) * len(stages[0])
+        ahead = np.concatenate(stages[: max(1, self._workers.width // tasks)])
+        for place, part in enumerate(self._assignments):
+            own = np.flatnonzero(np.isin(part.candidates, candidates))
+            if self._done[np.ix_(stages[0], part.candidates[own])].all():
+                continue
+            if getattr(part.engine, "SHARES_FOLDS", False):
+                self._predict(place, np.arange(len(self._done)), np.arange(len(part.candidates)))
+            else:
+                self._predict(place, np.sort(ahead), own)
+
+    def so_far(self) -> Predictions:
+        """Of use only for the candidates and splits that have been run."""
+        return self._of(slice(self._pairs))
+
+    def finish(self, ran: np.ndarray) -> Predictions:
+        """With `ran` as `Predictions.ran`."""
+        splits = np.repeat(list(self._sampled), [len(rows) for rows in self._sampled.values()])
+        splits = np.concatenate([self._plan.splits.pair_splits, splits.astype(int)])
+        for candidate in np.flatnonzero(~ran.all(axis=0)):
+            # Scorers will see the other rows too, and may refuse what no model would predict.
+            real = ran[splits, candidate]
+            stand_ins = np.resize(np.flatnonzero(real), np.count_nonzero(~real))
+            self._values[~real, candidate] = self._values[stand_ins, candidate]
+            if self._scores is not None:
+                self._scores[candidate, ~real] = self._scores[candidate, stand_ins]
+        return replace(
+            self.so_far(),
+            training=self._of(slice(self._pairs, None)) if self._has_training else None,
+            notices=tuple(dict.fromkeys(notice for own in self._notices for notice in own)),
+            ran=ran,
+        )
+
+    def _of(self, rows: slice) -> Predictions:
+        scores = None if self._scores is None else self._scores[:, rows]
+        method = describe(self._assignments, self._methods)
+        return from_arrays(self._values[rows], method, scores, list(self._probabilities))
+
+    def _predict(self, place: int, splits: np.ndarray, own: np.ndarray) -> None:
+        engine, problem, numbers = self._assignments[place]
+        if len(splits) < len(self._done):
+            problem = replace(problem, plan=self._plan.only(splits.tolist()))
+        problem, numbers = (
+            replace(problem, learner=problem.learner.only(own.tolist())),
+            numbers[own],
+        )
+        stage = zlib.crc32(repr((splits.tolist(), numbers.tolist())).encode())
+        with self._workers.scope(f"{engine.NAME}{numbers[0]}-{stage:08x}"):
+            found = engine.predict(problem, self._workers)
+
+        offsets = self._plan.splits.offsets
+        self._store(found, [np.arange(offsets[s], offsets[s + 1]) for s in splits], numbers)
+        if sampled := [self._sampled[split] for split in splits if split in self._sampled]:
+            if found.training is None:
+                self._has_training = False
+            else:
+                self._store(found.training, sampled, numbers)
+        self._done[np.ix_(splits, numbers)] = True
+        self._methods[place] = self._methods[place] or found.engine
+        self._notices[place] = self._notices[place] or found.notices  # later stages repeat them
+
+    def _store(self, found: Predictions, parts: list[np.ndarray], numbers: np.ndarray) -> None:
+        rows = np.concatenate(parts)
+        self._values[np.ix_(rows, numbers)] = found.values
+        if self._scores is not None and found.class_scores is not None:
+            for place, scores in found.class_scores(range(len(numbers))):
+                total = 1 if scores.total is None else scores.total[:, None]
+                self._scores[numbers[place], rows] = scores.votes / total
+                self._probabilities[numbers[place]] = scores.total is not None
