@@ -1,5 +1,6 @@
 """A paragraph for a paper's methods section. It says only what this job did."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -124,12 +125,24 @@ def _search(summary: Summary) -> Iterator[str]:
         )
     else:
         yield f"On the {rows} we evaluated {described[0]}, by {_validation(summary)}."
+    yield from _search(summary)
     for model in models:
         if model.distances:
             yield _neighbours(summary, model)
     if calibrated := [model_name(summary, model) for model in models if model.calibrated]:
         whose = f" of {listed(calibrated, ' and ')}" if models[1:] else ""
         yield f"Probabilities{whose} were calibrated within the training rows of each fit."
+
+
+def _search(summary: Summary) -> Iterator[str]:
+    count = len(summary.candidates)
+    if count < sum(math.prod(map(len, _axes(summary, model).values())) for model in summary.models):
+        yield f"We tried {count:,} combinations of these values."
+    if dropped := sum(map(summary.is_dropped, range(count))):
+        yield (
+            f"The candidates were raced: {dropped:,} of {count:,} were dropped before the last "
+            "fold, once a one-sided paired test at the 5% level put them behind the leader."
+        )
 
 
 def _axes(summary: Summary, model: ModelInfo) -> dict[str, list[Any]]:
@@ -155,6 +168,8 @@ def _neighbours(summary: Summary, model: ModelInfo) -> str:
 
 
 def _values(values: list[Any]) -> str:
+    if all(isinstance(value, int | float) for value in values):
+        values = sorted(values)
     names = [label(value) for value in values]
     if len(values) <= 8:
         return ", ".join(names)
