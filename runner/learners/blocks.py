@@ -14,9 +14,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
-from runner.data.convert import to_frame
 from runner.data.dataset import Dataset
 from runner.data.given import take_rows
+from runner.learners.convert import to_frame
 from runner.learners.inner import bind_inner_splits
 from runner.learners.preprocess import Branch, Preprocessing, branches, category_typing
 from runner.messages import InputError

@@ -68,6 +68,8 @@ WAYS = {
     "footnote": lambda f: saved(f) + "\nSource: the shop\n",
     "total": lambda f: saved(f) + "Total,,,123456.7,250,,\n",
     "comments": lambda f: "# made on Monday, by hand\n# in euros\n" + saved(f),
+    "many comments": lambda f: ("# a, b\n" * 60 + saved(f, sep=";")).replace("\n", "\r\n"),
+    "space before quotes": lambda f: saved(f, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "repeated header": lambda f: insert(saved(f), 30, ",".join(f.columns)),
     "trailing separator": lambda f: saved(f).replace("\n", ",\n"),
     "trailing separator in the header": lambda f: saved(f).replace("\n", ",\n", 1),

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.data.convert import to_frame, to_numbers
 from runner.data.load import load_dataset
 from runner.data.new_rows import read_new_rows
 from runner.data.options import DatasetOptions
+from runner.learners.convert import to_frame, to_numbers
 from runner.messages import InputError, public_text
 from tests.data.support import load_columns, load_frame, load_text, noise, notices, roles
 

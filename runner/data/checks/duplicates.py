@@ -51,11 +51,10 @@ def settle_duplicates(
     codes = dataset.duplicates
     if dataset.given_test is not None:  # each file keeps its rows
         codes = pd.factorize(2 * codes + dataset.given_test)[0]
-    if forward or not (
-        _beyond_chance(dataset, codes, parts) if policy == "auto" else _share(codes)
-    ):
+    insist = policy == "group"
+    if forward or not (_share(codes) if insist else _beyond_chance(dataset, codes, parts)):
         return dataset
-    return _bound(dataset, codes, insist=policy == "group")
+    return _bound(dataset, codes, insist)
 
 
 def _without_copies(dataset: Dataset, codes: np.ndarray) -> Dataset:
@@ -65,14 +64,11 @@ def _without_copies(dataset: Dataset, codes: np.ndarray) -> Dataset:
     taken = {key: array[kept] for key, array in arrays.items() if array is not None}
     if dataset.groups is not None:
         taken["groups"] = np.unique(taken["groups"], return_inverse=True)[1]
-    features = dataset.features.iloc[kept].reset_index(drop=True)
-    notice = Notice(
-        "duplicates", f"{len(codes) - len(kept):,} copies of earlier rows are left out."
-    )
-    taken["carried"] = dataset.carried.iloc[kept].reset_index(drop=True)
-    return replace(
-        dataset, features=features, duplicates=None, notices=(*dataset.notices, notice), **taken
-    )
+    for key in ("features", "carried"):
+        taken[key] = getattr(dataset, key).iloc[kept].reset_index(drop=True)
+    message = f"{len(codes) - len(kept):,} copies of earlier rows are left out."
+    notices = (*dataset.notices, Notice("duplicates", message))
+    return replace(dataset, duplicates=None, notices=notices, **taken)
 
 
 def _share(codes: np.ndarray | None) -> float:
@@ -110,9 +106,7 @@ def _bound(dataset: Dataset, codes: np.ndarray, insist: bool) -> Dataset:
         dataset,
         groups=groups,
         grouped_by=dataset.grouped_by or "identical rows",
-        duplicates=dataset.duplicates
-        if dataset.given_test is not None
-        else None,  # across the two files
+        duplicates=None if dataset.given_test is None else dataset.duplicates,  # across the files
         notices=(*dataset.notices, Notice("duplicates", message)),
     )
 

@@ -21,6 +21,7 @@ _MISSING = (  # only among numbers and dates, in any letter case: NA is also a r
     *("#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
 )
 
+_LONGEST = 100  # characters of a value; on longer text the patterns would be slow
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _WORDS = BOOLEANS | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
@@ -95,7 +96,7 @@ def missing_markers(na_values: Iterable[str] = ()) -> frozenset[str]:
 def parse_number(text: str) -> Number | None:
     text = text if text.isascii() else text.translate(_TYPOGRAPHY)
     text = f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text  # an accountant's minus
-    if not (match := _NUMBER.fullmatch(text)):
+    if len(text) > _LONGEST or not (match := _NUMBER.fullmatch(text)):
         word = _WORDS.get(text.lower())
         return None if word is None else Number({".": word, ",": word})
     sign, currency, inner_minus, digits, exponent, last_minus, unit = match.groups("")
@@ -122,6 +123,8 @@ def is_symbol(unit: str) -> bool:
 def parse_duration(text: str, notation: str = "h:m") -> float | None:
     """Seconds. The `notation` "m:s" makes 1:30 minutes and seconds, and "y:m" makes 3m months."""
     sign, text = -1 if text.startswith("-") else 1, text.lower().removeprefix("-")
+    if len(text) > _LONGEST:
+        return None
     if clock := _CLOCK.fullmatch(text):
         days, first, second, third, fraction, half = clock.groups("")
         hours = int(first) % 12 + 12 * (half == "p") if half else int(first)

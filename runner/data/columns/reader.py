@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_number
 
 from runner.data.columns import cells, dates
 from runner.data.columns.cells import ColumnType
@@ -21,7 +22,7 @@ _JUDGED_COLUMNS = 100  # for what holds in the whole file: its decimal mark and 
 
 
 def is_vector(cell: Any) -> bool:
-    return np.ndim(cell) == 1 and len(cell) > 0 and np.asarray(cell).dtype.kind in "biuf"
+    return isinstance(cell, list | tuple | np.ndarray) and any(map(is_number, cell[:1]))
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,11 @@ class Reader:
         """How this file writes a missing number. That then means the same among labels."""
         found: set[str] = set()
         for name in self._text[:_JUDGED_COLUMNS]:
-            column = self.table.cells[name]
-            if name in self.plain:
-                missing = self.plain[name].isna().to_numpy()
-                found.update(column[missing].dropna().unique() if missing.any() else ())
-            elif self.kind(name) == "number":
+            if name in self.plain and self.plain[name].hasnans:
+                found.update(as_text(self.table.cells[name][self.plain[name].isna()]).unique())
+            elif name not in self.plain and self.kind(name) == "number":
                 found.update(self._sample(name))
-        return sorted(
-            {one.strip() for one in found if one.strip().lower() in cells.EXPORTED_MISSING}
-        )
+        return sorted(one for one in found if one.lower() in cells.EXPORTED_MISSING)
 
     @cached_property
     def _missing(self) -> frozenset[str]:
@@ -125,7 +122,7 @@ class Reader:
             return {"kind": "date" if column.dtype.kind == "M" else "number"}
         if column.dtype == "category":
             return {"kind": "category"}
-        if column.dtype == object and column.dropna().iloc[:1].map(pd.api.types.is_list_like).any():
+        if column.dtype == object and column.dropna().iloc[:1].map(is_list_like).any():
             return {"kind": "vector"}
         sample = self._sample(name)
         if all(text.lower() in self._missing for text in sample):

@@ -106,7 +106,7 @@ def choose_features(reader: Reader, declared: Declared) -> Features:
     left_out = _set_aside(table, declared)
     unwanted = [name for name in table.names if name not in left_out and name not in wanted]
     left_out |= _not_measurements(reader, unwanted)
-    postal = [name for name in unwanted if _POSTAL_NAME.fullmatch(name) and _are_whole(plain, name)]
+    postal = [name for name in filter(_POSTAL_NAME.fullmatch, table.names) if _whole(plain, name)]
     kinds = dict.fromkeys([*declared.categorical, *postal], "category")
     kinds |= dict.fromkeys(declared.text, "text")
     columns, types = {}, {}
@@ -133,7 +133,7 @@ def choose_features(reader: Reader, declared: Declared) -> Features:
     return Features(frame[list(types)], types, left_out)
 
 
-def _are_whole(numbers: pd.DataFrame, name: str) -> bool:
+def _whole(numbers: pd.DataFrame, name: str) -> bool:
     return name not in numbers or not (numbers[name].astype(float) % 1 > 0).any()
 
 

@@ -36,7 +36,7 @@ def parse_delimited(name: str, text: str, options: DatasetOptions) -> Table:
     if dialect.sep == " ":
         text = "\n".join(" ".join(line.split()) for line in _lines(text))
     elif f'{dialect.sep} "' in text[:_SNIFFED_CHARACTERS]:  # Arrow wants no space before a quote
-        text = re.sub(f'(?<={re.escape(dialect.sep)}) +(?="[^"])', "", text)
+        text = re.sub(f'(?<={re.escape(dialect.sep)}) +(?="(?!"\\w))', "", text)
     head = list(islice(_rows(name, text, dialect), head_length(_width(text, dialect))))
     header = find_header(name, [row for row, _ in head], options)
     above = "".join(islice(_lines(text), head[header.start - 1][1] if header.start else 0))
@@ -46,12 +46,12 @@ def parse_delimited(name: str, text: str, options: DatasetOptions) -> Table:
     try:
         body, ragged = _read_rows(content, dialect, header.width)
     except pa.ArrowInvalid:
-        deque(_rows(name, text, dialect), 0)
+        _check_quotes(name, text, dialect)
         raise
     del content, head
-    # An open quote swallows the lines after it, and only the csv module objects to that.
-    if dialect.quote and text.count(above[-1:] or "\n", len(above)) > len(body) + len(ragged):
-        deque(_rows(name, text, dialect), 0)
+    line_end = above[-1:] or "\n"
+    if dialect.quote and text.count(line_end, len(above)) > len(body) + len(ragged):
+        _check_quotes(name, text, dialect)
     table = table_below(name, header, _with_ragged_rows(name, body, ragged, dialect))
     return replace(table, decimal="." if dialect.sep == "," else None)
 
@@ -107,6 +107,11 @@ def _rows(name: str, text: str, dialect: Dialect) -> Iterator[tuple[Row, int]]:
         csv.field_size_limit(limit)
 
 
+def _check_quotes(name: str, text: str, dialect: Dialect) -> None:
+    """An open quote swallows the lines after it, and only the csv module objects to that."""
+    deque(_rows(name, text, dialect), maxlen=0)
+
+
 def _read_rows(
     content: pa.Buffer, dialect: Dialect, width: int, threads: bool = True
 ) -> tuple[pa.Table, dict[int, str]]:
@@ -128,14 +133,12 @@ def _read_rows(
         invalid_row_handler=set_aside,
     )
     as_text = arrow.ConvertOptions(null_values=[""], strings_can_be_null=True)
-    columns = []
+    columns, pool = [], pa.system_memory_pool()  # which gives memory back at once
     for start in range(0, width, _COLUMNS_AT_ONCE):
         as_text.include_columns = some = names[start : start + _COLUMNS_AT_ONCE]
         as_text.column_types = dict.fromkeys(some, pa.large_string())
         source = pa.BufferReader(content if content.size else b"\n")
-        columns += arrow.read_csv(
-            source, reading, parsing, as_text, pa.system_memory_pool()
-        ).columns
+        columns += arrow.read_csv(source, reading, parsing, as_text, pool).columns
     body = pa.table(columns, names)
     # Arrow numbers the rows only on one thread.
     return _read_rows(content, dialect, width, False) if ragged and threads else (body, ragged)

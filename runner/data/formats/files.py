@@ -32,7 +32,7 @@ _FOREIGN = {  # which would otherwise be taken for text, and get a misleading me
     *(".rds", ".rda", ".rdata", ".mat", ".h5", ".xml", ".pkl", ".db", ".sqlite", ".numbers", ".pdf")
 }
 # LIBSVM files often have no extension, but their lines are unmistakable: 1 3:0.5 7:1.2
-_LIBSVM = re.compile(r"((#.*|[-+.\d]+) *\r?\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *[#\r\n]")
+_LIBSVM = re.compile(r"(?>(#.*|[-+.\d]+ *\r?)\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *[#\r\n]")
 
 
 def read_table(path: Path, options: DatasetOptions) -> Table:

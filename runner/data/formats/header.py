@@ -68,6 +68,7 @@ def find_header(name: str, rows: Sequence[Row], options: DatasetOptions) -> Head
     if not used:
         raise InputError(f"{name} is empty. Check the path.")
     later = [row for _, row in used[len(used) // 4 :]]
+    later = [row for row in later if not row[0].startswith("# ")] or later
     width = Counter(map(len, later)).most_common(1)[0][0]
     usual = median_high(map(filled, later))
     while len(used) > 1 and _is_title(used[0][1], rows[used[0][0] + 1], later, usual):
