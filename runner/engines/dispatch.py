@@ -9,14 +9,16 @@ import numpy as np
 from runner.data.dataset import Dataset
 from runner.engines import refit, rounds, svm, tree
 from runner.engines.knn import engine as knn
+from runner.engines.naive_bayes import engine as naive_bayes
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Engine, Problem
+from runner.engines.ridge import engine as ridge
 from runner.learners.grid import Grid
 from runner.learners.pipelines import equivalents
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
-ENGINES: tuple[Engine, ...] = (knn, rounds, tree, svm, refit)
+ENGINES: tuple[Engine, ...] = (knn, ridge, naive_bayes, rounds, tree, svm, refit)
 REFIT_ONLY: tuple[Engine, ...] = (refit,)
 
 

@@ -136,6 +136,12 @@ def fit_medians(numbers: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
     return medians
 
 
+def fit_sizes(folds: Sequence[Base]) -> np.ndarray:
+    """(splits,): the number of training rows."""
+    sizes = np.concatenate([base.held.shape[1] - np.diff(base.held.indptr) for base in folds])
+    return sizes[np.argsort(np.concatenate([base.places for base in folds]))]
+
+
 def fit_sums(table: np.ndarray | csr_array, folds: Sequence[Base]) -> np.ndarray:
     """Column sums, for whole numbers, which subtraction leaves exact. The table may be sparse."""
     sums = np.empty(_shape(table, folds))

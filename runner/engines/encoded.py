@@ -1,0 +1,161 @@
+"""One table that stands for every fold's matrix.
+
+A fold fills missing numbers with its medians, scales them, and one-hot codes the categories that
+it has seen. All of that is linear in these columns: a constant, the numbers with 0 where one is
+missing, an indicator of where, and every category's indicator. So sums and products of the table
+serve all folds, and only small matrices and coefficients are translated for each.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from runner.data.dataset import Dataset
+from runner.data.limits import MAX_CATEGORIES
+from runner.engines import moments
+from runner.engines.problem import Problem
+
+Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
+
+# On columns of 10 to 100 values, dense products were the quicker up to about this many.
+_DENSE_LEVELS = 16
+_BLOCK_CELLS = 2**18  # 2 MB: blocks of rows stay in the cache
+_MIN_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The plan's training rows.
+
+    The *table's* columns are the constant, the numbers less `origin`, the indicators of missing
+    numbers, and the categories. The *model's* columns are those without the third kind.
+    """
+
+    numbers: np.ndarray
+    origin: np.ndarray
+    incomplete: np.ndarray  # the columns of `numbers` with missing values
+    codes: np.ndarray  # (rows, category columns): which of the one-hot columns is 1
+    levels: int  # one-hot columns in all
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.origin) + len(self.incomplete) + self.levels
+
+    @property
+    def number_columns(self) -> slice:
+        """In the table and in the model."""
+        return slice(1, 1 + len(self.origin))
+
+    @property
+    def missing_columns(self) -> slice:
+        return slice(self.number_columns.stop, self.width - self.levels)
+
+    @cached_property
+    def model_columns(self) -> np.ndarray:
+        return np.delete(np.arange(self.width), self.missing_columns)
+
+    def blocks(self, rows: np.ndarray, times: int = 1) -> list[np.ndarray]:
+        """The rows, in runs that fit the cache, or that are so many `times` as long."""
+        size = times * max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // self.width)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def take(self, rows: np.ndarray | slice, dtype: Any = np.float64, dense: bool = False) -> Parts:
+        """These rows of the table. Categories of many values are sparse, unless `dense`."""
+        source, codes = self.numbers[rows], self.codes[rows]
+        dense = dense or self.levels <= _DENSE_LEVELS * codes.shape[1]
+        block = np.empty((len(source), self.width - self.levels * (not dense)), dtype)
+        block[:, 0] = 1
+        numbers = np.subtract(source, self.origin, out=block[:, self.number_columns])
+        if len(self.incomplete):
+            missing = np.isnan(numbers)
+            block[:, self.missing_columns] = missing[:, self.incomplete]
+            np.copyto(numbers, 0, where=missing)
+        if not dense:
+            return block, self.one_hot(rows, dtype)
+        block[:, self.missing_columns.stop :] = 0
+        starts = np.arange(len(block)) * self.width + self.missing_columns.stop
+        block.ravel()[starts[:, None] + codes] = 1
+        return (block,)
+
+    def one_hot(
+        self, rows: np.ndarray | slice = slice(None), dtype: Any = float
+    ) -> sparse.csr_array:
+        codes = self.codes[rows]
+        starts = np.arange(len(codes) + 1, dtype=np.int32) * codes.shape[1]
+        entries = (np.ones(codes.size, dtype), codes.ravel(), starts)
+        return sparse.csr_array(entries, (len(codes), self.levels))
+
+    def centred_on(self, rows: np.ndarray) -> "Encoded":
+        """With an origin that these rows alone decide."""
+        return replace(self, origin=moments.typical(self.numbers[rows]))
+
+    def medians(self, folds: Sequence[moments.Base]) -> np.ndarray:
+        """(splits, incomplete): what each fold's missing numbers become."""
+        return moments.fit_medians(self.numbers[:, self.incomplete], folds)
+
+    def to_table(self, coefficients: np.ndarray, medians: np.ndarray) -> np.ndarray:
+        """Coefficients on the model's columns (the last axis), as those on the table's."""
+        if not len(self.incomplete):
+            return coefficients
+        on_missing = coefficients[..., 1 + self.incomplete] * self._fills(medians)
+        numbers, categories = np.split(coefficients, [self.number_columns.stop], axis=-1)
+        return np.concatenate([numbers, on_missing, categories], axis=-1)
+
+    def to_model(self, sums: np.ndarray, medians: np.ndarray) -> np.ndarray:
+        """Rows of the table, or sums of them, as they are once the missing numbers are filled."""
+        if not len(self.incomplete):
+            return sums
+        filled = sums[..., self.model_columns]
+        filled[..., 1 + self.incomplete] += sums[..., self.missing_columns] * self._fills(medians)
+        return filled
+
+    def gram_to_model(self, gram: np.ndarray, medians: np.ndarray) -> np.ndarray:
+        return self.to_model(self.to_model(gram, medians).swapaxes(-1, -2), medians)
+
+    def _fills(self, medians: np.ndarray) -> np.ndarray:
+        return medians - self.origin[self.incomplete]
+
+
+def can_encode(dataset: Dataset) -> bool:
+    """Not with words or pooled categories, whose very columns depend on the fold."""
+    return not dataset.has_text and all(len(each) <= MAX_CATEGORIES for each in dataset.levels)
+
+
+def encode(problem: Problem) -> Encoded:
+    dataset, rows = problem.dataset, problem.plan.train
+    every_row = np.array_equal(rows, np.arange(len(dataset)))
+    numbers = dataset.numbers if every_row else dataset.numbers[rows]
+    incomplete = np.flatnonzero(np.isnan(np.ones(len(numbers), numbers.dtype) @ numbers))
+    starts = np.cumsum([0, *map(len, dataset.levels)], dtype=np.int32)
+    codes = dataset.categories[rows] + starts[:-1]
+    return Encoded(numbers, moments.typical(numbers), incomplete, codes, int(starts[-1]))
+
+
+def gram(parts: Parts) -> np.ndarray:
+    """X'X."""
+    if len(parts) == 1:
+        return parts[0].T @ parts[0]
+    left, right = parts
+    across = right.T @ left
+    return np.block([[left.T @ left, across.T], [across, (right.T @ right).toarray()]])
+
+
+def combine(coefficients: np.ndarray, parts: Parts) -> np.ndarray:
+    """(models, rows), from (models, columns)."""
+    width = parts[0].shape[1]
+    result = coefficients[:, :width] @ parts[0].T
+    for part in parts[1:]:
+        result += (part @ coefficients[:, width:].T).T
+    return result
+
+
+def weighted_sums(weights: np.ndarray, parts: Parts) -> np.ndarray:
+    """(models, columns), from (models, rows)."""
+    return np.hstack([weights @ part for part in parts])

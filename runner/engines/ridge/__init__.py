@@ -1,0 +1,1 @@
+"""Ridge regression: all folds and penalties from one Gram matrix."""

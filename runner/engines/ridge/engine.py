@@ -1,0 +1,191 @@
+"""The ridge engine's entrance.
+
+A fold's Gram matrix is the whole table's less that of its held-out rows, and its scaler only
+rescales that. So one pass over the table serves all folds of a round, and all penalties.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from runner.engines import moments
+from runner.engines.encoded import can_encode, combine, encode
+from runner.engines.per_fold import Fold, predict_by_fold
+from runner.engines.predictions import Predictions
+from runner.engines.problem import Problem
+from runner.engines.queries import Queries, collect, from_numbers, has_defaults, in_tasks, values_of
+from runner.engines.ridge.leave_one_out import LeftOut
+from runner.engines.ridge.solve import solve
+from runner.engines.ridge.sums import Data, Family, Sums, families
+from runner.learners import fitting
+from runner.learners.learner import Learner
+from runner.parallel.workers import Workers
+from runner.splits.plan import Splits
+
+NAME = "ridge"
+AGREES_WITH_ESTIMATOR = True  # its predictions are those of `Ridge`, to rounding
+SHARES_FOLDS = True
+
+_FREE = ("alpha", "solver", "copy_X", "max_iter", "tol", "random_state")
+_DIRECT_SOLVERS = ("auto", "cholesky", "svd")  # the others stop at a tolerance
+_NARROW = 64  # columns that cost next to nothing, however few the rows
+
+Found = tuple[np.ndarray, np.ndarray]  # places among the queries, and (alphas, targets, places)
+
+
+def supports(problem: Problem) -> bool:
+    learner = problem.learner
+    return (
+        not problem.dataset.has_text  # on sparse tables, "auto" is an iterative solver
+        and has_defaults(learner, "sklearn.linear_model.Ridge", but=_FREE)
+        and all(settings["solver"] in _DIRECT_SOLVERS for settings in learner.settings)
+        and bool((values_of(learner, "alpha") >= 0).all())
+    )
+
+
+def predict(problem: Problem, workers: Workers) -> Predictions:
+    learner = problem.learner
+    if not shares_sums(problem):
+        group, method = [range(len(learner))], "one Gram matrix per fold"
+        return predict_by_fold(problem, workers, partial(_fit_fold, learner), group, method, True)
+    found = predict_targets(problem, problem.dataset.y[problem.plan.train, None], workers)
+    answers = (from_numbers(places, values[:, 0]) for places, values in found)
+    return collect(problem, workers, answers, "one Gram matrix for all folds")
+
+
+def shares_sums(problem: Problem) -> bool:
+    """With more columns than rows, each fold's matrix of rows by rows is the smaller one."""
+    dataset = problem.dataset
+    columns = dataset.numbers.shape[1] + sum(map(len, dataset.levels))
+    return can_encode(dataset) and columns <= max(_NARROW, problem.plan.splits.train_sizes.max())
+
+
+def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> Iterator[Found]:
+    """Predict several targets with the same Gram matrices, for a problem that `shares_sums`.
+
+    Parameters
+    ----------
+    targets
+        (training rows of the plan, targets), in place of the dataset's own.
+
+    Yields
+    ------
+    places, predictions
+        Places among `Queries.of(plan)`, which begin with the plan's pairs, and an array of
+        (candidates, targets, places). It is NaN where a system is too near singular.
+    """
+    splits, scaler = problem.plan.splits, problem.learner.preprocessing.scaler
+    table, queries = encode(problem), Queries.of(problem.plan)
+    data = Data(table, targets, moments.typical(targets))
+    single = queries.are_single(np.arange(len(splits)))
+    from_sums = scaler == "standard" and not single.any()
+    folds = moments.bases(splits) if len(table.incomplete) or not from_sums else []
+    medians = table.medians(folds) if folds else np.empty((len(splits), 0))
+    scales = None if from_sums else moments.fit_scaler(table.numbers, folds, scaler)[1]
+    alphas = values_of(problem.learner, "alpha")
+    for some in families(data, splits, workers):
+        shared = _Shared(data, splits, queries, alphas, medians, scales, some)
+        tasks = [
+            (number, task)
+            for number, family in enumerate(some)
+            for task in in_tasks(family.splits, _cells(shared, family.splits))
+        ]
+        name = f"fitting-{some[0].splits[0]}"
+        for found in workers.map(_solve, shared, tasks, name=name, threads=True):
+            yield from found
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    data: Data
+    splits: Splits
+    queries: Queries
+    alphas: np.ndarray
+    medians: np.ndarray
+    scales: np.ndarray | None  # None for standard deviations, which the sums give
+    families: list[Family]
+
+
+def _cells(shared: _Shared, splits: np.ndarray) -> int:
+    width = shared.data.table.width
+    return width * (width + np.diff(shared.splits.offsets)[splits].sum())
+
+
+def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
+    family, splits = shared.families[task[0]], task[1]
+    found, single = [], shared.queries.are_single(splits) & (family.held is not None)
+    with np.errstate(all="ignore"):  # what overflows ends as NaN, and is left to refit
+        if single.any() and shared.scales is not None:
+            chosen = splits[single]
+            places, fitted = (
+                shared.queries.offsets[chosen],
+                (shared.medians[chosen], shared.scales[chosen]),
+            )
+            left_out = LeftOut(shared.data, family.total, shared.alphas, *fitted)
+            values = left_out.predict(shared.queries.rows[places], *fitted)
+            single[single] = solved = np.isfinite(values).all(axis=(0, 1))
+            found.append((places[solved], values[:, :, solved]))
+        return found + [_solve_split(shared, family, split) for split in splits[~single]]
+
+
+def _solve_split(shared: _Shared, family: Family, split: int) -> Found:
+    data, sums, centred = _training_sums(shared, family, split)
+    table, count = data.table, sums.count
+    means, numbers = sums.gram[0] / count, table.number_columns
+    scales = np.ones(len(means))
+    if shared.scales is None:
+        variances = centred.gram.diagonal()[numbers] / count
+        fitted = moments.Moments(np.array(count), means[numbers] + table.origin, variances)
+        scales[numbers] = fitted.standard_scales()
+    else:
+        scales[numbers] = shared.scales[split]
+
+    # The intercept is not penalised, and a column that is constant has no coefficient.
+    used = np.flatnonzero(centred.gram.diagonal()[1:] > 0) + 1
+    matrix = centred.gram[np.ix_(used, used)] / np.outer(scales[used], scales[used])
+    coefficients = np.zeros((len(shared.alphas), *centred.cross.shape))
+    if len(used):
+        solutions = solve(matrix, (centred.cross[:, used] / scales[used]).T, shared.alphas)
+        coefficients[:, :, used] = solutions.swapaxes(1, 2) / scales[used]
+    coefficients[:, :, 0] = sums.cross[:, 0] / count - coefficients @ means
+
+    places = shared.queries.places(split)
+    on_table = table.to_table(coefficients, shared.medians[split]).reshape(-1, table.width)
+    blocks = table.blocks(shared.queries.rows[places])
+    values = np.hstack([combine(on_table, table.take(block)) for block in blocks])
+    return places, values.reshape(len(shared.alphas), -1, len(places)) + data.origin[:, None]
+
+
+def _training_sums(shared: _Shared, family: Family, split: int) -> tuple[Data, Sums, Sums]:
+    """In the model's columns: about the origin of the `Data` that is returned, and centred."""
+    data, medians, sums = shared.data, shared.medians[split], family.total
+    if family.held is not None:
+        sums -= family.held.get(split) or data.sums(shared.splits.held_out(split))
+    sums = data.filled(sums, medians)
+    centred, numbers = sums.centred(), data.table.number_columns
+    before = np.maximum(family.total.gram.diagonal()[numbers], sums.gram.diagonal()[numbers])
+    left = np.r_[centred.gram.diagonal()[numbers], centred.squares]
+    if (left < moments.MIN_SHARE_LEFT * np.r_[before, family.total.squares]).any():
+        rows = shared.splits.train(split)
+        data = data.centred_on(rows)
+        sums = data.filled(data.sums(rows), medians)
+        centred = sums.centred()
+    return data, sums, centred
+
+
+def _fit_fold(learner: Learner, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
+    alphas, means = values_of(learner, "alpha")[numbers], fold.train.mean(axis=0)
+    x, queries, y_mean = fold.train - means, fold.queries - means, fold.rows.y.mean()
+    y = (fold.rows.y - y_mean)[:, None]
+    if x.shape[1] > len(x):
+        values = solve(x @ x.T, y, alphas)[:, :, 0] @ x @ queries.T
+    else:
+        values = solve(x.T @ x, x.T @ y, alphas)[:, :, 0] @ queries.T
+    for number, y_pred in zip(numbers, values + y_mean, strict=True):
+        if np.isfinite(y_pred).all():
+            yield fitting.Predicted(y_pred)
+        else:
+            estimator = fitting.fit(learner.candidate(number), fold.train.copy(), fold.rows, None)
+            yield fitting.predict(estimator, fold.queries, None, False)

@@ -1,0 +1,131 @@
+"""The sums of products that ridge needs of a fold, made from sums over parts of the table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from runner.engines import moments
+from runner.engines.encoded import Encoded, gram, weighted_sums
+from runner.engines.queries import in_tasks
+from runner.parallel.workers import Workers
+from runner.splits.plan import Splits
+
+_MIN_KEPT_CELLS = 4_000_000  # the parts' Gram matrices may take this much, or the table's size
+_MAX_PARTS = 100
+_BLOCKS_PER_PART = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Over some rows, in the table's columns. The first of those is the constant."""
+
+    gram: np.ndarray  # X'X
+    cross: np.ndarray  # (targets, columns): Y'X
+    squares: np.ndarray  # (targets,)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.gram + other.gram, self.cross + other.cross, self.squares + other.squares)
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        return Sums(self.gram - other.gram, self.cross - other.cross, self.squares - other.squares)
+
+    @property
+    def count(self) -> float:
+        return self.gram[0, 0]
+
+    def centred(self) -> "Sums":
+        """About the rows' means. The constant's entries become zero."""
+        means, totals = self.gram[0] / self.count, self.cross[:, 0]
+        return Sums(
+            self.gram - np.outer(self.gram[0], means),
+            self.cross - np.outer(totals, means),
+            self.squares - totals**2 / self.count,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    table: Encoded
+    targets: np.ndarray  # (rows, targets)
+    origin: np.ndarray  # of the targets
+
+    def sums(self, rows: np.ndarray) -> Sums:
+        width, targets = self.table.width, len(self.origin)
+        found = Sums(np.zeros((width, width)), np.zeros((targets, width)), np.zeros(targets))
+        for block in self.table.blocks(rows):
+            parts, y = self.table.take(block), (self.targets[block] - self.origin).T
+            found += Sums(gram(parts), weighted_sums(y, parts), np.einsum("ij,ij->i", y, y))
+        return found
+
+    def filled(self, sums: Sums, medians: np.ndarray) -> Sums:
+        """In the model's columns."""
+        table = self.table
+        cross = table.to_model(sums.cross, medians)
+        return Sums(table.gram_to_model(sums.gram, medians), cross, sums.squares)
+
+    def centred_on(self, rows: np.ndarray) -> "Data":
+        return Data(self.table.centred_on(rows), self.targets, moments.typical(self.targets[rows]))
+
+
+class Family(NamedTuple):
+    """Splits that each train on the rows of `total`, less those of theirs that it includes."""
+
+    splits: np.ndarray
+    total: Sums
+    held: dict[int, Sums] | None  # those already summed; None if `total` has no held-out row
+
+
+def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Family]]:
+    """Every split, in lists that are to be solved and dropped one by one, to bound the memory."""
+    room = max(_MIN_KEPT_CELLS, len(data.table) * data.table.width) // data.table.width**2
+    if splits.spans is not None:
+        order = np.lexsort(splits.spans.T)
+        for chosen in np.array_split(order, -(-len(order) // max(room // 3, 1))):
+            yield _forward(data, chosen, splits.spans[chosen], workers)
+        return
+    for base in moments.bases(splits):
+        rows = np.arange(len(data.table))[base.rows]
+        if len(base.places) == 1:
+            rows = splits.train(base.places[0])
+            yield [Family(base.places, _total(data, rows, workers, base.places[0]), None)]
+            continue
+        # The held-out rows of one round add up to the total, so they are summed only once.
+        first = base.places[splits.rounds[base.places] == splits.rounds[base.places[0]]]
+        first = first[: room * (len(first) <= _MAX_PARTS)]
+        parts = [splits.held_out(split) for split in first]
+        held = dict(zip(first, _each(data, parts, workers, f"held{base.places[0]}"), strict=True))
+        rest = rows[~np.isin(splits.folds[splits.rounds[base.places[0]], rows], first)]
+        total = sum(held.values(), _total(data, rest, workers, base.places[0]))
+        yield [Family(base.places, total, held)]
+
+
+def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers) -> list[Family]:
+    """From the stretches between the spans' ends, with nothing subtracted."""
+    ends = np.unique(spans)
+    stretches = list(map(np.arange, ends[:-1], ends[1:]))
+    parts = list(_each(data, stretches, workers, f"spans{chosen[0]}"))
+    found, start, stop = [], None, 0
+    for split, (first, last) in zip(chosen, np.searchsorted(ends, spans), strict=True):
+        if first != start:
+            total, start, stop = parts[first], first, first + 1
+        total, stop = sum(parts[stop:last], total), last
+        found.append(Family(np.array([split]), total, None))
+    return found
+
+
+def _total(data: Data, rows: np.ndarray, workers: Workers, name: int) -> Sums:
+    parts = _each(data, data.table.blocks(rows, _BLOCKS_PER_PART), workers, f"total{name}")
+    return sum(parts, data.sums(rows[:0]))
+
+
+def _each(data: Data, parts: list[np.ndarray], workers: Workers, name: str) -> Iterator[Sums]:
+    tasks = in_tasks(np.arange(len(parts)), sum(map(len, parts)) * data.table.width)
+    tasks_rows = [[parts[number] for number in task] for task in tasks]
+    for found in workers.map(_sum_parts, data, tasks_rows, name=f"summing-{name}", threads=True):
+        yield from found
+
+
+def _sum_parts(data: Data, parts: list[np.ndarray]) -> list[Sums]:
+    return [data.sums(rows) for rows in parts]
