@@ -72,7 +72,7 @@ def test_models_share_the_sample():
 
 def test_a_saved_study_repeats_its_sample_and_its_race():
     Path("study.yaml").write_text(
-        "dataset: iris\nmodel:\n  name: svm\n  grid:\n    C: loguniform(1e-5, 1e2)\n"
+        "model:\n  name: svm\n  grid:\n    C: loguniform(1e-5, 1e2)\n"
         "search: {n: 4, race: true}\ncv: {n_splits: 3}\ntracking: none\nreport: false\n"
     )
     runner.run("study.yaml", "output_dir=first")

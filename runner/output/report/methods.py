@@ -125,7 +125,7 @@ def _search(summary: Summary) -> Iterator[str]:
         )
     else:
         yield f"On the {rows} we evaluated {described[0]}, by {_validation(summary)}."
-    yield from _search(summary)
+    yield from _sample_and_race(summary)
     for model in models:
         if model.distances:
             yield _neighbours(summary, model)
@@ -134,7 +134,7 @@ def _search(summary: Summary) -> Iterator[str]:
         yield f"Probabilities{whose} were calibrated within the training rows of each fit."
 
 
-def _search(summary: Summary) -> Iterator[str]:
+def _sample_and_race(summary: Summary) -> Iterator[str]:
     count = len(summary.candidates)
     if count < sum(math.prod(map(len, _axes(summary, model).values())) for model in summary.models):
         yield f"We tried {count:,} combinations of these values."
