@@ -1,6 +1,7 @@
 """A design, with the settings that it was made from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from runner.config.schema import JobConfig
 from runner.core import Design
@@ -11,3 +12,4 @@ from runner.messages import Notice
 class Job(Design):
     config: JobConfig
     notices: tuple[Notice, ...]
+    splitter: Any = None  # the user's own, if the plan came from one

@@ -36,6 +36,11 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def passed_among(settings: Any) -> list[Any]:
+    """The objects themselves, from a JobConfig."""
+    return [each.value for each in leaves(settings.model_dump()) if isinstance(each, Passed)]
+
+
 def to_pass_again(settings: dict[str, Any]) -> list[str]:
     """The keywords of `runner.run` that stand for the marks among these dotted keys."""
     marked = [key for key, value in settings.items() if any(map(is_mark, leaves(value)))]

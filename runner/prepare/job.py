@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from runner.config.passed import Passed
+from runner.config.passed import Passed, passed_among
 from runner.config.relevance import set_aside_under
 from runner.config.schema import JobConfig
 from runner.data.dataset import Dataset
@@ -16,8 +16,9 @@ from runner.job import Job
 from runner.messages import InputError, Notice
 from runner.metrics.names import Metric, choose_metrics
 from runner.prepare.learners import Learners
+from runner.prepare.permitted import refuse_places
 from runner.prepare.recipes import models_of
-from runner.prepare.targets import build, locate
+from runner.prepare.targets import build, scorer
 from runner.splits.make import make_plan
 from runner.splits.plan import Plan
 from runner.splits.resampling import Resampling, Strategy, resolve
@@ -25,10 +26,11 @@ from runner.splits.resampling import Resampling, Strategy, resolve
 
 def prepare(config: JobConfig, data: Any = None) -> Job:
     dataset = read_dataset(config, data)
-    metrics = choose_metrics([_scorer(each) for each in config.scoring], dataset)
+    metrics = choose_metrics([scorer(each) for each in config.scoring], dataset)
     strategy = strategy_of(config, dataset)
     set_aside = set_aside_under(config, strategy.name, strategy.forward)
     learners = Learners.of(config, dataset, metrics)
+    refuse_places([learner.examples for _, learner in learners.made], passed_among(config))
     closed_form, too_costly = _closed_form(learners, strategy, metrics)
     plan = make_plan(strategy, dataset, closed_form)
     grid = learners.grid_for(plan)
@@ -39,7 +41,7 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
     )
     engines = ENGINES if config.engine == "auto" else REFIT_ONLY
     choice = metrics, config.select, config.seed
-    job = Job(dataset, plan, grid, *choice, engines, config, notices, race=race)
+    job = Job(dataset, plan, grid, *choice, engines, config, notices, strategy.splitter, race=race)
     job.check()
     return job
 
@@ -70,14 +72,6 @@ def strategy_of(config: JobConfig, dataset: Dataset) -> Strategy:
         **cv, **split, splitter=splitter, nested=config.nested, seed=config.seed
     )
     return resolve(resampling, dataset)
-
-
-def _scorer(setting: str | Passed) -> Any:
-    return (
-        locate(setting, "scoring")
-        if isinstance(setting, str) and "." in setting
-        else build(setting)
-    )
 
 
 def _race(config: JobConfig, plan: Plan) -> tuple[bool, tuple[Notice, ...]]:

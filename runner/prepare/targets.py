@@ -3,20 +3,26 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.pipeline import make_pipeline, make_union
 
 from runner.config.passed import Passed
 from runner.learners.estimators import check_names, with_params, with_tuples
 from runner.messages import InputError
+from runner.prepare.permitted import is_builder, is_pure, is_scorer, may_import
 
-_FUNCTION_LIBRARIES = ("sklearn.", "numpy.", "scipy.")
 _EXTRAS = ("lightgbm", "xgboost")
+_RULES = {
+    "_target_": "is not a scikit-learn estimator, kernel or splitter. With `_partial_: true` it "
+    "may be a function of scikit-learn, NumPy or SciPy that only computes. Pass anything else to "
+    "runner.run as an object.",
+    "scoring": "is not a scorer. Name a function of your own, or one that takes (y_true, y_pred) "
+    "or (estimator, X, y).",
+}
 
 
 class MissingExtra(InputError):
@@ -38,17 +44,20 @@ def build(value: Any) -> Any:
     return _instantiate(settings) if "_target_" in settings else settings
 
 
+def scorer(setting: str | Passed) -> Any:
+    """An entry of `scoring`: a built-in metric's name stays one."""
+    if isinstance(setting, str) and "." in setting:
+        return _locate(setting.strip(), "scoring", is_scorer)
+    return build(setting)
+
+
 def _instantiate(settings: dict[str, Any]) -> Any:
     name, arguments = str(settings.pop("_target_")), settings.pop("_args_", ())
-    target = locate(name, "_target_")
     settings.pop("_convert_", None)
-    if settings.pop("_partial_", False) and name.startswith(_FUNCTION_LIBRARIES):
-        return partial(target, *arguments, **settings) if arguments or settings else target
-    if not _makes_estimator_part(target):
-        raise InputError(
-            f"_target_={name} is not a scikit-learn estimator, kernel or splitter. For a function "
-            "of scikit-learn, NumPy or SciPy, add `_partial_: true`."
-        )
+    if settings.pop("_partial_", False):
+        function = _locate(name, "_target_", is_pure)
+        return partial(function, *arguments, **settings) if arguments or settings else function
+    target = _locate(name, "_target_", is_builder)
     for key in ("steps", "transformer_list", "transformers", "estimators"):
         if key in settings:  # YAML has no tuples
             settings[key] = [tuple(s) if isinstance(s, list) else s for s in settings[key]]
@@ -57,30 +66,28 @@ def _instantiate(settings: dict[str, Any]) -> Any:
     return with_params(built, nested)
 
 
-def locate(name: str, key: str) -> Any:
+def _locate(name: str, key: str, is_permitted: Callable[[Any], bool]) -> Any:
+    if may_import(name) and is_permitted(found := _imported(name, key)):
+        return found
+    raise InputError(f"{key}={name} {_RULES[key]}")
+
+
+def _imported(name: str, key: str) -> Any:
     """Import by a full name. A module in the working folder is found, as under `python -m`."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
         return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except (Exception, SystemExit) as error:  # whatever the module raises as it loads
         if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
             raise MissingExtra(
                 f"{error.name} is not installed. Install the extra with pip install "
                 f'".[{error.name}]" in a clone, or run pip install {error.name}.'
             ) from error
         raise InputError(
-            f"{key}={name} cannot be imported ({error}). Give the full name: package, module and "
-            "class or function."
+            f"{key}={name} cannot be imported ({type(error).__name__}: {error}). Give the full "
+            "name: package, module and class or function."
         ) from error
-
-
-def _makes_estimator_part(target: Any) -> bool:
-    """A study file is data: it may not call just any function."""
-    if inspect.isclass(target):
-        return hasattr(target, "get_params") or hasattr(target, "get_n_splits")
-    imbalanced = getattr(sys.modules.get("imblearn.pipeline"), "make_pipeline", make_pipeline)
-    return target in (make_pipeline, make_union, imbalanced)
 
 
 def _call(target: Any, arguments: Iterable[Any], settings: dict[str, Any]) -> Any:

@@ -1,23 +1,21 @@
 """A sweep's folder, which is its own or empty, and holds a numbered folder for each job."""
 
-import hashlib
-import json
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from runner.config.schema import JobConfig
-from runner.config.study import scoring_study
+from runner.identity import Identity, difference, identity_of
+from runner.identity.content import Digester
 from runner.messages import InputError
-from runner.output.results.summary import versions
-from runner.output.store.files import write_json
-from runner.output.store.folder import RESULT, digest_of, held_for
+from runner.output.store.files import read_json, write_json
+from runner.output.store.folder import CLAIM, RESULT, held_for
+from runner.prepare.job import prepare
 from runner.sweep.plan import Sweep
 
-_CLAIM = ".sweep.json"
+_SWEEP_CLAIM = ".sweep.json"
+_CURE = "Choose another output_dir, or delete that folder."
 
 
 @contextmanager
@@ -27,44 +25,46 @@ def claimed(sweep: Sweep) -> Iterator[str]:
     if path is None:
         yield uuid.uuid4().hex
         return
-    with held_for(path, _CLAIM, "sweep"):
-        yield _claim(path, _identities(sweep))
+    with held_for(path, _SWEEP_CLAIM, "sweep"):
+        yield _claim(path, sweep)
 
 
-def _claim(path: Path, jobs: list[str]) -> str:
+def _claim(path: Path, sweep: Sweep) -> str:
     """Jobs may be added or mended, as long as each finished one keeps its number."""
-    claim = path / _CLAIM
-    earlier = json.loads(claim.read_bytes()) if claim.exists() else {}
-    for number, identity in enumerate(earlier.get("jobs", [])):
-        if [identity] != jobs[number : number + 1] and (path / str(number) / RESULT).exists():
+    claim = path / _SWEEP_CLAIM
+    mend = "Write {} in it to go on with the finished jobs, or choose another output_dir."
+    earlier = read_json(claim, mend) if claim.exists() else {}
+    folders = (file.parent for file in path.glob(f"*/{RESULT}"))
+    finished = sorted(int(folder.name) for folder in folders if folder.name.isdecimal())
+    search = None
+    if sweep.open_ended:  # its jobs are not known yet, so all that they are drawn from must agree
+        identities = [_identity(config) for _, config in sweep.jobs]
+        search = Digester()([identities, sweep.request.searches])
+    if finished and earlier and earlier.get("search") != search:
+        raise InputError(f"output_dir {path} holds a sweep with other settings or data. {_CURE}")
+    for number in () if sweep.open_ended else finished:
+        if other := _difference(sweep, number, path / str(number)):
             raise InputError(
-                f"output_dir {path} holds another sweep: its job {number} had other settings, "
-                "data or library versions. Choose another output_dir, or delete that folder."
+                f"output_dir {path} holds another sweep: its job {number} is the work of {other}. "
+                f"{_CURE}"
             )
-    sweep_id = earlier.get("id") or uuid.uuid4().hex
-    write_json(claim, {"id": sweep_id, "jobs": jobs})
+    sweep_id = str(earlier.get("id") or uuid.uuid4().hex)
+    write_json(claim, {"id": sweep_id, "search": search})
     return sweep_id
 
 
-def _identities(sweep: Sweep) -> list[str]:
-    """Each job checks its own folder in full. This lets the sweep refuse before any has started."""
-    content = cache(_file_digest)
-
-    def identity(config: JobConfig) -> dict[str, Any]:
-        study = scoring_study(config)
-        for key in {"path", "test_path"} & study["dataset"].keys():
-            study["dataset"][key] = content(study["dataset"][key])
-        return study
-
-    jobs: list[Any] = [[identity(config), versions()] for _, config in sweep.jobs]
-    if sweep.open_ended:
-        jobs = [[jobs, sweep.request.searches]]
-    return [digest_of(job) for job in jobs]
+def _difference(sweep: Sweep, number: int, folder: Path) -> str | None:
+    """What the job would find by itself. This way the sweep is refused before any has started."""
+    identity = _identity(sweep.jobs[number][1]) if number < len(sweep.jobs) else None
+    if identity is None:
+        return "a job that these settings do not make"
+    with suppress(InputError):  # a damaged folder stops only its own job
+        return difference(read_json(folder / CLAIM, _CURE), identity)
+    return None
 
 
-def _file_digest(path: str) -> str | None:
+def _identity(config: JobConfig) -> Identity | None:
     try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:  # the job will say what is wrong with it
+        return identity_of(prepare(config))
+    except Exception:  # the job will say what is wrong with it
         return None

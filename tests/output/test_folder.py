@@ -11,7 +11,6 @@ from sklearn.datasets import load_iris
 import runner
 from runner import InputError, JobError, experiment
 from runner.config.compose import load_config
-from runner.output.results import summary
 from runner.output.store import folder, tables
 from tests.support import means, notice_codes, quick
 
@@ -59,7 +58,7 @@ def test_another_job_is_refused(change, word):
 
 def test_other_library_versions_are_refused(monkeypatch):
     runner.run(*JOB)
-    monkeypatch.setitem(summary.versions(), "scikit-learn", "0.1")
+    monkeypatch.setattr("sklearn.__version__", "0.1")
     with pytest.raises(InputError, match="other library versions"):
         runner.run(*JOB)
 

@@ -1,6 +1,5 @@
 """A job's folder: claimed before the work starts, filled when it ends, and read back later."""
 
-import hashlib
 import json
 import platform
 import shutil
@@ -15,12 +14,12 @@ from typing import Any, Self
 import joblib
 import numpy as np
 
-from runner.config.study import as_study, scoring_study, study_text
+from runner.config.study import as_study, study_text
+from runner.identity import Identity, difference, identity_of
 from runner.job import Job
 from runner.messages import InputError, Message, Notice, Private
 from runner.output.results.record import JobRecord, Parts, RowSplits
 from runner.output.results.schema import FORMAT, Summary
-from runner.output.results.summary import plain, versions
 from runner.output.store import tables
 from runner.output.store.checksums import is_intact, write_checksums
 from runner.output.store.files import (
@@ -36,7 +35,7 @@ from runner.portable import dump_model
 from runner.splits.plan import Splits
 
 RESULT = "result.json"
-_CLAIM = ".job.json"
+CLAIM = ".job.json"
 _CHECKPOINTS = ".checkpoints"
 _PARTS = ("folds.parquet", "evidence.npz", "splits.npz", "predictions.csv", "model.joblib")
 _RUN_AGAIN = "Restore it, or run the job again from its config.yaml."
@@ -54,8 +53,8 @@ class JobFolder:
     def __enter__(self) -> Self:
         if self._path is not None:
             with ExitStack() as held, explaining_faults(self._path):
-                held.enter_context(held_for(self._path, _CLAIM, "job"))
-                _claim(self._path, _identity(self._job))
+                held.enter_context(held_for(self._path, CLAIM, "job"))
+                _claim(self._path, identity_of(self._job))
                 self._held = held.pop_all()
         return self
 
@@ -136,29 +135,8 @@ def _refuse_other_files(path: Path, claim: str, owner: str) -> None:
         )
 
 
-def digest_of(value: Any) -> str:
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
-
-
-def _identity(job: Job) -> dict[str, str]:
-    """Digests of all that the scores depend on, under the words that a refusal uses."""
-    study = scoring_study(job.config)
-    for key in ("path", "test_path"):  # the content counts, not where it lies
-        study.get("dataset", {}).pop(key, None)
-    parts = {
-        "data": job.dataset.digest,
-        "splits": job.plan.fingerprint,
-        "settings": [
-            study,
-            [model.model_dump()["recipes"] for model in (job.config.model, *job.config.models)],
-        ],
-        "library versions": versions(),
-    }
-    return {name: digest_of(part) for name, part in parts.items()}
-
-
-def _claim(path: Path, identity: dict[str, str]) -> None:
-    claim = path / _CLAIM
+def _claim(path: Path, identity: Identity) -> None:
+    claim = path / CLAIM
     has_work = (path / RESULT).exists() or any(path.glob(f"{_CHECKPOINTS}/*"))
     try:
         earlier = read_json(claim, "Choose another output_dir, or delete that folder.")
@@ -166,13 +144,13 @@ def _claim(path: Path, identity: dict[str, str]) -> None:
         if has_work:  # of which nothing says any more whose it is
             raise
         earlier = {}
-    differences = [name for name in identity if earlier.get(name) != identity[name]]
-    if differences and has_work:
+    other = difference(earlier, identity)
+    if other and has_work:
         raise InputError(
-            f"output_dir {path} holds the work of a job with other {' and '.join(differences)}. "
+            f"output_dir {path} holds the work of {other}. "
             "Choose another output_dir, or delete that folder."
         )
-    if differences:  # all that the job before can have left, and that this one may not replace
+    if other:  # all that the job before can have left, and that this one may not replace
         for name in (TICKET, "report.html"):
             (path / name).unlink(missing_ok=True)
         write_json(claim, identity)
@@ -261,7 +239,7 @@ def _read_summary(path: Path) -> Summary:
 def _why_no_job(path: Path) -> str:
     if not path.is_dir():
         return f"{path} is not a folder. Name the folder that holds a job's {RESULT}."
-    if (path / _CLAIM).exists():
+    if (path / CLAIM).exists():
         return f"The job in {path} has not finished. Run it again with the same output_dir."
     if inner := min(path.glob(f"*/{RESULT}"), default=None):
         return f"{path} is not one job's folder. Name one of those in it, such as {inner.parent}."
