@@ -48,7 +48,7 @@ cv:
   splitter: {} # `_target_` names a scikit-learn splitter
 
 k_grid: auto # or 5, [1, 3, 5], 1..50, 1..49:2
-ties: random
+ties: share
 
 model:
   estimator: {} # fixed parameters; `_target_` names an estimator of your own

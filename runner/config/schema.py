@@ -126,7 +126,7 @@ class JobConfig(Section):
     split: SplitConfig
     cv: CvConfig
     k_grid: tuple[int, ...] | None  # None: auto
-    ties: Literal["random", "first"]
+    ties: Literal["share", "random", "first"]
     model: ModelConfig
     search: SearchConfig
     preprocess: PreprocessConfig

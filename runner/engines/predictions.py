@@ -38,6 +38,10 @@ class Predictions:
     training: "Predictions | None" = None
     notices: tuple[Notice, ...] = ()
 
+    # Under `ties="estimator"`, (pairs, candidates): where the estimator's own rounding or choice
+    # among ties could change the prediction or, if they were asked for, the class scores.
+    doubtful: np.ndarray | None = None
+
     # After a race: (splits, candidates), true where the predictions are real and not stand-ins.
     ran: np.ndarray | None = None
 
@@ -81,6 +85,12 @@ def join(parts: Sequence[Predictions], numbers: Sequence[np.ndarray]) -> Predict
                 yield int(own[place]), scores
 
     losses = [part.expected_loss for part in parts if part.expected_loss is not None]
+    doubtful = None
+    if any(part.doubtful is not None for part in parts):
+        masks = [
+            np.zeros(p.values.shape, bool) if p.doubtful is None else p.doubtful for p in parts
+        ]
+        doubtful = np.hstack(masks).take(order, axis=1)
     training = [part.training for part in parts if part.training is not None]
     return Predictions(
         values=np.hstack([part.values for part in parts]).take(order, axis=1),
@@ -89,4 +99,5 @@ def join(parts: Sequence[Predictions], numbers: Sequence[np.ndarray]) -> Predict
         expected_loss=np.hstack(losses).take(order, axis=1) if losses else None,
         training=join(training, numbers) if len(training) == len(parts) else None,
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
+        doubtful=doubtful,
     )

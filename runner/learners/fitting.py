@@ -20,6 +20,7 @@ from runner.splits.rows import Rows
 # For these, `predict` would repeat all the work of `predict_proba`.
 _PREDICT_THEIR_LIKELIEST = (
     "sklearn.neighbors.KNeighborsClassifier",
+    "runner.learners.tie_rules.TieRuleKNeighborsClassifier",
     "sklearn.ensemble.RandomForestClassifier",
     "sklearn.ensemble.HistGradientBoostingClassifier",
 )
@@ -53,7 +54,8 @@ def fit(estimator: Any, table: Any, rows: Rows, classes: np.ndarray | None) -> A
 
 def _is_foreign(estimator: Any) -> bool:
     """scikit-learn's classifiers take any labels. Others have no tag to say that they do not."""
-    return any(not type(part).__module__.startswith("sklearn.") for part in parts(estimator))
+    homes = (type(part).__module__ for part in parts(estimator))
+    return any(not home.startswith(("sklearn.", "runner.")) for home in homes)
 
 
 def _are_codes(labels: np.ndarray) -> bool:

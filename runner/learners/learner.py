@@ -15,6 +15,7 @@ from runner.learners.estimators import Params, readable, seeded, with_params
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.preprocess import Preprocessing
+from runner.learners.tie_rules import has_float32, with_tie_rule
 from runner.learners.traits import (
     has_positive_class,
     has_probabilities,
@@ -23,7 +24,7 @@ from runner.learners.traits import (
     with_library_defaults,
 )
 
-Ties = Literal["random", "first"]
+Ties = Literal["share", "random", "first", "estimator"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,16 @@ class Learner:
     seed
         For every part that has no `random_state` of its own.
     ties
-        What becomes of neighbours that are equally far away.
+        Neighbours that are equally far away "share" the vote, or the "first" in the file or in a
+        "random" order wins. Under "estimator" that is left to scikit-learn.
     calibrates
         A candidate without probabilities gets them by calibration.
     scales_target
         A candidate whose parameters are in the target's unit gets a standardised target.
     positive
         The positive label, if a threshold or scorer inside a candidate has to be told of it.
+    gets_float32
+        The table is handed over as it was given, and holds such numbers.
     """
 
     name: str
@@ -59,10 +63,11 @@ class Learner:
     fixed: Params = field(default_factory=dict)
     simpler: Mapping[str, str] = field(default_factory=dict)
     seed: int = 0
-    ties: Ties = "random"
+    ties: Ties = "share"
     calibrates: bool = False
     scales_target: bool = False
     positive: Any = None
+    gets_float32: bool = False
 
     def __len__(self) -> int:
         return len(self.grid)
@@ -75,8 +80,15 @@ class Learner:
         if dataset.classes is not None and dataset.positive is not None:
             as_assumed = dataset.classes.tolist() == [0, 1] and dataset.positive == 1
             positive = None if as_assumed else dataset.classes.tolist()[dataset.positive]
+        float32 = preprocessing.form == "given" and has_float32(dataset.given)
         scales = preprocessing.form == "matrix"
-        return replace(self, preprocessing=preprocessing, positive=positive, scales_target=scales)
+        return replace(
+            self,
+            preprocessing=preprocessing,
+            positive=positive,
+            scales_target=scales,
+            gets_float32=float32,
+        )
 
     def only(self, numbers: Sequence[int]) -> "Learner":
         """With these of its candidates."""
@@ -90,6 +102,10 @@ class Learner:
     def candidate(self, number: int) -> Any:
         """The same, inside whatever adapts it to the job. This is what gets fitted."""
         estimator = self.bare(number)
+        if self.ties != "estimator":  # under "random", the rows are fitted in that order
+            estimator = with_tie_rule(
+                estimator, "share" if self.ties == "share" else "first", self.gets_float32
+            )
         if self.positive is not None and has_positive_class(estimator):
             estimator = EncodedLabelsClassifier(estimator, self.positive)
         if self.calibrates and not has_probabilities(estimator):

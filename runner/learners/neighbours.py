@@ -17,8 +17,13 @@ def tie_order(learner: Learner, dataset: Dataset, rows: Rows) -> np.ndarray:
     """The numbers of `rows`, in the order in which they win at equal distance."""
     if learner.ties == "first":
         return np.argsort(dataset.source_rows[rows.positions])
+    if learner.ties == "estimator":
+        return np.arange(len(rows))
+    # Under "share" the order matters only to a search deeper inside an estimator, which must not
+    # favour the first class of a sorted file either.
+    seed = learner.seed if learner.ties == "random" else 0
     # Not the splitters' generator, whose first permutation is the folds themselves.
-    return np.random.default_rng([learner.seed, 1]).permutation(len(rows))
+    return np.random.default_rng([seed, 1]).permutation(len(rows))
 
 
 def in_order(rows: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -31,13 +31,16 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
     set_aside = set_aside_under(config, strategy.name, strategy.forward)
     learners = Learners.of(config, dataset, metrics)
     refuse_places([learner.examples for _, learner in learners.made], passed_among(config))
-    closed_form, too_costly = _closed_form(learners, strategy, metrics)
+    closed_form, of_closed_form = _closed_form(learners, strategy, metrics)
+    if closed_form and config.ties == "share":
+        config = config.model_copy(update={"ties": "random"})
+        learners = Learners.of(config, dataset, metrics)
     plan = make_plan(strategy, dataset, closed_form)
     grid = learners.grid_for(plan)
     race, no_race = _race(config, plan)
     notices = (
         *(*config.notices, *dataset.notices, *set_aside),
-        *(*plan.notices, *learners.notices, *too_costly, *no_race),
+        *(*plan.notices, *learners.notices, *of_closed_form, *no_race),
     )
     engines = ENGINES if config.engine == "auto" else REFIT_ONLY
     choice = metrics, config.select, config.seed
@@ -85,16 +88,22 @@ def _race(config: JobConfig, plan: Plan) -> tuple[bool, tuple[Notice, ...]]:
 def _closed_form(
     learners: Learners, strategy: Strategy, metrics: Sequence[Metric]
 ) -> tuple[bool, tuple[Notice, ...]]:
-    """Whether leave-p-out can go without listing its splits, and a notice if only cost forbids."""
+    """Whether leave-p-out can go without listing its splits, and what to say of that."""
     dataset, each = learners.dataset, [learner for _, learner in learners.made]
+    shares = learners.config.ties == "share"
     if not (
         (strategy.name, strategy.nested, learners.config.engine) == ("lpo", 0, "auto")
+        and not (shares and "ties" in learners.config.typed)
         and all(metric.from_loss for metric in metrics)
         and all(has_closed_form(learner, dataset) for learner in each)
     ):
         return False, ()
     rows = len(dataset) - strategy.test
     if all(is_affordable(learner, dataset, rows, strategy.p) for learner in each):
-        return True, ()
+        message = (
+            "The closed form needs one order of the neighbours, so it runs with ties=random. "
+            "Set ties=share to list the splits instead."
+        )
+        return True, (Notice("random_ties", message),) if shares else ()
     message = "The closed form would take too long here. A smaller cv.p or k_grid would allow it."
     return False, (Notice("closed_form_too_costly", message),)

@@ -126,10 +126,7 @@ def assert_like_refit(job, problem):
     [engine] = (engine for engine in ENGINES if job.engine == engine.NAME)
     found, expected = (each.predict(problem, Workers(1)) for each in (engine, refit))
     assert_alike(found, expected, job)
-    # A distance from norms leaves a row 1e-8 from itself, where it should take all the weight.
-    assert_alike(
-        found.training, expected.training, job._replace(tolerance=max(job.tolerance, 1e-6))
-    )
+    assert_alike(found.training, expected.training, job)
 
 
 def name(job):

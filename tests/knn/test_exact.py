@@ -8,8 +8,10 @@ from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from runner.config.compose import load_config
 from runner.engines.knn import kernels, neighbours
 from runner.engines.knn.engine import nearest_rows
+from runner.engines.knn.ranking import Ranker
 from runner.engines.knn.spaces import Distance
 from runner.learners.neighbours import tie_order
+from runner.learners.tie_rules import TOLERANCE
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 
@@ -73,17 +75,13 @@ PLANS = [
 ]
 
 
-@pytest.fixture(params=[False, True], ids=["numpy", "numba"])
-def kernel_mode(request, monkeypatch):
-    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: request.param)
-
-
 def make_job(X, *arguments, **columns):
     frame = pd.DataFrame(X).add_prefix("x")
     features = f"dataset.features=[{','.join(frame)}]"
     frame = frame.assign(y=np.random.default_rng(0).random(len(X)), **columns)
     fixed = ("dataset.target=y", "dataset.duplicates=keep", "split.test=0", "k_grid=1", features)
-    return prepare(load_config([*fixed, *arguments]), frame)
+    ties = [] if any(key.startswith("ties=") for key in arguments) else ["ties=random"]
+    return prepare(load_config([*fixed, *ties, *arguments]), frame)
 
 
 def engine_rows(job, k, p):
@@ -91,7 +89,7 @@ def engine_rows(job, k, p):
 
 
 def sorted_rows(job, split, k, p):
-    """Fit scikit-learn's scaler on the fold, measure every distance, and sort them stably."""
+    """Fit scikit-learn's scaler on the fold, and sort all distances by tie and then by rank."""
     plan, scaler = job.plan, job.config.preprocess.name
     X = job.dataset.numbers[plan.train].astype(np.float64)
     order = tie_order(job.grid.learners[0], job.dataset, plan.rows(job.dataset))
@@ -106,7 +104,10 @@ def sorted_rows(job, split, k, p):
         factor**p * np.abs(column[held_out, None] - column[train]) ** p
         for factor, column in zip(factors, X.T, strict=True)
     )
-    return train[np.argsort(distances, axis=1, kind="stable")[:, :k]]
+    order = np.argsort(distances, axis=1)
+    ordered = np.take_along_axis(distances, order, 1)
+    ties = np.cumsum(np.diff(ordered, prepend=0) > p * TOLERANCE * ordered, axis=1)
+    return train[np.sort(ties * len(train) + order)[:, :k] % len(train)]
 
 
 def assert_exact(job, k, p):
@@ -150,7 +151,7 @@ def test_the_shared_search_equals_one_search_per_fold(kind, monkeypatch):
     X = TABLES[kind](np.random.default_rng(1), (900, 8))
     job = make_job(X, "cv=kfold", "cv.repeats=2")
     shared = engine_rows(job, 30, 2)
-    monkeypatch.setattr(neighbours, "_trial", lambda *arguments: (arguments[3], False))
+    monkeypatch.setattr(neighbours, "_sharing_is_faster", lambda *arguments: False)
     np.testing.assert_array_equal(engine_rows(job, 30, 2), shared)
 
 
@@ -161,13 +162,13 @@ def test_a_search_in_batches_gives_the_same_rows(monkeypatch):
 
 def test_identical_rows_are_not_all_ranked_for_each_other(monkeypatch):
     widths = []
-    attempt = neighbours.attempt
+    attempt = Ranker.attempt
 
-    def recording(request, space, search, pairs, width, threads):
+    def recording(ranker, search, pairs, width, threads):
         widths.append(width)
-        return attempt(request, space, search, pairs, width, threads)
+        return attempt(ranker, search, pairs, width, threads)
 
-    monkeypatch.setattr(neighbours, "attempt", recording)
+    monkeypatch.setattr(Ranker, "attempt", recording)
     X = np.random.default_rng(3).integers(2, size=(30_000, 2)).astype(float)
     engine_rows(make_job(X, "cv=kfold"), 10, 2)
     assert max(widths) < 200

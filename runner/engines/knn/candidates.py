@@ -5,7 +5,12 @@ from collections import defaultdict
 from numbers import Real
 from typing import NamedTuple
 
-from runner.engines.knn.spaces import Distance
+import numpy as np
+
+from runner.data.dataset import Dataset
+from runner.data.given import take_rows
+from runner.engines.knn.spaces import Distance, Imitated
+from runner.engines.problem import Problem
 from runner.learners.estimators import Params, is_a
 from runner.learners.learner import Learner
 
@@ -15,6 +20,7 @@ _DISTANCES = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), Distance(1.0)),
     "cosine": Distance(2.0, cosine=True),
 }
+_TREE_COLUMNS = 15  # with more, scikit-learn's "auto" is brute force
 
 
 class Candidate(NamedTuple):
@@ -23,7 +29,9 @@ class Candidate(NamedTuple):
     weighted: bool
 
 
-def can_search(learner: Learner) -> bool:
+def can_search(learner: Learner, dataset: Dataset) -> bool:
+    if learner.ties == "estimator" and (dataset.has_text or dataset.categories.size):
+        return False  # scikit-learn's rounding is bounded for numbers only
     return is_a(learner.estimator, *_ESTIMATORS, exactly=True) and all(
         _distance(params) and params["weights"] in ("uniform", "distance")
         for params in learner.settings
@@ -38,6 +46,22 @@ def by_distance(learner: Learner) -> dict[Distance, list[Candidate]]:
         weighted = params["weights"] == "distance"
         groups[distance].append(Candidate(number, params["n_neighbors"], weighted))
     return groups
+
+
+def imitated(problem: Problem) -> Imitated | None:
+    """How scikit-learn would compute, if its own answers are wanted."""
+    dataset, settings = problem.dataset, problem.learner.settings
+    if problem.learner.ties != "estimator":
+        return None
+    table = dataset.numbers if dataset.given is None else take_rows(dataset.given, np.arange(1))
+    kind = np.asarray(table).dtype
+    k = max(params["n_neighbors"] for params in settings)
+    suits_tree = (
+        dataset.numbers.shape[1] <= _TREE_COLUMNS and k < problem.plan.fewest_training_rows // 2
+    )
+    trees = {"kd_tree", "ball_tree", *(["auto"] if suits_tree else [])}
+    brute_force = any(params["algorithm"] not in trees for params in settings)
+    return Imitated(float(np.finfo(kind if kind.kind == "f" else np.float64).eps), brute_force)
 
 
 def _distance(params: Params) -> Distance | None:

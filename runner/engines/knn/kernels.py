@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from runner.engines.knn.hits import NO_ROW
 from runner.splits.plan import EXCLUDED
 
 _COMPILED = "runner.engines.knn.compiled"
@@ -46,7 +47,7 @@ def lane(step: Any) -> Any:
 
 def measure(  # noqa: C901 - one body, so that the compiler sees all its loops together
     points: np.ndarray,  # (rows, columns)
-    folds: np.ndarray,  # (rounds, rows + 1): the last row is excluded, and stands for padding
+    folds: np.ndarray,  # (rounds, rows)
     queries: np.ndarray,  # (queries,)
     nearby: np.ndarray,  # (queries, width)
     splits: np.ndarray,  # (queries, depth): the splits that hold each query out
@@ -68,8 +69,9 @@ def measure(  # noqa: C901 - one body, so that the compiler sees all its loops t
         for r in range(depth):
             split, round_ = splits[i, r], rounds[i, r]
             for m in each(width):
-                fold = folds[round_, np.minimum(rows[m, i], len(points))]
-                total[m, r, i] = _START[1 * ((fold == split) | (fold == EXCLUDED))]
+                fold = folds[round_, np.minimum(rows[m, i], len(points) - 1)]
+                barred = (fold == split) | (fold == EXCLUDED) | (rows[m, i] == NO_ROW)
+                total[m, r, i] = _START[1 * barred]
         for start in range(0, columns, slab):
             size, query = min(slab, columns - start), queries[i]
             for m in each(width):
@@ -107,7 +109,7 @@ def below(tile: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     return rows, columns, tile[rows, columns]
 
 
-def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+def vote(labels: np.ndarray, weights: np.ndarray, classes: int, tolerance: float) -> np.ndarray:
     """(pairs, K): the leader after each neighbour has voted. A tie goes to the first class."""
     leaders = np.empty_like(labels)
     tally = np.zeros((lanes(len(labels)), classes))
@@ -118,7 +120,9 @@ def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
             label = np.int64(labels[i, k])
             votes = tally[own, label] + weights[i, k]
             tally[own, label] = votes
-            overtakes = (votes > top) | ((votes == top) & (label < leader))
+            overtakes = (votes * (1 - tolerance) > top) | (
+                (votes >= top * (1 - tolerance)) & (label < leader)
+            )
             leader = leader + (label - leader) * overtakes
             top = np.maximum(top, votes)
             leaders[i, k] = leader

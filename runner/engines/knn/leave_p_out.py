@@ -30,7 +30,7 @@ def has_closed_form(learner: Learner, dataset: Dataset) -> bool:
     pooled = any(len(levels) > MAX_CATEGORIES for levels in dataset.levels)
     return (
         sum(map(len, parts)) == len(learner)
-        and all(can_search(part) and part.preprocessing.scaler == "none" for part in parts)
+        and all(can_search(part, dataset) and part.preprocessing.scaler == "none" for part in parts)
         and all(params["weights"] == "uniform" for part in parts for params in part.settings)
         and dataset.groups is None
         and not (dataset.has_text or pooled or np.isnan(dataset.numbers).any())

@@ -1,175 +1,182 @@
-"""The exact neighbours of every pair: one search where that pays, and more for what is unproven."""
+"""The exact neighbours of every pair: one search for many splits, and more for what is unproven."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
-from runner.engines.knn.layout import Layout, gather
-from runner.engines.knn.ranking import Request, attempt
+from runner.engines.knn.duplicates import Duplicates
+from runner.engines.knn.indexing import gather
+from runner.engines.knn.pairs import Pairs
+from runner.engines.knn.ranking import NeighbourRequest, Ranker
 from runner.engines.knn.search import Search, make_search
-from runner.engines.knn.spaces import Distance, Space, Table
+from runner.engines.knn.spaces import Distance, Features
 from runner.engines.knn.sparse import sparse_neighbours
 from runner.engines.knn.threads import Threads
-from runner.engines.knn.twins import find_crowds, leading_pairs, needed_rows
 
-_MOST_NEARBY = 80_000_000  # rows found and held at once
-_TRIAL_ROWS = 128
+_MOST_NEARBY = 80_000_000  # rows found and held at once: 320 MB
+_TRIAL_ROWS = 128  # estimate the unproven share within a few points
+
+# The next four were set by timing both choices on the shapes of benchmarks/knn.py.
+_SHARED_SEARCH_COST = 0.6  # of searching all rows for each query, as symmetry saves nearly half
+_SETUP_QUERIES = 64  # preparing a split's own search takes as long as searching for so many rows
+_SETUP_RANKINGS = 3  # or as ranking all rows for so many
+_SIZE_BAND = 1.5  # training sets that differ by a larger factor are searched apart
 
 
 class Searched(NamedTuple):
-    """Yielded among the answers: searches that served whole splits, not just a few rows again."""
+    """Yielded among the digests: searches that served whole splits, not just a few rows again."""
 
     times: int
 
 
-@dataclass(frozen=True, eq=False)
-class _Family:
-    """Splits that share their points."""
+class Alike(NamedTuple):
+    """Yielded among the digests: pairs that are in none, as they have another pair's neighbours."""
 
-    request: Request
-    space: Space
-    crowds: np.ndarray
-
-    def serving(self, pairs: np.ndarray) -> "_Family":
-        splits = np.flatnonzero(np.bincount(self.request.layout.pair_splits[pairs]))
-        return replace(self, space=self.space.only(splits))
-
-    def search_for(self, pairs: np.ndarray, width: int) -> Search:
-        layout, space = self.request.layout, self.space
-        rounds, trained = layout.rounds_of(space.splits), layout.trained(space.splits)
-        trained = needed_rows(self.crowds, rounds, trained, self.request.k + 1)
-        # Under the smallest weights, a distance is a lower bound on that of every split.
-        factors = space.weights.min(axis=0) ** (1 / space.p)
-        queries, compiled = layout.pair_rows[pairs], self.request.compiled
-        return make_search(space.points, factors, space.p, trained, queries, width, compiled)
+    pairs: np.ndarray
+    sources: np.ndarray
 
 
 def find_neighbours(
-    request: Request, table: Table, distance: Distance, threads: Threads
+    request: NeighbourRequest, features: Features, distance: Distance, threads: Threads
 ) -> Iterator[Any]:
     """Digested neighbours, a block of pairs at a time, until every pair has had its turn."""
-    families = table.families(request.layout, distance)
+    sizes = request.pairs.splits.train_sizes
+    bands = (np.log(sizes.max() / sizes) / np.log(_SIZE_BAND)).astype(int)
+    groups = features.split_groups(request.pairs, distance)
+    groups = [group[places] for group in groups for places in gather(bands[group])]
     threads = threads.within(distance.p, distance.cosine)
-    return _spread(_solve_family, (request, table, distance), families, threads)
+    return _spread(_solve_group, (request, features, distance), groups, threads)
 
 
-def _solve_family(
-    shared: tuple[Request, Table, Distance], splits: np.ndarray, threads: Threads
+def _solve_group(
+    shared: tuple[NeighbourRequest, Features, Distance], splits: np.ndarray, threads: Threads
 ) -> Iterator[Any]:
-    request, table, distance = shared
-    space = table.space(request.layout, splits, distance)
+    """For splits that share their points."""
+    request, features, distance = shared
+    space, trained = features.space(request.pairs, splits, distance), request.pairs.trained(splits)
     if issparse(space.points):
+        none = Duplicates(np.full(space.points.shape[0], -1), trained[:0], np.zeros(1, int))
         yield Searched(1)
-        yield from sparse_neighbours(request, space, distance)
+        yield from sparse_neighbours(Ranker(request, space, none), distance)
         return
-    crowds, pairs = find_crowds(space.points, request.k + 1), request.layout.pairs_of(splits)
-    pairs, digest = leading_pairs(crowds, request.layout, pairs, request.digest)
-    family = _Family(replace(request, digest=digest), space, crowds)
+    ranker = Ranker(request, space, Duplicates.among(space.points, trained, request.k + 1))
+    pairs = request.pairs.owned_by(splits)
+    sources = ranker.duplicates.representatives(request.pairs, pairs)
+    yield Alike(pairs[sources != pairs], sources[sources != pairs])
+    pairs = pairs[sources == pairs]
     if len(splits) > 1:
-        pairs = yield from _solve_together(family, pairs, threads)
+        pairs = yield from _solve_together(ranker, pairs, threads)
     else:
         yield Searched(1)
-    by_split = [pairs[places] for places in gather(request.layout.pair_splits[pairs])]
-    yield from _spread(_solve_alone, family, by_split, threads.within(pairs))
+    by_split = [pairs[places] for places in gather(request.pairs.owners[pairs])]
+    yield from _spread(_solve_alone, ranker, by_split, threads.within(pairs))
 
 
 def _solve_together(
-    family: _Family, pairs: np.ndarray, threads: Threads
+    ranker: Ranker, pairs: np.ndarray, threads: Threads
 ) -> Generator[Any, None, np.ndarray]:
     """Yield what one search for all splits proves; return the pairs that need their own."""
-    layout = family.request.layout
-    width = _first_width(layout, family.space.splits, family.request.k)
-    search = family.search_for(pairs, width)
-    width, pays = _trial(family, search, pairs, width, threads)
-    if not pays:
-        yield Searched(len(family.space.splits))
+    every, splits, k = ranker.request.pairs, ranker.space.splits, ranker.request.k
+    kept = every.splits.train_sizes[splits].min() / len(every.trained(splits))
+    # Enough nearby rows that nearly every pair has K left after its split has taken its share.
+    width = 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
+    search = _search_for(ranker, pairs, width)
+    width, proven = _trial(ranker, search, pairs, width, threads)
+    if not _sharing_is_faster(every, pairs, len(splits), proven * kept):
+        yield Searched(len(splits))
         return pairs
-    pairs = yield from _pass(family, search, pairs, width, threads)
-    hopeless = _better_alone(layout, pairs)
-    alone, pairs = pairs[hopeless], pairs[~hopeless]
-    yield Searched(1 + len(np.unique(layout.pair_splits[alone])))
+    pairs = yield from _pass(ranker, search, pairs, width, threads)
+    many = _in_poorly_served_splits(every, pairs)
+    alone, pairs = pairs[many], pairs[~many]
+    yield Searched(1 + len(np.unique(every.owners[alone])))
     for wider in (2 * width, 8 * width, len(search.trained)):
-        if len(pairs) and _widening_pays(layout, pairs, wider / len(search.trained)):
-            pairs = yield from _pass(family, search, pairs, wider, threads)
+        if len(pairs) and _widening_is_faster(every, pairs, wider / len(search.trained)):
+            pairs = yield from _pass(ranker, search, pairs, wider, threads)
     return np.concatenate([alone, pairs])
 
 
-def _solve_alone(family: _Family, pairs: np.ndarray, threads: Threads) -> Iterator[Any]:
+def _solve_alone(ranker: Ranker, pairs: np.ndarray, threads: Threads) -> Iterator[Any]:
     """One split's pairs under its own weights. Only ties and rounding can leave any unproven."""
-    family, k = family.serving(pairs), family.request.k
+    every, k = ranker.request.pairs, ranker.request.k
+    ranker = replace(ranker, space=ranker.space.only(every.owners[pairs[:1]]))
     width, search = k + 2 + k // 32, None
     while len(pairs):
-        if not (search and search.method.resolves(family.request.layout.pair_rows[pairs], width)):
-            search = family.search_for(pairs, width)
-        pairs = yield from _pass(family, search, pairs, width, threads)
+        if not (search and search.method.resolves(every.rows[pairs], width)):
+            search = _search_for(ranker, pairs, width)
+        pairs = yield from _pass(ranker, search, pairs, width, threads)
         width *= 4
 
 
+def _search_for(ranker: Ranker, pairs: np.ndarray, width: int) -> Search:
+    request, space = ranker.request, ranker.space
+    rounds, trained = request.pairs.rounds_of(space.splits), request.pairs.trained(space.splits)
+    trained = ranker.duplicates.needed_rows(rounds, trained, request.k + 1, request.ranks)
+    # Under the smallest weights, a distance is a lower bound on that of every split.
+    factors = space.weights.min(axis=0) ** (1 / space.p)
+    queries = request.pairs.rows[pairs]
+    return make_search(space.points, factors, space.p, trained, queries, width, request.compiled)
+
+
 def _pass(
-    family: _Family, search: Search, pairs: np.ndarray, width: int, threads: Threads
+    ranker: Ranker, search: Search, pairs: np.ndarray, width: int, threads: Threads
 ) -> Generator[Any, None, np.ndarray]:
-    """Yield the answers that a search of this width proves; return the other pairs."""
-    request, space = family.request, family.space
-    width = min(width, max(len(search.trained), request.k + 1))
-    batches = -(-min(len(pairs), len(space.points)) * width // _MOST_NEARBY)
+    """Yield the digests that a search of this width proves; return the other pairs."""
+    width = min(width, max(len(search.trained), ranker.request.k + 1))
+    batches = -(-min(len(pairs), len(ranker.space.points)) * width // _MOST_NEARBY)
     unproven = []
-    for places in gather(request.layout.pair_rows[pairs] % batches):
-        for answer, rest in attempt(request, space, search, pairs[places], width, threads):
+    for places in gather(ranker.request.pairs.rows[pairs] % batches):
+        for digest, rest in ranker.attempt(search, pairs[places], width, threads):
             unproven.append(rest)
-            yield answer
+            yield digest
     return np.concatenate(unproven)
 
 
-def _first_width(layout: Layout, splits: np.ndarray, k: int) -> int:
-    """Enough nearby rows that nearly every pair has K left after its split has taken its share."""
-    kept = layout.splits.train_sizes[splits].min() / len(layout.rank)
-    return 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
-
-
 def _trial(
-    family: _Family, search: Search, pairs: np.ndarray, width: int, threads: Threads
-) -> tuple[int, bool]:
-    """On a few rows: the width to search with, and whether one search beats one for each split.
+    ranker: Ranker, search: Search, pairs: np.ndarray, width: int, threads: Threads
+) -> tuple[int, float]:
+    """On a few rows: the width to search with, and the share of the pairs that it proves.
 
     Scales that differ widely between folds, and groups that keep a row's neighbours from it,
     both leave the shared search with little to prove.
     """
-    rows, space = family.request.layout.pair_rows[pairs], family.space
-    if len(space.points) < 16 * _TRIAL_ROWS:
-        return width, True
+    if len(ranker.space.points) < 16 * _TRIAL_ROWS:
+        return width, 1.0
+    rows = ranker.request.pairs.rows[pairs]
     queries = np.flatnonzero(np.bincount(rows))
     sample = pairs[np.isin(rows, queries[:: len(queries) // _TRIAL_ROWS + 1], kind="table")]
-    counting = replace(family.request, digest=len)
+    counting = replace(ranker, request=replace(ranker.request, digest=len))
 
     def unproven(width: int) -> float:
-        blocks = attempt(counting, space, search, sample, width, threads.within("trial"))
+        blocks = counting.attempt(search, sample, width, threads.within("trial"))
         return sum(len(rest) for _, rest in blocks) / len(sample)
 
     share = unproven(width)
     for wider in (width + width // 16 * 8, 2 * width, 4 * width):
         if share > 0.1 and (less := unproven(wider)) < share - 0.05:
             width, share = wider, less
-    many_splits = len(pairs) < 64 * len(space.splits)
-    return width, many_splits or (1 - share) * len(pairs) > 0.6 * len(queries)
+    return width, 1 - share
 
 
-def _widening_pays(layout: Layout, unproven: np.ndarray, share: float) -> bool:
-    """Whether ranking this share of all rows for these pairs beats a search for each split.
-
-    Preparing a split's own search costs about as much as ranking all rows for three queries.
-    """
-    queries, splits = layout.pair_rows[unproven], layout.pair_splits[unproven]
-    return len(np.unique(queries)) * share <= 3 * len(np.unique(splits))
+def _sharing_is_faster(every: Pairs, pairs: np.ndarray, splits: int, saved: float) -> bool:
+    """`saved` is the share of a search among all rows that sharing saves for each pair."""
+    queries = np.count_nonzero(np.bincount(every.rows[pairs]))
+    return saved * len(pairs) + _SETUP_QUERIES * splits > _SHARED_SEARCH_COST * queries
 
 
-def _better_alone(layout: Layout, unproven: np.ndarray) -> np.ndarray:
-    """Pairs whose split has so many unproven that a search under its own weights pays."""
-    splits = layout.pair_splits[unproven]
+def _widening_is_faster(every: Pairs, unproven: np.ndarray, share: float) -> bool:
+    """Whether ranking this share of all rows for these pairs beats a search for each split."""
+    queries, splits = np.unique(every.rows[unproven]), np.unique(every.owners[unproven])
+    return len(queries) * share <= _SETUP_RANKINGS * len(splits)
+
+
+def _in_poorly_served_splits(every: Pairs, unproven: np.ndarray) -> np.ndarray:
+    """Pairs whose split has so many unproven that a search under its own weights is faster."""
+    splits = every.owners[unproven]
     counts = np.bincount(splits)[splits]
-    return counts > np.maximum(64, np.diff(layout.splits.offsets)[splits] / 4)
+    return counts > np.maximum(_SETUP_QUERIES, np.diff(every.splits.offsets)[splits] / 4)
 
 
 def _spread(
@@ -183,8 +190,8 @@ def _spread(
         for number, part in enumerate(parts):
             yield from solve(shared, part, threads.within(number))
     else:
-        for answers in threads.map(_solve_whole, (solve, shared), parts, "folds"):
-            yield from answers
+        for digests in threads.map(_solve_whole, (solve, shared), parts, "folds"):
+            yield from digests
 
 
 def _solve_whole(shared: tuple[Callable[..., Iterator[Any]], Any], part: np.ndarray) -> list[Any]:

@@ -7,78 +7,149 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.engines.knn import kernels
-from runner.engines.knn.layout import Layout, gather
+from runner.engines.knn.duplicates import Duplicates, RowSets
+from runner.engines.knn.indexing import gather
+from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.search import Search
 from runner.engines.knn.spaces import Space
 from runner.engines.knn.threads import Threads
 
-_BLOCK_WORK = 8_000_000  # in differences; sorting a distance and its vote cost about 48 more
+# A block is this many differences, some 5 ms of work. Sorting a distance and counting its vote
+# take as long as `_SORT_WORK` differences.
+_BLOCK_WORK, _SORT_WORK = 8_000_000, 48
 
 
 class Neighbours(NamedTuple):
-    """The nearest rows of some pairs, in order. One more than K, to show a tie at the edge."""
+    """The K nearest training rows of some pairs, in order. They depend on no target."""
 
     pairs: np.ndarray
-    rows: np.ndarray
+    rows: np.ndarray  # (pairs, K)
     powers: np.ndarray  # distances to the power p
+    tied: np.ndarray  # whether the next row is as far away
+    margins: np.ndarray | None  # the powers' uncertainty, if scikit-learn's rounding is allowed for
+
+    # Without `ranks`: for each list whose K-th row ties with the next, all rows of that tie.
+    last_ties: RowSets | None
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
-    """What is asked of every space."""
+class NeighbourRequest:
+    """What is asked of every space.
 
-    layout: Layout
+    Attributes
+    ----------
+    ranks
+        The row of lower rank wins a tie. Without ranks, ties are left for the vote to settle.
+    digest
+        Applied to each block of neighbours as it is found, so that only its result is kept.
+    """
+
+    pairs: Pairs
     k: int
+    ranks: np.ndarray | None
     compiled: bool
-    digest: Callable[[Neighbours], Any]  # applied on the spot, so that only its result is kept
+    digest: Callable[[Neighbours], Any]
 
 
-class _Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """Answers a request in one space."""
+
+    request: NeighbourRequest
+    space: Space
+    duplicates: Duplicates
+
+    def attempt(
+        self, search: Search, pairs: np.ndarray, width: int, threads: Threads
+    ) -> Iterator[tuple[Any, np.ndarray]]:
+        """One search for these pairs. Yields, by blocks, digests and the unproven pairs."""
+        keys = np.sort(self.request.pairs.rows[pairs] << 32 | pairs)
+        pairs, rows = keys & (2**32 - 1), keys >> 32
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        depths = np.diff(starts, append=len(pairs))
+        queries, nearby, bounds = search.find(rows[starts], width, threads)
+        order = np.searchsorted(rows[starts], queries)
+        starts, depths = starts[order], depths[order]
+
+        blocks, work = [], width * (self.space.points.shape[1] + _SORT_WORK)
+        for places in gather(depths):
+            depth = depths[places[0]]
+            count = -(-len(places) * depth * work // _BLOCK_WORK)
+            for part in np.array_split(places, min(count, len(places))):
+                own = pairs[starts[part, None] + np.arange(depth)]
+                blocks.append(Block(own, nearby[part], bounds[part]))
+        del nearby
+        return threads.map(Ranker._rank, self, blocks, "rank", keys, queries, width)
+
+    def _rank(self, block: "Block") -> tuple[Any, np.ndarray]:
+        space, pairs, compiled = self.space, self.request.pairs, self.request.compiled
+        splits = pairs.owners[block.pairs]
+        weights = space.weights[np.searchsorted(space.splits, splits)]
+        queries, rounds = pairs.rows[block.pairs[:, 0]], pairs.splits.rounds[splits]
+        if short := -weights.shape[2] % 4:
+            weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
+        slab, folds = min(weights.shape[2], 128 if compiled else 4), pairs.splits.folds
+        measured = kernels.load(compiled).measure(
+            space.points, folds, queries, block.nearby, splits, rounds, weights, space.p, slab
+        )
+        return self.select(block, measured)
+
+    def select(self, block: "Block", measured: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The digest of the lists that (queries, depth, width) powers prove; the other pairs."""
+        request, rounding, k = self.request, self.space.rounding, self.request.k
+        pairs, depth = block.pairs.ravel(), block.pairs.shape[1]
+        rows, powers, tied = self._sorted(pairs, measured, block.nearby, k + 1)
+
+        # A row that the search left out is at least as far as its bound, and must not even tie.
+        bounds = np.repeat(block.bounds, depth)
+        with np.errstate(invalid="ignore"):
+            safe = bounds - rounding.margins(bounds[:, None], request.pairs.rows[pairs])[:, 0]
+        safe[bounds == np.inf] = np.inf
+        proven, last_ties = powers[:, k - 1] < safe, None
+        if len(open_ := np.flatnonzero(tied[:, k - 1] & proven)):
+            lists = measured.reshape(len(pairs), 1, -1)[open_], block.nearby[open_ // depth]
+            all_rows, all_powers, all_tied = self._sorted(pairs[open_], *lists, lists[1].shape[1])
+            groups = _group_numbers(all_tied)
+            in_tie = groups == groups[:, k - 1 : k]
+            proven[open_] = whole = np.where(in_tie, all_powers, 0).max(axis=1) < safe[open_]
+            rows[open_] = all_rows[:, : k + 1]
+            if request.ranks is None and whole.any():
+                in_tie, owners = in_tie[whole], request.pairs.owners[pairs[open_[whole]]]
+                last_ties = self.duplicates.with_all_copies(
+                    np.nonzero(in_tie)[0], all_rows[whole][in_tie], owners, request.pairs.splits
+                )
+        kept = slice(None) if proven.all() else np.flatnonzero(proven)
+        powers, margins = powers[kept, :k], None
+        if rounding.absolute is not None:
+            margins = rounding.margins(powers, request.pairs.rows[pairs[kept]])
+        found = Neighbours(pairs[kept], rows[kept, :k], powers, tied[kept], margins, last_ties)
+        return request.digest(found), pairs[~proven]
+
+    def _sorted(
+        self, pairs: np.ndarray, measured: np.ndarray, nearby: np.ndarray, keep: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nearest `keep` rows, their powers, and which of them tie with the next."""
+        request, rounding = self.request, self.space.rounding
+        rows, powers = kernels.load(request.compiled).nearest(measured, nearby, keep)
+        if rounding.zero:
+            powers[powers < rounding.zero] = 0
+        with np.errstate(invalid="ignore"):  # a short list ends in infinities, which do not tie
+            margins = rounding.margins(powers, request.pairs.rows[pairs])
+            tied = np.subtract(powers, margins, out=margins)[:, 1:] <= powers[:, :-1]
+        if request.ranks is not None and len(some := np.flatnonzero(tied.any(axis=1))):
+            keys = _group_numbers(tied[some]) << 32 | request.ranks.take(rows[some], mode="clip")
+            rows[some] = np.take_along_axis(rows[some], np.argsort(keys, axis=1), 1)
+        return rows, powers, tied
+
+
+class Block(NamedTuple):
     pairs: np.ndarray  # (queries, depth): the pairs of a query share its nearby rows
-    nearby: np.ndarray
-    bounds: np.ndarray
+    nearby: np.ndarray  # (queries, width)
+    bounds: np.ndarray  # (queries,): no other row is closer, under any split's weights
 
 
-def attempt(
-    request: Request, space: Space, search: Search, pairs: np.ndarray, width: int, threads: Threads
-) -> Iterator[tuple[Any, np.ndarray]]:
-    """One search for these pairs. Yields, by blocks, digested answers and the unproven pairs."""
-    keys = np.sort(request.layout.pair_rows[pairs] << 32 | pairs)
-    pairs, rows = keys & (2**32 - 1), keys >> 32
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    depths = np.diff(starts, append=len(pairs))
-    queries, nearby, bounds = search.find(rows[starts], width, threads)
-    order = np.searchsorted(rows[starts], queries)
-    starts, depths = starts[order], depths[order]
-
-    blocks = []
-    for places in gather(depths):
-        depth = depths[places[0]]
-        count = -(-len(places) * depth * width * (space.points.shape[1] + 48) // _BLOCK_WORK)
-        for part in np.array_split(places, min(count, len(places))):
-            own = pairs[starts[part, None] + np.arange(depth)]
-            blocks.append(_Block(own, nearby[part], bounds[part]))
-    del nearby
-    return threads.map(_rank_block, (request, space), blocks, "rank", keys, queries, width)
-
-
-def _rank_block(shared: tuple[Request, Space], block: _Block) -> tuple[Any, np.ndarray]:
-    request, space = shared
-    layout, run = request.layout, kernels.load(request.compiled)
-    splits = layout.pair_splits[block.pairs]
-    weights = space.weights[np.searchsorted(space.splits, splits)]
-    queries, rounds = layout.pair_rows[block.pairs[:, 0]], layout.splits.rounds[splits]
-    if short := -weights.shape[2] % 4:
-        weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
-    slab = min(weights.shape[2], 128 if request.compiled else 4)
-    distances = run.measure(
-        space.points, layout.folds, queries, block.nearby, splits, rounds, weights, space.p, slab
-    )
-    found = Neighbours(block.pairs.ravel(), *run.nearest(distances, block.nearby, request.k + 1))
-
-    # Whatever the search left out is at least as far as its bound, under any split's weights.
-    bounds = np.repeat(block.bounds, block.pairs.shape[1])
-    proven = (found.powers[:, request.k - 1] < bounds) | (bounds == np.inf)
-    if proven.all():
-        return request.digest(found), found.pairs[:0]
-    return request.digest(Neighbours(*(part[proven] for part in found))), found.pairs[~proven]
+def _group_numbers(tied: np.ndarray) -> np.ndarray:
+    """For each place, a number that the places of its tie share."""
+    groups = np.zeros((len(tied), tied.shape[1] + 1), np.int64)
+    np.cumsum(~tied, axis=1, out=groups[:, 1:])
+    return groups

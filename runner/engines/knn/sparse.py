@@ -6,36 +6,37 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from runner.engines.knn import kernels
-from runner.engines.knn.ranking import Neighbours, Request
-from runner.engines.knn.spaces import Distance, Space
+from runner.engines.knn.hits import NO_ROW
+from runner.engines.knn.ranking import Block, Ranker
+from runner.engines.knn.spaces import Distance
 
 _BLOCK_CELLS = 1_000_000
 
 
-def sparse_neighbours(request: Request, space: Space, distance: Distance) -> Iterator[Any]:
-    layout = request.layout
-    trained, pairs = layout.trained(space.splits), layout.pairs_of(space.splits)
-    others, keep = space.points[trained], min(request.k + 1, len(trained))
+def sparse_neighbours(ranker: Ranker, distance: Distance) -> Iterator[Any]:
+    pairs, space = ranker.request.pairs, ranker.space
+    trained, own = pairs.trained(space.splits), pairs.owned_by(space.splits)
+    others = space.points[trained]
     metric = "cosine" if distance.cosine else "manhattan" if distance.p == 1 else "euclidean"
     step = max(1, _BLOCK_CELLS // len(trained))
-    for start in range(0, len(pairs), step):
-        block = pairs[start : start + step]
-        distances = pairwise_distances(space.points[layout.pair_rows[block]], others, metric)
-        places = _closest_places(distances, keep)
-        chosen = np.take_along_axis(distances, places, 1)
-        rows, chosen = kernels.nearest(chosen[:, None], trained[places], keep)
-        powers = 2 * chosen if distance.cosine else chosen**distance.p
-        missing = ((0, 0), (0, request.k + 1 - keep))
-        padded = np.pad(rows, missing), np.pad(powers, missing, constant_values=np.inf)
-        yield request.digest(Neighbours(block, *padded))
+    for start in range(0, len(own), step):
+        block = own[start : start + step]
+        distances = pairwise_distances(space.points[pairs.rows[block]], others, metric)
+        powers = 2 * distances if distance.cosine else distances**distance.p
+        yield from _select(ranker, block, powers, trained)
 
 
-def _closest_places(distances: np.ndarray, keep: int) -> np.ndarray:
-    """The `keep` smallest of each row. Texts with no word in common tie, so take the earliest."""
-    edge = np.partition(distances, keep - 1)[:, keep - 1 : keep]
-    inside = distances <= edge
-    for row in np.flatnonzero(np.count_nonzero(inside, axis=1) > keep):
-        tied = np.flatnonzero(distances[row] == edge[row])
-        inside[row, tied[keep - np.count_nonzero(inside[row]) :]] = False
-    return np.flatnonzero(inside).reshape(-1, keep) % distances.shape[1]
+def _select(ranker: Ranker, pairs: np.ndarray, powers: np.ndarray, rows: np.ndarray) -> Any:
+    """From all the distances of these pairs. Texts with no word in common make long ties."""
+    powers = np.pad(powers, ((0, 0), (0, 2)), constant_values=np.inf)
+    rows, width = np.append(rows, [NO_ROW] * 2).astype(np.uint32), ranker.request.k + 8
+    while len(pairs):
+        width = min(width, len(rows) - 1)
+        places = np.argpartition(powers, width)[:, : width + 1]
+        chosen = np.take_along_axis(powers, places, 1)
+        order = np.argsort(chosen, axis=1)
+        chosen, places = (np.take_along_axis(a, order, 1) for a in (chosen, places))
+        block = Block(pairs[:, None], rows[places[:, :-1]], chosen[:, -1])
+        digest, unproven = ranker.select(block, np.ascontiguousarray(chosen[:, None, :-1]))
+        yield digest
+        pairs, powers, width = unproven, powers[np.isin(pairs, unproven)], 16 * width

@@ -1,35 +1,138 @@
-"""Predictions for every K from neighbours in order, by running totals."""
+"""Predictions and class scores for every K from neighbours in order, by running totals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from runner.engines.knn import kernels
+from runner.engines.knn import doubt, kernels
+from runner.engines.knn.candidates import Candidate
+from runner.engines.knn.ranking import Neighbours
+from runner.engines.knn.spaces import Distance
+from runner.engines.knn.ties import TiedLists
 from runner.engines.predictions import ClassScores
+from runner.learners.learner import Ties
+from runner.learners.tie_rules import TOLERANCE, distance_weights
 
 
-def distance_weights(distances: np.ndarray) -> np.ndarray:
-    """1 / distance; as in scikit-learn, neighbours at distance zero take all the weight."""
-    with np.errstate(divide="ignore"):
-        weights = 1 / distances
-    touching = np.isinf(weights[:, 0])
-    weights[touching] = np.isinf(weights[touching])
-    return weights
+class Counted(NamedTuple):
+    """Of a block of pairs. The arrays have a row for each, and take no account of ties."""
+
+    pairs: np.ndarray
+    arrays: dict[str, np.ndarray]
+    tied: TiedLists | None
 
 
-def running_predictions(
-    targets: np.ndarray, weights: np.ndarray | None, classes: int, compiled: bool
-) -> np.ndarray:
-    """(pairs, K): column k holds the prediction of the first k + 1 neighbours."""
-    if not classes:
-        if weights is None:
-            return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
-        return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
-    weights = np.ones(targets.shape) if weights is None else weights
-    return kernels.load(compiled).vote(targets, weights, classes)
+class Weighting(NamedTuple):
+    """The candidates that weigh their neighbours alike."""
+
+    weighted: bool
+    ks: list[int]  # distinct and ascending
+    columns: np.ndarray  # the candidates' places in `Voting.candidates`
+    places: np.ndarray  # and those of their K in `ks`
 
 
-def running_scores(
+@dataclass(frozen=True, eq=False)
+class Voting:
+    """One target, and the candidates that share a distance and so their neighbours."""
+
+    candidates: list[Candidate]
+    distance: Distance
+    y: np.ndarray
+    classes: int  # 0 for regression
+    ties: Ties
+    compiled: bool
+
+    @cached_property
+    def weightings(self) -> list[Weighting]:
+        _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
+        found = []
+        for weighs in np.unique(weighted).tolist():
+            columns = np.flatnonzero(weighted == weighs)
+            distinct, places = np.unique(ks[columns], return_inverse=True)
+            found.append(Weighting(weighs, distinct.tolist(), columns, places))
+        return found
+
+    def count(self, found: Neighbours) -> Counted:
+        """The candidates' `values`; for classes also the votes, from which scores are made."""
+        targets, tied = self.y.take(found.rows), None
+        _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
+        arrays, tables = {"labels": targets} if self.classes else {}, []
+        for weighting in self.weightings:
+            weights = self._weights(found.powers, weighting)
+            arrays |= {"weights": weights} if self.classes and weights is not None else {}
+            tables.append(self._running_predictions(targets, weights))
+        columns = ks - 1 + targets.shape[1] * weighted * (len(tables) - 1)
+        arrays["values"] = np.hstack(tables).take(columns, axis=1)
+        arrays["tied"] = found.tied @ np.bincount(ks - 1).astype(np.float32) / len(ks)
+        every = self.ties == "estimator" and self.weightings[-1].weighted
+        if every or (self.ties in ("share", "estimator") and found.tied.any()):
+            tied = TiedLists.among(found, targets, self.y, self.classes, every)
+        return Counted(found.pairs, arrays, tied)
+
+    def _weights(self, powers: np.ndarray, weighting: Weighting) -> np.ndarray | None:
+        return distance_weights(self.distance.from_power(powers)) if weighting.weighted else None
+
+    def _running_predictions(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """(pairs, K): column k holds the prediction of the first k + 1 neighbours."""
+        if not self.classes:
+            if weights is None:
+                return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
+            return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
+        weights = np.ones(targets.shape) if weights is None else weights
+        return kernels.load(self.compiled).vote(targets, weights, self.classes, TOLERANCE)
+
+    def share(self, lists: TiedLists, values: np.ndarray) -> np.ndarray:
+        """The `values` of these lists, corrected in place where tied rows share the vote."""
+        for weighting in self.weightings:
+            weights = self._weights(lists.powers, weighting)
+            shared = lists.shared_votes(weights, weighting.ks, self.classes)
+            for place, (rows, votes) in enumerate(shared):
+                if self.classes:
+                    leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TOLERANCE)
+                    votes = leading.argmax(axis=1, keepdims=True)
+                values[rows[:, None], weighting.columns[weighting.places == place]] = votes
+        return values
+
+    def doubtful(self, lists: TiedLists, values: np.ndarray, scores: bool) -> np.ndarray:
+        """Which `values` of these lists, or their class `scores`, scikit-learn might not give."""
+        doubtful = np.zeros(values.shape, bool)
+        for weighted, ks, columns, places in self.weightings:
+            unsure = np.zeros((len(values), len(ks)), bool)
+            if scores or not self.classes:
+                unsure |= doubt.unsure_scores(lists, weighted, ks, self.classes)
+            if self.classes:
+                leaders = np.empty(unsure.shape, int)
+                leaders[:, places] = values[:, columns]
+                distance = self.distance if weighted else None
+                unsure |= doubt.unsure_leaders(lists, distance, ks, self.classes, leaders)
+            doubtful[:, columns] = unsure[:, places]
+        return doubtful
+
+    def class_scores(
+        self, arrays: dict[str, np.ndarray], lists: TiedLists | None, wanted: Iterable[int]
+    ) -> Iterator[tuple[int, ClassScores]]:
+        """For the `wanted` candidates. `lists.pairs` are rows of `arrays`."""
+        wanted = set(wanted)
+        for weighting in self.weightings:
+            own = (self.candidates[column] for column in weighting.columns)
+            chosen = sorted((each.k, each.number) for each in own if each.number in wanted)
+            if not chosen:
+                continue
+            ks, numbers = zip(*chosen, strict=True)
+            weights = arrays["weights"] if weighting.weighted else None
+            scores = _running_scores(arrays["labels"], weights, self.classes, ks)
+            if lists is not None:
+                shared = lists.shared_votes(
+                    self._weights(lists.powers, weighting), ks, self.classes
+                )
+                scores = _with_shared_votes(scores, shared, lists.pairs)
+            yield from zip(numbers, scores, strict=True)
+
+
+def _running_scores(
     labels: np.ndarray, weights: np.ndarray | None, classes: int, ks: Sequence[int]
 ) -> Iterator[ClassScores]:
     """The votes for each class at each of the ascending `ks`, in arrays that are used again."""
@@ -43,3 +146,13 @@ def running_scores(
             total += weight
         counted = k
         yield ClassScores(votes, total)
+
+
+def _with_shared_votes(
+    plain: Iterable[ClassScores], shared: Iterable[tuple[np.ndarray, np.ndarray]], pairs: np.ndarray
+) -> Iterator[ClassScores]:
+    for scores, (lists, votes) in zip(plain, shared, strict=True):
+        if len(lists):
+            scores = replace(scores, votes=scores.votes.astype(float), total=scores.total.copy())
+            scores.votes[pairs[lists]], scores.total[pairs[lists]] = votes, votes.sum(axis=1)
+        yield scores

@@ -1,0 +1,122 @@
+"""Identical rows, which would otherwise all tie, and each be ranked for each of the others."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from runner.engines.knn.indexing import equal_rows, ranges
+from runner.engines.knn.pairs import Pairs
+from runner.splits.plan import EXCLUDED, Splits
+
+
+class RowSets(NamedTuple):
+    """Sets of rows, each a signed sum of parts, so that a large part is listed only once."""
+
+    signs: csr_array  # (sets, parts)
+    parts: np.ndarray  # part `parts[i]` has the row `rows[i]`
+    rows: np.ndarray
+
+    def sizes(self) -> np.ndarray:
+        return self.signs @ np.bincount(self.parts, minlength=self.signs.shape[1])
+
+    def sums(self, columns: np.ndarray, amounts: np.ndarray, width: int) -> csr_array:
+        """(sets, width), where entry i of `rows` adds `amounts[i]` to the column `columns[i]`."""
+        shape = (self.signs.shape[1], width)
+        return self.signs @ csr_array((amounts, (self.parts, columns)), shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicates:
+    """The points that have more copies than a list of neighbours has places."""
+
+    points: np.ndarray  # for each row, a number that its copies share; -1 for the other rows
+    copies: np.ndarray  # those that some split trains on, by point and then by row
+    starts: np.ndarray  # where each point's copies begin
+
+    @classmethod
+    def among(cls, table: np.ndarray, trained: np.ndarray, places: int) -> "Duplicates":
+        direction = np.random.default_rng(0).random(table.shape[1:2]).astype(table.dtype)
+        marks = np.einsum("ij,j->i", table, direction)
+        ordered = np.sort(marks)
+        members = np.isin(marks, np.unique(ordered[places:][ordered[places:] == ordered[:-places]]))
+        points = np.full(len(table), -1)
+        points[members] = equal_rows(table[members])
+        copies = trained[members[trained]]
+        copies = copies[np.argsort(points[copies], kind="stable")]
+        return cls(points, copies, np.searchsorted(points[copies], np.arange(points.max() + 2)))
+
+    def representatives(self, pairs: Pairs, chosen: np.ndarray) -> np.ndarray:
+        """For each of `chosen`, the first pair of its split with the same point."""
+        points = self.points[pairs.rows[chosen]]
+        inside, firsts = np.flatnonzero(points >= 0), chosen.copy()
+        cells = points[inside] * len(pairs.splits) + pairs.owners[chosen[inside]]
+        _, first, inverse = np.unique(cells, return_index=True, return_inverse=True)
+        firsts[inside] = chosen[inside[first]][inverse]
+        return firsts
+
+    def needed_rows(
+        self, folds: np.ndarray, rows: np.ndarray, k: int, ranks: np.ndarray | None
+    ) -> np.ndarray:
+        """`rows` without those that, in every split, have `k` earlier copies to train on."""
+        members = rows[self.points[rows] >= 0]
+        if not len(members):
+            return rows
+        members = members if ranks is None else members[np.argsort(ranks[members])]
+        kinds = self.points[members]
+        needed = np.zeros(len(self.points), bool)
+        needed[rows], needed[members] = True, False
+        for round_ in folds:
+            # Copies in one fold are held out together, so k of each fold are enough...
+            usable = np.flatnonzero(round_[members] != EXCLUDED)
+            cells = kinds[usable] * (int(round_.max()) + 2) + round_[members[usable]]
+            earlier = _earlier_equals(cells)
+            usable, earlier = usable[earlier < k], earlier[earlier < k]
+            # ...and a split takes away at most one fold's copies from those before a row.
+            order = np.argsort(kinds[usable], kind="stable")
+            usable, floor = usable[order], kinds[usable[order]] * (k + 1)
+            taken = np.maximum.accumulate(floor + earlier[order] + 1) - floor
+            needed[members[usable[_earlier_equals(kinds[usable]) - taken < k]]] = True
+        return np.flatnonzero(needed)
+
+    def with_all_copies(
+        self, sets: np.ndarray, rows: np.ndarray, owners: np.ndarray, splits: Splits
+    ) -> RowSets:
+        """Set `sets[i]` has the row `rows[i]`, and each copy that `owners[sets[i]]` trains on."""
+        single, count = self.points[rows] < 0, len(self.starts)
+        wanting, points = np.divmod(
+            np.unique(sets[~single] * count + self.points[rows[~single]]), count
+        )
+        # A split's copies are those of its round less those that it holds out.
+        wanted = owners[wanting].astype(np.int64)
+        wholes, whole = np.unique(splits.rounds[wanted] * count + points, return_inverse=True)
+        holds, hold = np.unique(wanted * count + points, return_inverse=True)
+        rounds, points = np.divmod(wholes, count)
+        sizes = self.starts[points + 1] - self.starts[points]
+        copies = self.copies[ranges(self.starts[points], sizes)]
+        parts = np.repeat(np.arange(len(wholes)), sizes)
+        folds = splits.folds[rounds[parts], copies].astype(np.int64)
+        cells = folds * count + points[parts]
+        usable, held = folds != EXCLUDED, np.isin(cells, holds)
+
+        first = np.count_nonzero(single)  # each single row is a part of its own
+        second = first + len(wholes)
+        signs = np.repeat([1.0, 1.0, -1.0], [first, len(wanting), len(wanting)])
+        by_set = np.concatenate([sets[single], wanting, wanting])
+        by_part = np.concatenate([np.arange(first), first + whole, second + hold])
+        held_parts = second + np.searchsorted(holds, cells[held])
+        return RowSets(
+            csr_array((signs, (by_set, by_part)), (len(owners), second + len(holds))),
+            np.concatenate([np.arange(first), first + parts[usable], held_parts]),
+            np.concatenate([rows[single], copies[usable], copies[held]]),
+        )
+
+
+def _earlier_equals(values: np.ndarray) -> np.ndarray:
+    """For each value, how often it occurred before."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    counts = np.empty_like(order)
+    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return counts

@@ -1,0 +1,44 @@
+"""What the engine must predict: rows, each from the training rows of one split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runner.engines.knn.indexing import ranges
+from runner.splits.plan import EXCLUDED, Plan, Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The plan's pairs, then those of its training sample, whose rows are their own neighbours."""
+
+    splits: Splits
+    rows: np.ndarray
+    owners: np.ndarray  # each pair's split
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Pairs":
+        splits, sample = plan.splits, plan.training_sample
+        rows = np.concatenate([splits.pair_rows, *sample.values()])
+        owners = (np.full(len(sampled), split, np.int32) for split, sampled in sample.items())
+        return cls(splits, rows, np.concatenate([splits.pair_splits, *owners]))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def owned_by(self, chosen: np.ndarray) -> np.ndarray:
+        """The pairs of these splits."""
+        offsets = self.splits.offsets
+        held_out = ranges(offsets[chosen], offsets[chosen + 1] - offsets[chosen])
+        sampled = offsets[-1] + np.flatnonzero(np.isin(self.owners[offsets[-1] :], chosen))
+        return np.concatenate([held_out, sampled])
+
+    def rounds_of(self, chosen: np.ndarray) -> np.ndarray:
+        """The rows of `splits.folds` that these splits belong to."""
+        return self.splits.folds[np.flatnonzero(np.bincount(self.splits.rounds[chosen]))]
+
+    def trained(self, chosen: np.ndarray) -> np.ndarray:
+        """Ascending rows, among them all that any of these splits trains on."""
+        if len(chosen) == 1:
+            return self.splits.train(chosen[0])
+        return np.flatnonzero((self.rounds_of(chosen) != EXCLUDED).any(axis=0))
