@@ -9,15 +9,10 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks.timing import process, seconds, table
-from runner.config.compose import load_config
-from runner.prepare.job import read_dataset
+from runner.data.load import load_dataset
+from runner.data.options import DatasetOptions
 
-IMPORTS = (
-    "import sys, pandas, pyarrow.csv, clevercsv\n"
-    "from runner.config.compose import load_config\n"
-    "from runner.experiment import read_dataset\n"
-    "experiment = load_config(sys.argv[1:])\n"
-)
+IMPORTS = "import sys, bs4, clevercsv\nfrom benchmarks.loading import load\n"
 
 
 def make_table(rows, mixed=False):
@@ -33,26 +28,21 @@ def make_table(rows, mixed=False):
     return frame.assign(label=random.choice(["yes", "no"], rows))
 
 
-def arguments(path):
-    return [f"dataset.path={path}", "dataset.target=-1"]
+def load(path):
+    return load_dataset(DatasetOptions(path=Path(path), target=-1))
 
 
 def against_pandas(path, read):
-    experiment = load_config(arguments(path))
-    ours, theirs = seconds(partial(read_dataset, experiment)), seconds(partial(read, path))
+    ours, theirs = (seconds(partial(work, path)) for work in (load, read))
     return f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
 
 
-def large_csv(folder, rows, mixed):
-    path, frame = folder / "large.csv", make_table(rows, mixed)
+def large_csv(folder, kind, frame):
+    path = folder / "large.csv"
     write_csv(frame, path)
-    size = frame.memory_usage(deep=True).sum() / 2**20
-    idle, peak = (
-        process("-c", IMPORTS + code, *arguments(path))[1]
-        for code in ("", "read_dataset(experiment)")
-    )
-    name = f"{rows:,} x 20, {'mixed' if mixed else 'numbers'}"
-    return name, *against_pandas(path, pd.read_csv), f"{size:.0f}", f"{(peak - idle) / size:.1f}"
+    idle, peak = (process("-c", IMPORTS + code, path)[1] for code in ("", "load(sys.argv[1])"))
+    name, size = f"{len(frame):,} x {frame.shape[1]:,}, {kind}", path.stat().st_size / 2**20
+    return name, *against_pandas(path, pd.read_csv), f"{size:.0f}", f"{peak - idle:.0f}"
 
 
 def write_csv(frame, path):
@@ -92,8 +82,13 @@ def main(rows=1_000_000):
     times = ["Loaded and checked (s)", "pandas (s)", "Ratio"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        large = (large_csv(folder, rows, mixed) for mixed in (False, True))
-        table(["CSV", *times, "Table (MB)", "Peak memory, in tables"], large)
+        wide = pd.DataFrame(np.random.default_rng(0).normal(size=(200, rows // 100)).round(5))
+        large = [
+            large_csv(folder, "numbers", make_table(rows)),
+            large_csv(folder, "mixed", make_table(rows, mixed=True)),
+            large_csv(folder, "numbers", wide.add_prefix("x")),
+        ]
+        table(["CSV", *times, "File (MB)", "Peak memory (MB)"], large)
         table(["File", *times], formats(folder, rows // 10))
 
 
