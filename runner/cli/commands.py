@@ -10,7 +10,7 @@ from runner.cli.console import complain, say
 from runner.cli.help import help_text, program
 from runner.cli.signals import INTERRUPTED, ending_promptly, owns_the_process
 from runner.config.compose import make_configs
-from runner.config.hydra_main import complete_shell, print_information
+from runner.config.hydra_main import complete_shell, print_information, with_callbacks
 from runner.config.request import Parser, Request, read_request
 from runner.config.schema import JobConfig
 from runner.config.secrets import without_credentials
@@ -18,9 +18,11 @@ from runner.messages import InputError
 from runner.sweep.plan import Sweep, plan_sweep
 
 if TYPE_CHECKING:
+    from runner.output.results.record import JobRecord
     from runner.sweep.job import Ending
 
 NOT_TRACKED = 3
+MAX_TIMED_JOBS = 10  # of a sweep's plan, since each takes a few seconds
 _SETTING = re.compile(r"[^=/]+=")  # and not a URI with a query
 
 
@@ -43,20 +45,30 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
         sweep = plan_sweep(request)
         return _plan_sweep(sweep) if plan_only else _run_sweep(sweep, arguments)
     [config] = make_configs(request, [{}])
-    return _plan_job(config) if plan_only else _run_job(config, arguments)
+    return _plan_job(config) if plan_only else _run_job(request, config, arguments)
 
 
-def _run_job(config: JobConfig, arguments: list[str]) -> int:
+def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
     with _working(arguments, config, config.output_dir):
         from runner.experiment import run_experiment
         from runner.output.terminal import format_ending, format_result
         from runner.output.tracking.tracker import Tracker
 
         tracker = Tracker(config)
-        result = run_experiment(
-            config, None, tracker, lambda result: say(format_result(result, config.show))
-        )
-    if ending := format_ending(result):
+        results = []
+
+        def show(result: "JobRecord") -> None:
+            say(format_result(result, config.show))
+
+        def task() -> float:
+            results.append(run_experiment(config, None, tracker, show))
+            return results[0].info.cv.mean
+
+        if request.has_callbacks:
+            with_callbacks(request, config.output_dir, task)
+        else:
+            task()
+    if ending := format_ending(results[0]):
         say(f"\n{ending}")
     return NOT_TRACKED if tracker.failed else 0
 
@@ -77,13 +89,17 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     return 0 if result.tracked else NOT_TRACKED
 
 
-def _plan_job(config: JobConfig) -> int:
+def _plan_job(config: JobConfig, timed: bool = True) -> int:
+    from runner.cli.forecast import format_time
     from runner.output.terminal import format_plan
     from runner.output.tracking.destination import describe
     from runner.prepare.job import prepare
 
-    say(format_plan(prepare(config)))
+    job = prepare(config)
+    say(format_plan(job))
     say(f"\n{describe(config)}")
+    if timed:
+        say(format_time(job))
     return 0
 
 
@@ -92,7 +108,7 @@ def _plan_sweep(sweep: Sweep) -> int:
     for number, (name, config) in enumerate(sweep.jobs):
         say(f"\nJob {number}  {name}\n")
         try:
-            _plan_job(config)
+            _plan_job(config, timed=number < MAX_TIMED_JOBS)
         except InputError as error:
             complain(f"Error: {error}")
             status = 2

@@ -1,11 +1,12 @@
 """The values that a swept key takes: `a,b`, a YAML list, or one of Hydra's sweep functions."""
 
+import math
 import re
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import RangeSweep
 from hydra.errors import HydraException
 
 from runner.config.presets import Library
@@ -13,8 +14,10 @@ from runner.config.syntax import Bare, split_commas, word
 from runner.messages import InputError
 
 MAX_JOBS = 10_000
+MAX_CALL_LENGTH = 2000  # Hydra parses some 20,000 characters a second
 
-_SEARCH = re.compile(r"(\w+\(.*)?(interval|range)\(.*\)")
+# It goes to Hydra as it is, so it may hold no quote and no interpolation.
+_SEARCH = re.compile(r"(?=.*(interval|range)\()\w+\([\w\s(),.=+-]*\)")
 _FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle|tag|int|float)\(.*\)")
 
 
@@ -30,9 +33,9 @@ def axis_values(key: str, value: Any) -> list[Any]:
         return value
     if not isinstance(value, str):
         return [value]
+    items = split_commas(value)
     if _FUNCTION.fullmatch(value):
         return _from_function(key, value)
-    items = split_commas(value)
     if len(items) == 1 or not all(items) or _is_whole(key, value):
         return [value]
     return [word(item) for item in items]
@@ -47,6 +50,8 @@ def _is_whole(key: str, value: str) -> bool:
 
 
 def _from_function(key: str, call: str) -> list[Any]:
+    if len(call) > MAX_CALL_LENGTH:
+        raise InputError(f"{key} is given too long a function. List its values instead.")
     try:
         override = OverridesParser.create().parse_override(f"key={call}")
     except HydraException as error:
@@ -55,7 +60,15 @@ def _from_function(key: str, call: str) -> list[Any]:
         return [override.value()]
     if call.startswith("glob"):
         return override.value().filter(Library().options(key))  # type: ignore[union-attr]
-    values = list(islice(override.sweep_string_iterator(), MAX_JOBS + 1))
-    if len(values) > MAX_JOBS:
-        raise InputError(f"{key}={call} has too many values: the limit is {MAX_JOBS:,}.")
+    if isinstance(span := override.value(), RangeSweep):  # a shuffled one is listed at once
+        _check_range(f"{key}={call}", span)
+    values = list(override.sweep_string_iterator())
     return axis_values(key, [word(value) for value in values])
+
+
+def _check_range(typed: str, span: RangeSweep) -> None:
+    start, stop, step = (float(str(number)) for number in (span.start, span.stop, span.step))
+    if not step or not all(map(math.isfinite, (start, stop, step))):
+        raise InputError(f"{typed} never ends. Use finite numbers, and a step other than 0.")
+    if (stop - start) / step > MAX_JOBS or start + step == start:
+        raise InputError(f"{typed} has too many values: the limit is {MAX_JOBS:,}.")

@@ -1,30 +1,68 @@
-"""What goes through `hydra.main`: Hydra's own flags, launchers and sweepers."""
+"""What goes through `hydra.main`: Hydra's own flags, callbacks, launchers and sweepers."""
 
 import sys
-from collections.abc import Callable, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
-from omegaconf import DictConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
 
 from runner.config.keys import GROUPS, Settings
 from runner.config.presets import Library, as_override, quoted, spelled_out
 from runner.config.request import Request
 from runner.config.values import read_value
+from runner.messages import InputError
 
 _QUIET = ("hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null")
+_RAISE = {"HYDRA_FULL_ERROR": "1"}  # and print no traceback
 
 
 def print_information(request: Request) -> int:
     """Answer --cfg, --info or --hydra-help."""
-    settings = request.study | request.given | request.first_point()
-    own = spelled_out("model", settings.get("model")) | spelled_out("split", settings.get("split"))
-    values = [f"++{k}={as_override(to)}" for k, to in (own | settings).items() if k not in GROUPS]
-    overrides = [*request.library.choices(settings).values(), *values, *request.hydra]
-    return _main(request.library, [*request.flags, *overrides])
+    overrides = _as_overrides(request, request.first_point())
+    return _main(request.library, [*request.flags, *overrides, *request.hydra])
+
+
+def with_callbacks(request: Request, directory: Path | None, task: Callable[[], Any]) -> None:
+    """Run one job between the calls to `hydra.callbacks`."""
+    with working_folder(directory, ".hydra") as folder, env_override(_RAISE):
+        overrides = [*_as_overrides(request, {}), *_QUIET, *request.hydra]
+        overrides += [f"hydra.run.dir={quoted(folder)}", "hydra.mode=RUN"]
+        try:
+            _main(request.library, overrides, lambda config: task())
+        except HydraException as error:
+            raise InputError(f"Hydra cannot set up its callbacks: {cause_of(error)}.") from error
+
+
+@contextmanager
+def working_folder(directory: Path | None, name: str) -> Iterator[Path]:
+    """Where Hydra and its plugins write. It is kept only if they have left something."""
+    if directory is None:
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+        return
+    yield directory / name
+    if not any((directory / name).iterdir()):
+        (directory / name).rmdir()
+
+
+def cause_of(error: BaseException) -> str:
+    """A plugin's error in a line. One that has no text is told by its kind and its source."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    text = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+    if text:
+        return f"{type(error).__name__}: {text}"
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = [frame.f_globals.get("__name__") for frame, _ in frames]
+    return f"{type(error).__name__} in {modules[-1]}" if modules else type(error).__name__
 
 
 def complete_shell(arguments: Sequence[str]) -> int:
@@ -44,6 +82,7 @@ def launch(
     } | request.searches
     names = {key: key.replace(".", "-") for key in spaces}
     fixed = {"experiment": (request.study | request.given).get("experiment")}
+    watched = request.has_callbacks  # they are the only readers of the job's settings there
 
     def call(config: DictConfig) -> float:
         drawn = {key: config.swept[name] for key, name in names.items()}
@@ -51,15 +90,25 @@ def launch(
             key: read_value(key, to, Path()) if key in request.searches else request.axes[key][to]
             for key, to in drawn.items()
         }
+        for key, value in point.items() if watched else ():
+            OmegaConf.update(config, f"{key}.name" if key in GROUPS else key, value, force_add=True)
         return task(HydraConfig.get().job.num, point)
 
-    overrides = [*request.library.choices(fixed).values(), *_QUIET, *own, *request.hydra]
+    settings = _as_overrides(request, {}) if watched else request.library.choices(fixed).values()
+    overrides = [*settings, *_QUIET, *own, *request.hydra]
     overrides += [f"hydra.sweep.dir={quoted(scratch)}", "hydra.sweep.subdir=."]
     if request.preset(request.first_point()).hydra["sweeper"].get("params"):  # among the axes now
         overrides.append("hydra.sweeper.params=null")
     overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
-    with env_override({"HYDRA_FULL_ERROR": "1"}):  # raise, and print no traceback
+    with env_override(_RAISE):
         _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
+
+
+def _as_overrides(request: Request, point: Settings) -> list[str]:
+    settings = request.study | request.given | point
+    own = spelled_out("model", settings.get("model")) | spelled_out("split", settings.get("split"))
+    values = [f"++{k}={as_override(to)}" for k, to in (own | settings).items() if k not in GROUPS]
+    return [*request.library.choices(settings).values(), *values]
 
 
 def _main(
@@ -68,6 +117,8 @@ def _main(
     def cv_runner(config: DictConfig) -> Any:
         return task(config)
 
+    if str(Path.cwd()) not in sys.path:  # for a callback of the user's, as under `python -m`
+        sys.path.append(str(Path.cwd()))
     theirs, sys.argv = sys.argv, [sys.argv[0], *arguments, *library.search_path]
     try:
         hydra.main(str(library.path), library.name, version_base="1.3")(cv_runner)()

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from runner.config.limits import check_depth
 from runner.config.schema import DERIVED, JobConfig, Section
 from runner.messages import InputError
 
@@ -45,6 +46,7 @@ SEVERAL = "To try several, add -m, or list them under hydra.sweeper.params in a 
 def known_key(typed: str) -> str:
     """The key that `typed` spells, whatever its letter case."""
     parts = [part.strip() for part in typed.strip().lstrip("+").split(".")]
+    check_depth(len(parts), "A key")
     key = ".".join(parts[:2]).lower().replace("-", "_").replace(" ", "_")
     if key in OPEN_KEYS:
         return ".".join([key, *parts[2:]])

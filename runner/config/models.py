@@ -9,14 +9,22 @@ from runner.config.values import read_preset
 from runner.messages import InputError
 
 _ENTRY_KEYS = ("name", "estimator", "grid", "simpler", "preprocess", "max_rows")
+MAX_MODELS = 100
 
 
-def members(library: Library, entries: list[Any]) -> list[dict[str, Any]]:
+def members(
+    library: Library, entries: list[Any], within: tuple[str, ...] = ()
+) -> list[dict[str, Any]]:
     """Each name or mapping of a list of models, with what its model file holds."""
-    return [member for entry in entries for member in _members(library, entry)]
+    found: list[dict[str, Any]] = []
+    for entry in entries:
+        found += _members(library, entry, within)
+        if len(found) > MAX_MODELS:
+            raise InputError(f"The job has too many models: the limit is {MAX_MODELS}.")
+    return found
 
 
-def _members(library: Library, entry: Any) -> list[dict[str, Any]]:
+def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict[str, Any]]:
     entry = literal(entry) if isinstance(entry, dict) else {"name": entry}
     for key in entry.keys() - _ENTRY_KEYS:
         raise InputError(f"A model in a list has no key {key!r}. {choices_hint(key, _ENTRY_KEYS)}")
@@ -24,11 +32,12 @@ def _members(library: Library, entry: Any) -> list[dict[str, Any]]:
     if "_target_" not in entry.get("estimator", {}):
         if "name" not in entry:
             raise InputError("A model in a list needs a name, or an estimator with a _target_.")
-        preset = library.preset({"model": str(entry.pop("name"))}).settings
-        settings = {key: to for key, to in preset.items() if key.startswith("model.")}
+        if (name := str(entry.pop("name"))) in within:
+            raise InputError(f"model={name} lists itself among its members. Take it out.")
+        settings, within = library.model(name), (*within, name)
     model = nest_model(read_preset(settings | flatten(entry, "model.")))
     if listed := model.pop("members", None):
-        return [member | {"optional": True} for member in members(library, listed)]
+        return [member | {"optional": True} for member in members(library, listed, within)]
     return [model]
 
 

@@ -3,22 +3,23 @@
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
+import hydra.version
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from runner.config.keys import GROUPS, SECTIONS, SEVERAL, Settings, choices_hint, flatten
+from runner.config.keys import GROUPS, SEVERAL, Settings, choices_hint, flatten
+from runner.config.limits import check_yaml, read_limited
 from runner.messages import InputError
 
 # A wheel carries conf/ inside the package; in a checkout it stands beside it.
@@ -34,7 +35,7 @@ class Preset:
     """What the chosen options add up to, before the user's own values."""
 
     settings: Settings
-    hydra: dict[str, Any]  # Hydra's `mode`, `sweeper` and `launcher`
+    hydra: dict[str, Any]  # Hydra's `mode`, `sweeper`, `launcher` and `callbacks`
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,21 @@ class Library:
 
     def preset(self, settings: Settings, overrides: tuple[str, ...] = ()) -> Preset:
         """Compose the options that `settings` picks, with `overrides` for Hydra itself."""
-        choices = self.choices(settings)
-        if self == Library():
-            preset = _built_in(choices, overrides)
-        else:  # a user's files may have changed
-            preset = _compose(self, (*choices.values(), *overrides))
+        compose = _compose_once if self == Library() else _compose  # a user's files may change
+        preset = compose(self, (*self.choices(settings).values(), *overrides))
         kept = preset.settings
         if models := spelled_out("model", settings.get("model")):
             kept = {key: to for key, to in kept.items() if not key.startswith("model.")}
         return Preset(kept | models | spelled_out("split", settings.get("split")), preset.hydra)
+
+    def model(self, typed: str) -> Settings:
+        """The `model` keys of one option. A built-in file needs no composing, which takes 0.1 s."""
+        name = self._option("model", typed)
+        if self != Library():
+            settings = self.preset({"model": name}).settings
+        else:
+            settings = defaults() | flatten({"model": _load(CONF / "model" / f"{name}.yaml")})
+        return {key: to for key, to in settings.items() if key.startswith("model.")}
 
     def choices(self, settings: Settings) -> dict[str, str]:
         """By group, the override for each option that `settings` picks."""
@@ -114,7 +121,20 @@ def _option_hint(group: str, typed: str, options: list[str]) -> str:
 @cache
 def defaults() -> Settings:
     """The values in config.yaml itself, before any option."""
-    return flatten(cast(Settings, OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml"))))
+    return flatten(_load(CONF / "config.yaml"))
+
+
+def _load(file: Path) -> Settings:
+    return cast(Settings, OmegaConf.to_container(OmegaConf.load(file)))
+
+
+def check_options(folder: Path, primary: str) -> None:
+    """Hold a user's options to the limits of a study, since Hydra has none."""
+    files = [folder / f"{primary}.yaml"]
+    files += [file for group in (*GROUPS, "hydra") for file in (folder / group).rglob("*.yaml")]
+    for file in files if folder != CONF else ():
+        with suppress(OSError, YAMLError):  # Hydra says so, if it needs that file
+            check_yaml(read_limited(file), file)
 
 
 def quoted(text: object) -> str:
@@ -136,7 +156,7 @@ def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
     try:
         with _own_hydra(library.path):
             config = hydra.compose(library.name, list(overrides), return_hydra_config=True)
-        own = OmegaConf.masked_copy(config.hydra, ["mode", "sweeper", "launcher"])
+        own = OmegaConf.masked_copy(config.hydra, ["mode", "sweeper", "launcher", "callbacks"])
         job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         settings = cast(Settings, OmegaConf.to_container(job, resolve=True))
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
@@ -148,38 +168,19 @@ def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
     )
 
 
-_composed: dict[tuple[object, ...], Preset] = {}  # by an option that went into each
-
-
-def _built_in(choices: dict[str, str], overrides: tuple[str, ...]) -> Preset:
-    """A built-in option sets only its own group's keys, so one composition with it serves all.
-
-    A composition takes 0.1 s. This way a sweep pays for each option, not for each combination.
-    """
-    shared = (choices.get("experiment"), overrides)
-    places = {group: (group, choices.get(group), shared) for group in SECTIONS}
-    if not all(place in _composed for place in places.values()):
-        preset = _compose(Library(), (*choices.values(), *overrides))
-        _composed.update(dict.fromkeys(places.values(), preset))
-    parts = {group: _composed[place] for group, place in places.items()}
-    settings = {
-        key: value
-        for group, part in parts.items()
-        for key, value in part.settings.items()
-        if key.startswith(f"{group}.") or "." not in key
-    }
-    return Preset(settings, parts["dataset"].hydra)
+_compose_once = cache(_compose)
 
 
 @contextmanager
 def _own_hydra(path: Path) -> Iterator[None]:
-    """Hydra keeps its state in globals, which may be a calling application's."""
+    """Hydra has one state for the process, which may be a calling application's."""
     with _HYDRA_IN_USE:
-        state, version = GlobalHydra.instance(), VersionBase.instance()
-        theirs = state.hydra, version.version_base
-        state.clear()
+        theirs = GlobalHydra.instance().hydra
+        base = str(hydra.version.getbase()) if theirs else "1.3"
+        GlobalHydra.instance().clear()
         try:
-            hydra.initialize_config_dir(str(path), version_base="1.3")
-            yield
+            with hydra.initialize_config_dir(str(path), version_base=base):
+                yield
         finally:
-            state.hydra, version.version_base = theirs
+            if theirs:
+                GlobalHydra.instance().initialize(theirs)

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from runner.config.axes import MAX_JOBS, axis_values, is_search
 from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
-from runner.config.presets import CONF, Library, Preset, as_override
-from runner.config.study import read_study
+from runner.config.presets import CONF, Library, Preset, as_override, check_options
+from runner.config.study import check_hydra_setting, read_study
 from runner.config.syntax import Bare, as_list, literal, word
 from runner.config.values import read_value, shown
 from runner.messages import InputError
@@ -48,6 +48,10 @@ class Request:
         settings = self.preset(self.first_point()).hydra[kind]
         return None if settings["_target_"].startswith("hydra._internal.") else settings
 
+    @property
+    def has_callbacks(self) -> bool:
+        return bool(self.preset(self.first_point()).hydra["callbacks"])
+
     def preset(self, point: Settings) -> Preset:
         return self.library.preset(self.study | self.given | point, self.hydra)
 
@@ -63,6 +67,9 @@ def read_request(arguments: Sequence[Any]) -> Request:
     file, line = _sort_words(options.words)
     line += [pair for each in arguments if isinstance(each, dict) for pair in each.items()]
     study, line = _spelled(list(read_study(file)) if file else []), _spelled(line)
+    for key, value in study:
+        if _is_hydras(key) and not key.startswith(_SWEPT):
+            check_hydra_setting(key, value)
     folders = file.resolve().parent if file else Path.cwd(), Path.cwd()
 
     library, hydra = _library(options), _hydra_overrides(study + line)
@@ -130,6 +137,8 @@ def _library(options: argparse.Namespace) -> Library:
         dict.fromkeys(path.resolve() for path in (options.config_path, *options.config_dir))
     )
     name = options.config_name.removesuffix(".yaml")
+    for folder in folders:
+        check_options(folder, name)
     folders.sort(key=lambda folder: not (folder / f"{name}.yaml").exists())  # the primary's first
     return Library(folders[0], name, tuple(folders[1:]))
 

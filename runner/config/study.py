@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from runner.config.keys import Settings, flatten, nest
+from runner.config.limits import check_yaml, read_limited
 from runner.config.passed import Passed, to_pass_again
 from runner.config.presets import Library
 from runner.config.relevance import idle_keys
@@ -18,7 +19,14 @@ from runner.messages import InputError
 NO_BEARING_ON_SCORES = ("n_jobs", "parallel", "tracking", "show", "report")
 
 # Editors indent with tabs and web pages with no-break spaces. YAML takes neither.
-_LAYOUT = re.compile(r"(?m)^[ \t\xa0]*((-|[\w./]+:)[ \t\xa0]+)?|\t+\r?$")
+_LAYOUT = re.compile(r"(?m)^[ \t\xa0]*((-|[\w./]+:)[ \t\xa0]+)?|(?<!\t)\t+\r?$")
+
+# All else under `hydra` can name code to run, a file or an environment variable.
+_HYDRA_CHOICE = re.compile(
+    r"hydra/[\w/]+|hydra\.(mode|verbose|output_subdir|job\.name)|hydra\.(launcher|sweeper)\."
+    r"(account|backend|constraint|direction|gres|mem\w*|name|partition|prefer|qos|study_name)"
+)
+_HYDRA_NUMBER = re.compile(r"hydra\.(job\.chdir|(launcher|sweeper)(\.[a-z]\w*)+)")
 
 
 class _Loader(yaml.SafeLoader):
@@ -59,6 +67,7 @@ def read_study(file: Path) -> Iterator[tuple[str, Any]]:
     """The file's dotted keys and their values, as typed."""
     try:
         text = _LAYOUT.sub(lambda gap: gap[0].expandtabs(4).replace("\xa0", " "), _decoded(file))
+        check_yaml(text, file)
         study = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read the study file {file}: {error.strerror}.") from None
@@ -76,21 +85,34 @@ def read_study(file: Path) -> Iterator[tuple[str, Any]]:
     yield from flatten(study).items()
 
 
+def check_hydra_setting(key: str, value: Any) -> None:
+    """A study may pick a launcher or a sweeper, and give them numbers and a few plain words."""
+    name = key.lstrip("+")
+    is_number = value is None or not isinstance(literal(value), str | list | dict)
+    if _HYDRA_CHOICE.fullmatch(name):
+        if is_number or (isinstance(value, str) and re.fullmatch(r"\w[\w:.-]*", value)):
+            return
+    elif _HYDRA_NUMBER.fullmatch(name) and is_number:
+        return
+    raise InputError(
+        f"A study may not set {name}: settings of that kind can run code or write files. "
+        "Give it on the command line."
+    )
+
+
 def _decoded(file: Path) -> str:
     from bs4 import UnicodeDammit
 
-    return (
-        UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-        or ""
-    )
+    encodings = ["utf-8", "windows-1252"]
+    return UnicodeDammit(read_limited(file), user_encodings=encodings).unicode_markup or ""
 
 
 def _defaults_list(entries: Any) -> Iterator[tuple[str, Any]]:
     """Hydra's way of picking options, as in `- override /cv: kfold`."""
-    for entry in entries:
+    for entry in entries if isinstance(entries, list) else [entries]:
         if isinstance(entry, dict):
             for group, option in entry.items():
-                yield group.removeprefix("override").strip(" /"), option
+                yield str(group).removeprefix("override").strip(" /"), option
         elif entry not in ("_self_", "config", "/config"):
             raise InputError(f"A study file cannot include {entry!r}. Copy its keys in.")
 

@@ -8,10 +8,12 @@ import math
 import re
 from typing import Any
 
+from runner.config.limits import check_depth
+
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 _TOKEN = re.compile(r"""(?:^|(?<=[,:\[{(]))\s*(?:"[^"]*"|'[^']*')|.""", re.S)
 _INTEGER = re.compile(r"[-+]?\d+(_\d{3})*")
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.I)
 _CONSTANTS = {
     "true": True,
     "false": False,
@@ -36,14 +38,15 @@ def word(text: str) -> str:
 
 def split_commas(text: str) -> list[str]:
     """Cut at the commas that stand outside quotes and brackets."""
-    items, depth = [""], 0
+    items, depth = [list[str]()], 0
     for token in _TOKEN.findall(text):
         depth += (token in "[{(") - (token in "]})")
+        check_depth(depth, "A value")
         if token == "," and depth <= 0:
-            items.append("")
+            items.append([])
         else:
-            items[-1] += token
-    return items
+            items[-1].append(token)
+    return ["".join(tokens) for tokens in items]
 
 
 def as_list(value: Any) -> list[Any]:

@@ -13,13 +13,20 @@ from runner.engines.naive_bayes import engine as naive_bayes
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Engine, Problem
 from runner.engines.ridge import engine as ridge
+from runner.engines.timing import Timing, rough_time
 from runner.learners.grid import Grid
 from runner.learners.pipelines import equivalents
+from runner.parallel.progress import Stage
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
 ENGINES: tuple[Engine, ...] = (knn, ridge, naive_bayes, rounds, tree, svm, refit)
 REFIT_ONLY: tuple[Engine, ...] = (refit,)
+
+# To time a model takes a second or so, which only a job of so many rows or seconds repays.
+TIMED_FROM_ROWS = 5000
+TIMED_FROM_SECONDS = 20
+TIMING_SECONDS = 0.5  # for each model of a running job
 
 
 class Assignment(NamedTuple):
@@ -57,11 +64,33 @@ def _assign(problem: Problem, engines: Sequence[Engine]) -> Iterator[Assignment]
 def predict(assignments: Sequence[Assignment], workers: Workers) -> Predictions:
     """Every candidate's prediction for every held-out row."""
     found = []
+    stages = _stages(assignments, workers)
     for engine, problem, candidates in assignments:
+        workers.progress.stage = next(stages)
         with workers.scope(f"{engine.NAME}{candidates[0]}"):
             found.append(engine.predict(problem, workers))
+    workers.progress.stage = Stage()
     joined = join(found, [part.candidates for part in assignments])
     return replace(joined, engine=describe(assignments, [each.engine for each in found]))
+
+
+def timings(assignments: Sequence[Assignment], cores: int, budget: float) -> list[Timing] | None:
+    """A rough time for each, found in about `budget` seconds each. None if one has none."""
+    found = [rough_time(engine, problem, cores, budget) for engine, problem, _ in assignments]
+    return [timing for timing in found if timing] if all(found) else None
+
+
+def _stages(assignments: Sequence[Assignment], workers: Workers) -> Iterator[Stage]:
+    """Before each starts, and so while no fit is running: what is to follow it."""
+    progress, later, timed = workers.progress, None, False
+    names = [part.problem.learner.name for part in assignments]
+    for place, name in enumerate(names):
+        rest, rows = assignments[place + 1 :], len(assignments[place].problem.plan.train)
+        long = rows >= TIMED_FROM_ROWS or progress.seconds >= TIMED_FROM_SECONDS
+        if progress.shown and long and not timed:
+            later, timed = timings(rest, workers.cores, TIMING_SECONDS), True
+        seconds = sum(each.seconds for each in later[-len(rest) :]) if later and rest else None
+        yield Stage(name, len(set(names[place + 1 :])), seconds)
 
 
 def describe(assignments: Sequence[Assignment], methods: Sequence[str]) -> str:

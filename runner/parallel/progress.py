@@ -35,10 +35,15 @@ class Progress:
 
     def __init__(self, cores: int, shown: bool) -> None:
         self.stage = Stage()
-        self._cores, self._shown = cores, shown
+        self._cores, self.shown = cores, shown
         self._began = time.perf_counter()
         self._due = self._began + QUIET_SECONDS
         self._drawn = 0  # characters on the terminal's line
+
+    @property
+    def seconds(self) -> float:
+        """Since the job began."""
+        return time.perf_counter() - self._began
 
     @contextmanager
     def step(
@@ -54,7 +59,7 @@ class Progress:
         def advance(size: int, seconds: float | None) -> None:
             nonlocal done, timed, spent
             done += size
-            if seconds is None or not self._shown:
+            if seconds is None or not self.shown:
                 return
             timed, spent, now = timed + size, spent + seconds, time.perf_counter()
             if now >= self._due and done < total:
@@ -72,6 +77,7 @@ class Progress:
 
     def _line(self, name: str, done: int, total: int, left: float, whole: bool) -> str:
         stage = self.stage
+        whole = whole and bool(stage.model)  # a race comes back to each model, with no stage
         count = f"{done:,} of {total:,} fits" if whole else f"{name}, {done:,} of {total:,}"
         line = f"{stage.model}: " * bool(stage.model) + f"{count}, about {duration(left)} left"
         line += "" if whole else " in this step"

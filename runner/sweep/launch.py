@@ -8,21 +8,20 @@ import pickle
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from joblib import cpu_count, effective_n_jobs
 
-from runner.config.hydra_main import launch
+from runner.config.hydra_main import cause_of, launch, working_folder
 from runner.config.keys import Settings
-from runner.config.secrets import redact
-from runner.messages import InputError
+from runner.config.secrets import redact_foreign
+from runner.messages import InputError, Message, Private
 from runner.output.store.files import write_atomically
-from runner.output.store.folder import RESULT, load
+from runner.output.store.folder import load
 from runner.prepare.job import prepare
-from runner.sweep.job import Ending, run_job
+from runner.sweep.job import Ending, reason, run_job
 from runner.sweep.plan import Sweep
 from runner.sweep.ranking import Outcome
 
@@ -33,17 +32,33 @@ def run_launched(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) 
     cores, limits = _share_cores(sweep)
     worst, direction = _direction(sweep)
     fault = None
-    with _scratch(sweep) as scratch, _collecting(scratch / "endings", report) as endings:
+    with (
+        working_folder(sweep.directory, ".launcher") as scratch,
+        _collecting(scratch / "endings", report) as endings,
+    ):
         task = partial(_task, sweep, sweep_id, scratch / "endings", cores, worst)
         try:
             launch(sweep.request, task, scratch, [*limits, *direction])
         except Exception as error:  # a plugin's own, as when a worker dies
-            cause = redact(str(error)).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-            fault = f"The launcher stopped: {cause}. Run the sweep again in the same output_dir."
+            fault = _explain(sweep, error, started=any((scratch / "endings").iterdir()))
     if not sweep.open_ended:
         return [endings.get(n) or _left_over(sweep, n, fault) for n in range(len(sweep.jobs))]
     lost = [Ending(len(endings), Outcome("the rest", error=fault))] if fault else []
     return [endings[number] for number in sorted(endings)] + lost
+
+
+def _explain(sweep: Sweep, error: Exception, started: bool) -> str:
+    cure = "Run the sweep again in the same output_dir."
+    if not started and (sweep.request.plugin("sweeper") or {}).get("storage"):
+        cure = (
+            "The sweeper could not use hydra.sweeper.storage: Optuna 2 needs SQLAlchemy 1, and "
+            "MLflow has brought SQLAlchemy 2. Leave it out; a seeded sweep resumes from output_dir."
+            if isinstance(error, AssertionError)
+            else "Check hydra.sweeper.storage."
+        )
+    return Message(
+        "Hydra's plugin stopped: ", Private(redact_foreign(cause_of(error))), f". {cure}"
+    )
 
 
 def _task(
@@ -59,7 +74,7 @@ def _task(
     try:
         name, config = sweep.job(number, point)
     except InputError as error:  # a sweeper drew a value that its key cannot take
-        ending = Ending(number, Outcome(f"job {number}", error=str(error)))
+        ending = Ending(number, Outcome(f"job {number}", error=reason(error)))
     else:
         if config.n_jobs < 0:
             config = config.model_copy(update={"n_jobs": cores})
@@ -97,19 +112,6 @@ def _direction(sweep: Sweep) -> tuple[float, list[str]]:
 
 
 @contextmanager
-def _scratch(sweep: Sweep) -> Iterator[Path]:
-    """Where Hydra and the launcher write. It is kept only if it holds a launcher's logs."""
-    if sweep.directory is None:
-        with TemporaryDirectory() as folder:
-            yield Path(folder)
-        return
-    scratch = sweep.directory / ".launcher"
-    shutil.rmtree(scratch / "endings", ignore_errors=True)
-    yield scratch
-    shutil.rmtree(scratch / "endings" if (scratch / ".submitit").exists() else scratch)
-
-
-@contextmanager
 def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict[int, Ending]]:
     """Report each job as it ends, wherever it ran."""
     endings: dict[int, Ending] = {}
@@ -125,6 +127,7 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
         while not stop.wait(_POLL_SECONDS):
             collect()
 
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -134,14 +137,16 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
         stop.set()
         watcher.join()
         collect()
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
     """A job that sent no word, though an earlier attempt may have finished it."""
     name, config = sweep.jobs[number]
     folder = config.output_dir
-    if folder is None or not (folder / RESULT).exists():
-        return Ending(number, Outcome(name, folder, error=fault))
-    result = load(folder)
-    tracked = config.tracking.name == "none" or result.info.mlflow is not None
-    return Ending(number, Outcome.of(name, result), tracked)
+    with suppress(InputError):  # it has not finished, or is damaged
+        if folder is not None:
+            result = load(folder)
+            tracked = config.tracking.name == "none" or result.info.mlflow is not None
+            return Ending(number, Outcome.of(name, result), tracked)
+    return Ending(number, Outcome(name, folder, error=fault or "The launcher did not run it."))

@@ -1,5 +1,6 @@
 """A sweep's jobs, every one of them validated before the first starts."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,9 +84,12 @@ def _configs(request: Request, points: list[Settings]) -> list[JobConfig]:
         return configs
     from runner.prepare.recipes import parameters_of
 
-    known = {model: parameters_of(config) for model, config in models.items()}
+    known = {}
+    for model, config in models.items():
+        with suppress(InputError):  # as for a missing extra, which stops only that model's jobs
+            known[model] = parameters_of(config)
     taken = set().union(*known.values())  # a name that no model has is refused by each
-    return [_without(each, taken - known[_model(each)]) for each in configs]
+    return [_without(each, taken - known.get(_model(each), taken)) for each in configs]
 
 
 def _parts(model: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
