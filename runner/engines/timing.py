@@ -32,6 +32,7 @@ class _Trial(NamedTuple):
     rows: int
     splits: int
     seconds: float  # for all of the work on this sample, on one core
+    tasks: list[float]  # the seconds of those that were run
 
 
 class _CutShortError(Exception):
@@ -44,6 +45,7 @@ class _Stopwatch(Workers):
     def __init__(self, patience: float) -> None:
         super().__init__(1)
         self.width, self._patience = _WIDTH, patience
+        self.tasks: list[float] = []
 
     def map(
         self,
@@ -65,6 +67,7 @@ class _Stopwatch(Workers):
             if results and enough and spent > self._patience:
                 raise _CutShortError(spent * (sum(fits) - done) / done)
             results[position] = function(shared, tasks[position])
+            self.tasks.append(time.perf_counter() - start - spent)
             done += fits[position]
         return (results[position] for position in range(len(tasks)))
 
@@ -84,11 +87,9 @@ def rough_time(engine: Engine, problem: Problem, cores: int, budget: float) -> T
         # A sample may lack a class or a neighbour. A fault of the job's own shows when it runs.
         with suppress(InputError, JobError, ValueError):
             if not trials:  # the first call loads libraries and compiled code
-                _seconds(engine, sample, patience=0)
+                _trial(engine, sample, patience=0)
                 start = time.perf_counter()
-            trials.append(
-                _Trial(rows, len(sample.plan.splits), _seconds(engine, sample, budget / 10))
-            )
+            trials.append(_trial(engine, sample, patience=budget / 10))
         now = time.perf_counter()
         deadline = deadline or start + budget
         if rows == total or (len(trials) != 1 and now + GROWTH * (now - start) > deadline):
@@ -100,14 +101,15 @@ def rough_time(engine: Engine, problem: Problem, cores: int, budget: float) -> T
     return Timing(_extrapolated(trials, total) / min(cores, fits), trials[-1].rows)
 
 
-def _seconds(engine: Engine, problem: Problem, patience: float) -> float:
-    start, rest = time.perf_counter(), 0.0
+def _trial(engine: Engine, problem: Problem, patience: float) -> _Trial:
+    stopwatch, start, rest = _Stopwatch(patience), time.perf_counter(), 0.0
     try:
         with library_threads(1, ["blas", "openmp"]), warnings.catch_warnings(action="ignore"):
-            engine.predict(problem, _Stopwatch(patience))
+            engine.predict(problem, stopwatch)
     except _CutShortError as cut:
         [rest] = cut.args
-    return time.perf_counter() - start + rest
+    seconds = time.perf_counter() - start + rest
+    return _Trial(len(problem.plan.train), len(problem.plan.splits), seconds, stopwatch.tasks)
 
 
 def _extrapolated(trials: Sequence[_Trial], rows: int) -> float:
@@ -115,6 +117,10 @@ def _extrapolated(trials: Sequence[_Trial], rows: int) -> float:
     if last.rows == rows or len(trials) == 1:
         return last.seconds * rows / last.rows
     before = trials[-2]
+    both = list(zip(before.tasks, last.tasks, strict=False))
+    if both and before.splits == last.splits:  # tasks differ, so each is compared with itself
+        earlier, later = np.sum(both, axis=0)
+        before = before._replace(seconds=last.seconds * earlier / later)
     growth = math.log(last.rows / before.rows)
     power = math.log(last.seconds / before.seconds) / growth
     if power < 1:  # fixed costs still show, so only the rest grows with the rows
