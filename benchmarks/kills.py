@@ -15,7 +15,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import table
 
-SWEEP = "-m model=knn,tree cv=kfold,shuffle preprocess=none,standard output_dir=sweep"
+# Half of its jobs have several models.
+SWEEP = "-m model=knn,[knn,naive_bayes,tree] cv=kfold,shuffle preprocess=none,standard"
+SWEEP += " output_dir=sweep"
 JOBS = 8
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 

@@ -60,7 +60,7 @@ def test_cfg_shows_the_settings_with_the_users_text(cli):
     assert not any(Path().iterdir())
 
 
-def test_plan_fits_and_writes_nothing(cli):
+def test_plan_writes_nothing(cli):
     done = cli("plan dataset=iris cv=kfold,holdout -m")
     assert done.status == 0
     assert done.out.count("petal width") == 2
