@@ -71,7 +71,10 @@ def _assemble(reader: Reader, declared: Declared) -> Dataset:
     reading = describe_reading(reader, declared, chosen)
     carried = table.cells[list(dict.fromkeys([*reading["ids"], *declared.time]))]
     for subgroup in declared.subgroups:
-        carried[subgroup] = reader.read(subgroup, "category")[0].astype(object).infer_objects()
+        kind, labels = reader.kind(subgroup), (declared.group, *declared.categorical)
+        is_scale = kind in ("number", "date") and subgroup not in labels
+        cells = reader.read(subgroup, kind if is_scale else "category")[0]
+        carried[subgroup] = cells if is_scale else cells.astype(object).infer_objects()
     return Dataset(
         name=table.name,
         digest="",
