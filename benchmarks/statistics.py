@@ -44,9 +44,9 @@ def make_data(rows, classes):
 def timed(rows, classes, arguments):
     data = make_data(rows, classes)
     job = prepare(load_config((*SHARED, *arguments)), data)
-    parts = job.config, job.dataset, job.plan, job.grid
-    predictions = predict(*parts, Workers(job.config.n_jobs))
-    scoring = seconds(lambda: evaluate(*parts, job.metrics, predictions))
+    predictions = predict(job.assignments, Workers(job.config.n_jobs))
+    parts = job.dataset, job.plan, job.grid, job.metrics, predictions
+    scoring = seconds(lambda: evaluate(*parts, "best", 0))
     whole = seconds(lambda: runner.run(*SHARED, *arguments, data=data), budget=5)
     share = scoring / (whole - scoring)
     task = f"{classes} classes" if classes else "regression"

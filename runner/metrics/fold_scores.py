@@ -63,7 +63,7 @@ class FoldScores:
         """From the complete folds' scores, the pooled one if it counts, and pairs' influences."""
         folds = folds[:, None]
         if whole is None:
-            mean = held.weights @ folds
+            mean = held.average(folds)
             deviations = held.deviations(folds, mean)
         else:
             mean = np.array([whole])

@@ -96,6 +96,10 @@ class HeldOut:
         shares = np.ones(len(self.sizes)) if self.even else self.sizes
         return shares / shares.sum()
 
+    def average(self, folds: np.ndarray) -> np.ndarray:
+        """With `weights`, but divided last, so that perfect folds give exactly a perfect score."""
+        return folds.mean(axis=0) if self.even else self.sizes @ folds / len(self.y)
+
     @cached_property
     def unlike(self) -> bool:
         """Whether the folds' groups differ so much that no fold stands for a test set."""

@@ -54,7 +54,7 @@ def mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     weights = np.repeat(held.weights / held.sizes, held.sizes)
     folds, by_cluster = _sums(term, held, values, weights)
     folds /= held.sizes[:, None]
-    means = held.weights @ folds
+    means = held.average(folds)
     influence = by_cluster - np.outer(np.bincount(held.clusters.codes, weights), means)
     everywhere = np.ones(len(folds), bool)
     deviations = held.deviations(folds, means)
@@ -104,7 +104,7 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     sums, by_cluster = _sums(term, held, values, weights)
     folds = 1 - sums[defined] / totals[defined, None]
     whole = 1 - sums.sum(axis=0) * scale
-    means = whole if pooled else held.weights @ folds
+    means = whole if pooled else held.average(folds)
     influence = np.outer(np.bincount(held.clusters.codes, spread * weights), 1 - means) - by_cluster
     if pooled:
         by_split = np.outer(np.bincount(held.split, spread), 1 - means) - sums
