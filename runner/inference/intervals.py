@@ -27,6 +27,7 @@ EXTRA_DEGREES = 6
 MIN_CLUSTERS = 2.5  # effective ones: three that are not too uneven
 MIN_SPELLS = 15  # of persistent errors, in the scored period
 PERSISTENT = 3.0  # an autocorrelation time that independent errors seldom show
+HIDDEN_BY_LABELS = 8.0  # wrong labels show only a part of what persists in their cause
 SKEW_REACH = 10.0  # standard errors added on the side of large errors, per squared skewness
 MOST_STRETCH = 4.0  # skewness alone takes the far end to at most this many times the error
 MIN_SKEW = 1.0  # errors have a floor and no ceiling, whatever a few clusters show
@@ -128,9 +129,8 @@ def uncertainty(
         holds = MIN_SPELLS * lasting <= clusters.rows
         reason = "errors persist over too much of the scored period"
         # What persists across the end of a block is missing from the blocks' variance.
-        variance = variance * (
-            1 + (time - 1) * rows_a_moment * min(count, TIME_BLOCKS) / clusters.rows
-        )
+        missing = (time - 1) * rows_a_moment * min(count, TIME_BLOCKS) / clusters.rows
+        variance = variance * (1 + missing * (HIDDEN_BY_LABELS if held.n_classes else 1))
 
     degrees = max(min(count, len(clusters)) - 1, 1)
     by_clusters = np.sqrt(overlap(splits) * variance)
