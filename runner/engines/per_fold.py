@@ -100,8 +100,9 @@ def sharing_groups(
     """
     groups = []
     for alike in learner.grouped(lambda key, _: key not in shared):
-        groups += [[number] for number in alike if not shares(number)]
-        groups.append(sorted(filter(shares, alike), key=order))
+        alone = {number for number in alike if not shares(number)}
+        groups += [[number] for number in sorted(alone)]
+        groups.append(sorted((number for number in alike if number not in alone), key=order))
     return [group for group in groups if group]
 
 

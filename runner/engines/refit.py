@@ -42,14 +42,15 @@ def runs_in_threads(problem: Problem) -> bool:
 class Fits:
     """A learner's candidates as a `FitGroup` that shares nothing."""
 
-    candidates: list[Any]
+    candidates: dict[int, Any]
     copies: bool
 
     @classmethod
-    def of(cls, learner: Learner) -> "Fits":
+    def of(cls, learner: Learner, numbers: Sequence[int] = ()) -> "Fits":
+        """For these of its candidates, or for all."""
         # A user's own steps may write to X, as scikit-learn hands each fit a copy.
         copies = learner.preprocessing.form != "matrix" or any(map(_overwrites, learner.examples))
-        return cls([learner.candidate(number) for number in range(len(learner))], copies)
+        return cls({n: learner.candidate(n) for n in numbers or range(len(learner))}, copies)
 
     def fitted(self, fold: Fold, number: int) -> Any:
         estimator = deepcopy(self.candidates[number])  # quicker than `clone`

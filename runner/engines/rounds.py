@@ -39,13 +39,15 @@ def supports(problem: Problem) -> bool:
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
     learner = problem.learner
-    fit_group = partial(_fit, refit.Fits.of(learner), _counts(learner))
-    threads = refit.runs_in_threads(problem)
-    return predict_by_fold(problem, workers, fit_group, _groups(learner), METHOD, threads)
+    groups, threads = _groups(learner), refit.runs_in_threads(problem)
+    longest = refit.Fits.of(learner, [group[-1] for group in groups])
+    fit_group = partial(_fit, longest, _counts(learner))
+    return predict_by_fold(problem, workers, fit_group, groups, METHOD, threads)
 
 
 def _counts(learner: Learner) -> list[Any]:
-    return [settings[rounds_parameter(learner.estimator)] for settings in learner.settings]
+    parameter = rounds_parameter(learner.estimator)
+    return [settings[parameter] for settings in learner.settings]
 
 
 def _groups(learner: Learner) -> list[list[int]]:
@@ -60,18 +62,13 @@ def _fit(
     fits: refit.Fits, counts: list[int], fold: Fold, numbers: Sequence[int]
 ) -> Iterator[fitting.Predicted]:
     if len(numbers) == 1:
-        yield from fits(fold, numbers)
-        return
+        return fits(fold, numbers)
     model = fits.fitted(fold, numbers[-1])
     labels = getattr(model, "classes_", None)
     if isinstance(model, EncodedLabelsClassifier):
         model, labels = model.estimator_, model.classes_[:: model.step_]
-    wanted = [counts[number] for number in numbers]
-    for stage in _stages(model, fold.queries, wanted):
-        if labels is None:
-            yield fitting.Predicted(fitting.finite(stage.astype(float)))
-        else:
-            yield fitting.from_probabilities(stage, labels, fold.classes, fold.class_scores)
+    stages = _stages(model, fold.queries, [counts[number] for number in numbers])
+    return fitting.from_outputs(stages, labels, fold.classes, fold.class_scores)
 
 
 def _stages(model: Any, queries: Any, counts: list[int]) -> Stages:

@@ -62,13 +62,9 @@ def _fit(
         fold = fold._replace(train=np.asfortranarray(fold.train, np.float32))
     model = fits.fitted(fold, numbers[-1])
     leaves, values = model.apply(fold.queries), model.tree_.value[:, 0]
-    for nodes in _cut(model.tree_, leaves, [depths[number] for number in numbers]):
-        if fold.classes is None:
-            yield fitting.Predicted(fitting.finite(values[nodes, 0]))
-        else:
-            yield fitting.from_probabilities(
-                values[nodes], model.classes_, fold.classes, fold.class_scores
-            )
+    ends = _cut(model.tree_, leaves, [depths[number] for number in numbers])
+    outputs, labels = (values[nodes] for nodes in ends), getattr(model, "classes_", None)
+    return fitting.from_outputs(outputs, labels, fold.classes, fold.class_scores)
 
 
 def _cut(tree: Any, leaves: np.ndarray, depths: list[float]) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """One fit and its predictions, the same for a fold and for the final model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -91,16 +91,22 @@ def _class_scores(estimator: Any, table: Any, classes: pd.Index) -> np.ndarray |
     return scores
 
 
-def from_probabilities(
-    probabilities: np.ndarray, labels: np.ndarray, classes: np.ndarray | None, scores: bool
-) -> Predicted:
-    """As `predict`, for a classifier that gives these probabilities to the `labels` that it saw."""
-    assert classes is not None
+def from_outputs(
+    outputs: Iterable[np.ndarray], labels: Any, classes: np.ndarray | None, scores: bool
+) -> Iterator[Predicted]:
+    """As `predict`, from each of a regressor's predictions or a classifier's probabilities.
+
+    `labels` are the classes that the probabilities' columns stand for.
+    """
+    if classes is None:
+        yield from (Predicted(finite(np.ravel(each).astype(float))) for each in outputs)
+        return
     places = pd.Index(classes).get_indexer(labels).astype(np.min_scalar_type(len(classes) - 1))
-    class_scores = np.zeros((len(probabilities), len(classes))) if scores else None
-    if class_scores is not None:
-        class_scores[:, places] = probabilities
-    return Predicted(places[finite(probabilities).argmax(axis=1)], class_scores)
+    for probabilities in outputs:
+        class_scores = np.zeros((len(probabilities), len(classes))) if scores else None
+        if class_scores is not None:
+            class_scores[:, places] = probabilities
+        yield Predicted(places[finite(probabilities).argmax(axis=1)], class_scores)
 
 
 def finite(values: np.ndarray) -> np.ndarray:
