@@ -7,6 +7,8 @@ NAMES = (
     "knn",
     "commands",
     "features",
+    "trees",
+    "racing",
     "refit",
     "loading",
     "statistics",

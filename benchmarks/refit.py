@@ -26,13 +26,8 @@ SCALE = float(sys.argv[1]) if sys.argv[1:] else 1.0  # of the row counts
 JOB = ["dataset.target=y", "split.test=0", "cv.n_splits=5", "tracking=none", "output_dir=null"]
 FOREST = ["model=random_forest", "model.estimator.n_estimators=30"]
 MODELS = [  # with row counts that give GridSearchCV a second or two of work
-    (["model=naive_bayes"], 150_000, 40_000),
-    (["model=linear"], 80_000, 20_000),
-    (["model=tree"], 8_000, 10_000),
-    (["model=svm"], 3_000, 2_500),
     (FOREST, 2_000, 3_000),
-    (["model=gradient_boosting", "model.estimator.max_iter=30"], 3_000, 3_000),
-    (["model=knn", "engine=refit", "k_grid=1..9:2"], 10_000, 6_000),
+    (["model=linear", "engine=refit"], 80_000, 20_000),
 ]
 
 
@@ -61,10 +56,10 @@ def by_hand(mixed):
 
 def against_grid_search(arguments, rows, mixed):
     frame = made_up(rows, mixed)
-    grid = prepare(load_config([*JOB, *arguments]), frame).grid
+    [learner] = prepare(load_config([*JOB, *arguments]), frame).grid.learners
     search = GridSearchCV(
-        Pipeline([("preprocess", by_hand(mixed)), ("model", grid.estimator)]),
-        [{f"model__{key}": [value] for key, value in point.items()} for point in grid.params],
+        Pipeline([("preprocess", by_hand(mixed)), ("model", learner.estimator)]),
+        [{f"model__{key}": [value] for key, value in point.items()} for point in learner.grid],
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
         n_jobs=-1,
         refit=False,
@@ -73,7 +68,7 @@ def against_grid_search(arguments, rows, mixed):
     theirs = seconds(lambda: search.fit(x, frame.y), repeats=2, budget=4)
     ours = seconds(lambda: runner.run(*JOB, *arguments, data=frame), repeats=2, budget=4)
     shape = f"{len(frame):,} {'mixed' if mixed else 'numeric'} rows"
-    return grid.name, shape, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.2f}x"
+    return learner.name, shape, f"{theirs:.2f} s", f"{ours:.2f} s", f"{theirs / ours:.2f}x"
 
 
 def fitting(arguments, frame, checkpoints=None):
