@@ -60,7 +60,7 @@ def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
         def show(result: "JobRecord") -> None:
             say(format_result(result, config.show))
 
-        def task() -> float:
+        def task() -> float | None:
             results.append(run_experiment(config, None, tracker, show))
             return results[0].info.cv.mean
 

@@ -60,7 +60,7 @@ class _Stopwatch(Workers):
     ) -> Iterator[Any]:
         if fits is None:  # a step whose results the next step needs
             return (function(shared, task) for task in tasks)
-        results, done, start = {}, 0, time.perf_counter()
+        results, done, start = dict[int, Any](), 0, time.perf_counter()
         for position in _spread(len(tasks)):
             spent = time.perf_counter() - start
             enough = len(results) >= TASKS_TIMED or spent > 10 * self._patience

@@ -17,7 +17,7 @@ _LIBRARY_FOLDERS = [
     Path(folder).resolve()
     for folder in (
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
-        *(*site.getsitepackages(), site.getusersitepackages(), _PACKAGE),
+        *(*site.getsitepackages(), site.getusersitepackages(), str(_PACKAGE)),
     )
 ]
 _distributions = cache(metadata.packages_distributions)

@@ -134,7 +134,7 @@ class Workers:
                 stack.callback(pool.shutdown, wait=False, cancel_futures=True)
                 if threads:
                     ahead = TASKS_AHEAD_PER_CORE * self.cores
-                    yield from _in_order(partial(pool.submit, work.run), len(work), ahead)
+                    yield from _in_order(lambda n: pool.submit(work.run, n), len(work), ahead)
                 else:
                     yield from _as_needed(work, pool, self.cores)
 
