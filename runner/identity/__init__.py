@@ -24,7 +24,7 @@ def identity_of(job: Job) -> Identity:
         "settings": digest(_settings(job)),
         "estimators, splitters or scorers": digest(_objects(job)),
     }
-    files, versions = provenance({*digest.modules, *_EVERY_JOB_USES})
+    files, versions = provenance({*digest.modules, *_EVERY_JOB_USES}, digest.imports)
     return parts | {
         "code": digest(files),
         "library versions": digest([versions, platform.python_version(), runner_digest()]),

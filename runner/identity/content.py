@@ -1,6 +1,7 @@
 """A digest of any object's content, equal in every process. A pickle's bytes are not."""
 
 import copyreg
+import dis
 import hashlib
 import inspect
 import sys
@@ -22,10 +23,19 @@ _CACHES = {"__slotnames__", "__annotations__", "__firstlineno__", "_abc_impl"}
 
 
 class Digester:
-    """Calling it gives a digest. `modules` collects the homes of the code that it has met."""
+    """Calling it gives a digest.
+
+    Attributes
+    ----------
+    modules
+        The homes of the code that it has met.
+    imports
+        What that code may import or reach as it runs. Some of these names are no modules.
+    """
 
     def __init__(self) -> None:
         self.modules: set[str] = set()
+        self.imports: set[str] = set()
         self._known: dict[int, tuple[str, Any]] = {}  # with the object, so that its id stays taken
 
     def __call__(self, value: Any) -> str:
@@ -75,7 +85,7 @@ class Digester:
         self.modules.add(module)
         has_source = module != "__main__" and hasattr(sys.modules.get(module), "__file__")
         importable = module != "__main__" and _looked_up(module, name) is value
-        if not is_own(module) and (importable or (isinstance(value, type) and "<" not in name)):
+        if not is_own(module) and (importable or _is_built_in(value)):
             return module, name
         # A loaded module may be older than its file, so its code counts too.
         if isinstance(value, type):
@@ -83,14 +93,17 @@ class Digester:
             if importable and has_source:
                 members = {key: to for key, to in members.items() if inspect.isroutine(to)}
             return module, name, value.__bases__, members
+        names = [name for code in _codes(value.__code__) for name in code.co_names]
         used = {
             key: value.__globals__[key]
-            for key in _names(value.__code__)
-            if key in value.__globals__ and not (key.startswith("__") or key in _CACHES)
+            for key in names
+            if key in value.__globals__ and not key.startswith("__")
         }
         if has_source:
             self.modules.add(value.__globals__.get("__name__", module))
             used = {key: to for key, to in used.items() if is_own(module) and _is_code(to)}
+        else:
+            self.imports.update(_reached(value.__code__, used, names))
         closure = [_content(cell) for cell in value.__closure__ or ()]
         return module, name, value.__code__, value.__defaults__, value.__kwdefaults__, closure, used
 
@@ -109,6 +122,11 @@ def _is_code(value: Any) -> bool:
     return isinstance(value, type | FunctionType)
 
 
+def _is_built_in(value: Any) -> bool:
+    """As is the type of a function, which cannot be imported by its name."""
+    return isinstance(value, type) and not any(map(inspect.isfunction, vars(value).values()))
+
+
 def _wraps_a_function(value: Any) -> bool:
     """As `lru_cache` and Numba do."""
     return isinstance(inspect.getattr_static(value, "__wrapped__", None), FunctionType)
@@ -118,11 +136,20 @@ def _looked_up(module: str, name: str) -> Any:
     return reduce(lambda at, key: getattr(at, key, None), name.split("."), sys.modules.get(module))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names(inner)
+            yield from _codes(inner)
+
+
+def _reached(code: CodeType, used: dict[str, Any], names: list[str]) -> Iterator[str]:
+    """The modules that a function imports or uses, and what it may take from each."""
+    steps = (step for each in _codes(code) for step in dis.get_instructions(each))
+    modules = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    modules += [each.__name__ for each in used.values() if isinstance(each, ModuleType)]
+    yield from modules
+    yield from (f"{module}.{name}" for module in modules for name in names)
 
 
 def _content(cell: Any) -> Any:

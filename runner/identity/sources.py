@@ -5,7 +5,7 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata, util
@@ -28,16 +28,18 @@ def is_own(module: str | None) -> bool:
     return module == "__main__" or _is_own(getattr(sys.modules.get(module or ""), "__file__", None))
 
 
-def provenance(modules: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
+def provenance(
+    modules: Collection[str], imports: Iterable[str]
+) -> tuple[dict[str, str], dict[str, str]]:
     """Digests of the own files among these loaded modules, and the versions of the libraries.
 
-    Both take in whatever the own files import, even inside a function.
+    Both take in `imports`, and whatever the own files import, even inside a function.
     """
     own = {name for name in modules if is_own(name)}
     loaded = {_top(name) for name in modules if name not in own} - sys.stdlib_module_names
     files: dict[str, str] = {}
     imported: set[str] = set()
-    waiting, seen = list(own), {"__main__"}
+    waiting, seen = [*own, *imports], {"__main__"}
     while waiting:
         if (name := waiting.pop()) in seen:
             continue

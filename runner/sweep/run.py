@@ -60,7 +60,7 @@ def _refuse_common_fault(sweep: Sweep) -> None:
 
 
 def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:
-    if sweep.open_ended or sweep.request.plugin("launcher"):
+    if sweep.open_ended or sweep.request.plugin("launcher") or sweep.request.has_callbacks:
         from runner.sweep.launch import run_launched
 
         return run_launched(sweep, sweep_id, report)

@@ -32,7 +32,7 @@ MODULES = {
 }
 
 SCRIPT = """
-import sys
+import re, sys
 from dataclasses import dataclass
 import pandas as pd, runner
 from scipy.stats import loguniform
@@ -52,6 +52,7 @@ class Shift:
 
 class Model(LogisticRegression):
     def fit(self, X, y):
+        import own_helper
         return super().fit(X + Shift().by, y)
 
 def run():
@@ -63,13 +64,15 @@ def run():
             scoring=make_scorer(lambda a, b: (a == b).mean()),
         ).read_back)
     except runner.InputError as error:
-        print("estimators" in str(error) and "refused")
+        print(re.search(r"with other (\\w+)", str(error))[1])
 
 run()
 run()
 WORDS.add("e")
 run()
 WORDS.remove("e")
+open("own_helper.py", "w").write("LIMIT = 2")
+run()
 Model.fit = lambda self, X, y: LogisticRegression.fit(self, X, y)
 run()
 """
@@ -109,12 +112,13 @@ def test_an_upgraded_booster_is_another_job(monkeypatch):
 
 def test_a_scripts_classes_and_lambdas_count_by_content_in_every_process():
     def printed(hash_seed):
+        Path("own_helper.py").write_text("")
         line = [sys.executable, "-c", SCRIPT, *QUICK]
         env = os.environ | {"PYTHONHASHSEED": hash_seed}
         return subprocess.check_output(line, env=env, text=True).split()
 
-    assert printed("1") == ["False", "True", "refused", "refused"]
-    assert printed("2") == ["True", "True", "refused", "refused"]
+    assert printed("1") == ["False", "True", "estimators", "code", "estimators"]
+    assert printed("2") == ["True", "True", "estimators", "code", "estimators"]
 
 
 def test_what_a_description_leaves_out_counts():
