@@ -1,5 +1,6 @@
 """Real MLflow stores, and processes that are always ended."""
 
+import json
 import os
 import signal
 import socket
@@ -96,3 +97,8 @@ def python(script):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def saved_views(client):
+    tags = client.get_experiment_by_name("cv-runner").tags
+    return [json.loads(state) for key, state in tags.items() if "ViewState.cv-runner-" in key]

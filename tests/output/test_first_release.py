@@ -11,7 +11,14 @@ import runner
 from runner.cli import execute
 from runner.output.tracking.destination import find_destination
 from runner.output.tracking.ui import links
-from tests.output.support import all_runs, artifacts, local_client, run_id, unpack_first_release
+from tests.output.support import (
+    all_runs,
+    artifacts,
+    local_client,
+    run_id,
+    saved_views,
+    unpack_first_release,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -67,8 +74,7 @@ def test_old_runs_are_ranked_with_new_ones():
         "iris, by accuracy (2 runs)",
         "diabetes, by rmse (1 run)",
     ]
-    tags = local_client().get_experiment_by_name("cv-runner").tags
-    states = [json.loads(state) for key, state in tags.items() if not key.endswith(".cv-runner")]
+    states = saved_views(local_client())
     assert {(state["orderByKey"], state["orderByAsc"]) for state in states} == {
         ("metrics.`best_cv_accuracy`", False),
         ("metrics.`best_cv_rmse`", True),

@@ -14,7 +14,7 @@ from runner.output.tracking.description import description
 from runner.output.tracking.destination import find_destination
 from runner.output.tracking.sync import sync
 from runner.output.tracking.ui import links
-from tests.output.support import SMALL, all_runs, artifacts, history, run_id
+from tests.output.support import SMALL, all_runs, artifacts, history, run_id, saved_views
 from tests.support import means, quick
 
 FEW = ("report=false", "cv.n_splits=3")
@@ -72,6 +72,8 @@ def test_other_parameters_have_axes_of_their_own(store):
     assert [(c, mean) for (_, c), (_, mean) in zip(*along, strict=True)] == sorted(
         zip(grid, scores, strict=True)
     )
+    training = history(store, run_id(result), "by_candidate/accuracy_training")
+    assert training == list(enumerate(result.summary["training"]))
     assert not any(key.startswith(("by_k", "best_k")) for key in run.data.metrics)
 
 
@@ -80,7 +82,7 @@ def test_each_model_of_a_job_has_its_best_and_its_difference_from_the_winner(sto
     (run,), summary = all_runs(store), result.info
     metrics, note = run.data.metrics, run.data.tags["mlflow.note.content"]
     assert run.info.run_name.startswith("wine knn,linear,tree ")
-    assert run.data.tags["best_model"] == summary.best.model
+    assert run.data.tags["winner"].startswith(f"{summary.best.model}: ")
     for model in summary.models:
         best = summary.candidates[model.best].scores["accuracy"].mean
         assert metrics[f"models/{model.name}/accuracy_mean"] == best
@@ -117,7 +119,7 @@ def views(client):
     """By metric and dataset, the runs of each saved view in its order."""
     experiment = client.get_experiment_by_name("cv-runner")
     found = {}
-    for state in map(json.loads, experiment.tags.values()):
+    for state in saved_views(client):
         order = [f"{state['orderByKey']} {'ASC' if state['orderByAsc'] else 'DESC'}"]
         runs = client.search_runs([experiment.experiment_id], state["searchFilter"], order_by=order)
         found[runs[0].data.tags["metric"], runs[0].data.params["dataset"]] = runs
@@ -153,7 +155,7 @@ def test_each_view_ranks_only_runs_on_one_table_target_and_metric(store):
     assert store.get_run(ids[0]).data.tags["vs_leader"] == "leader"
 
 
-@pytest.mark.parametrize("tracking", ["none"])
+@pytest.mark.parametrize("tracking", ["mlflow", "none"])
 def test_a_sweep_sends_its_names_leader_differences_and_report(store, capsys, tracking):
     sweep = ["-m", "dataset=wine", "k_grid=3", "cv.n_splits=3", "preprocess=none,standard"]
     assert execute([*sweep, f"tracking={tracking}", "output_dir=sweep"]) == 0
@@ -172,6 +174,8 @@ def test_a_sweep_sends_its_names_leader_differences_and_report(store, capsys, tr
         **difference
     )
     assert all("test_accuracy" in run.data.metrics for run in (leader, other))
+    corrected = ranking["groups"][0]["corrected"]["value"]
+    assert leader.data.metrics["sweep/corrected_accuracy"] == corrected
     assert "sweep_report.html" in artifacts(store, leader.info.run_id)
 
 

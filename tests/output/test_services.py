@@ -41,7 +41,7 @@ def postgres():
     with TemporaryDirectory() as folder:
 
         def call(program, *arguments):
-            line = [Path(found).with_name(program), *arguments]
+            line = [Path(found).resolve().with_name(program), *arguments]
             options = {"user": user, "cwd": folder, "env": {"PGPASSWORD": PASSWORD}, "text": True}
             return subprocess.check_output(line, **options)
 
@@ -49,7 +49,7 @@ def postgres():
         if user:
             shutil.chown(folder, user)
         port = str(free_port())
-        call("initdb", "data", "-U", "ada", "--pwfile=password", "--auth=scram-sha-256", "-N")
+        call("initdb", "data", "-U", "ada", "--pwfile=password", "-Ascram-sha-256", "-NEUTF8")
         options = f"-h 127.0.0.1 -p {port} -k {folder} -F"
         call("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
         try:

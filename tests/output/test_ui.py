@@ -38,8 +38,8 @@ SCORE = "metrics.`best_cv_accuracy`"
 
 @pytest.fixture
 def page(browser):  # noqa: F811
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.set_default_timeout(120_000)
+    page = browser.new_page(viewport={"width": 1920, "height": 1200})
+    page.set_default_timeout(60_000)
     yield page
     page.close()
 
@@ -62,9 +62,10 @@ def by_title(printed):
     return {title: pair for title, *pair in found}
 
 
-def lines_of(page, number):
-    chart = page.locator(".js-plotly-plot").nth(number)
-    chart.locator(".scatterlayer .trace").first.wait_for(state="attached")
+def lines_of(page, key):
+    cards = page.get_by_test_id("experiment-view-compare-runs-card")
+    chart = cards.filter(has_text=key).first.locator(".js-plotly-plot")
+    chart.locator(".scatterlayer .trace .point").first.wait_for(state="attached")
     lines = chart.evaluate("plot => plot.data.map(line => [line.x, line.y])")
     return {tuple(zip(x, y, strict=True)) for x, y in lines if x}
 
@@ -88,11 +89,12 @@ def test_the_links_a_runs_page_and_compare(page):
         visit(page, printed["iris"][0])
         scores = [run.data.metrics["best_cv_accuracy"] for run in iris]
         assert list(map(float, cells(page, SCORE))) == pytest.approx(scores, abs=1e-4)
-        for tag in ("interval", "vs_leader", "best_params"):
+        for tag in ("interval", "vs_leader", "winner"):
             shown = cells(page, f"tags.`{tag}`")
             assert set(shown) - {"-"} == {run.data.tags.get(tag) for run in iris} - {None}
-            header = page.locator(f'.ag-header [col-id="tags.`{tag}`"]').bounding_box()
-            assert header["x"] + header["width"] <= 1440
+        grid = page.locator(".ag-root").bounding_box()
+        last = page.locator('.ag-header [col-id="tags.`vs_leader`"]').bounding_box()
+        assert last["x"] + last["width"] <= grid["x"] + grid["width"]
         visit(page, printed["diabetes"][0])
         errors = list(map(float, cells(page, "metrics.`best_cv_rmse`")))
         assert (len(errors), sorted(errors)) == (2, errors)
@@ -100,11 +102,11 @@ def test_the_links_a_runs_page_and_compare(page):
         visit(page, printed["iris"][1])
         client = local_client()
         along_k = {tuple(history(client, run.info.run_id, "by_k/accuracy_mean")) for run in iris}
-        charts = [lines_of(page, number) for number in range(2)]
-        assert along_k - {()} in charts
+        assert lines_of(page, "by_k/accuracy_mean") == along_k - {()}
         (linear,) = (run.info.run_id for run in iris if run.data.params["model"] == "linear")
         x, y = (dict(history(client, linear, f"by_C/{key}")) for key in ("value", "accuracy_mean"))
-        assert {tuple(zip(x.values(), y.values(), strict=True))} in charts
+        along_c = tuple(zip(x.values(), y.values(), strict=True))
+        assert lines_of(page, "by_C/accuracy_mean") == {along_c}
 
         later = runner.run("dataset=wine", *FEW, "k_grid=[5,90]")
         assert later.summary["best_index"] == 0
@@ -154,7 +156,8 @@ def test_the_links_open_on_an_older_server(page, version):
         scores = list(map(float, cells(page, SCORE)))
         assert (len(scores), sorted(scores, reverse=True)) == (2, scores)
         visit(page, curves)
-        assert lines_of(page, 0) == {tuple(history(client, run_id(result), "by_k/accuracy_mean"))}
+        along_k = tuple(history(client, run_id(result), "by_k/accuracy_mean"))
+        assert lines_of(page, "by_k/accuracy_mean") == {along_k}
         visit(page, result.summary["mlflow"]["url"])
         page.get_by_text("By fold:").wait_for()
 

@@ -61,7 +61,7 @@ def tags(summary: Summary, winners_folds: list[float]) -> dict[str, str]:
         "metric": summary.metric.name,
         "engine": summary.engine,
         "best_params": json.dumps(summary.best.params, ensure_ascii=False),
-        "best_model": summary.best.model if len(summary.models) > 1 else None,
+        "winner": words.candidate(summary, summary.best_index),
         "interval": text.interval(summary.cv, words.precision(summary)),
         "positive": summary.dataset.positive_name,
         "mlflow.note.content": description(summary, winners_folds),

@@ -1,7 +1,7 @@
 """Sets of runs that can be ranked together: the same table, target and metric.
 
-Each set has a saved view of its own, so no later job changes what an earlier link shows. A view
-finds its runs by dataset digest and metric, which the runs of every release have.
+Each set has a saved view of its own, so no later job changes what an earlier link shows. The
+runs of the first release name no table, and join a set by their dataset's digest.
 """
 
 import hashlib
@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING
 from runner.output.results import text
 from runner.output.results.schema import Estimate
 from runner.output.tracking import keys, view
+from runner.output.tracking.client import RETRIES, environment
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Experiment, Run
 
 MAX_RUNS = 1000  # the most recent ones, which is one page of MLflow's answers
-_MAX_DIGESTS = 40  # a view must fit in a tag
+_MAX_LISTED = 50  # digests or runs in a search, which must fit in a tag
 # The runs of the first release do not say which way their metric points. It had only these errors.
 _FIRST_RELEASES_ERRORS = re.compile(
     r"rmse|mse|mae|mape|brier|negative_likelihood_ratio|\w+_(error|loss|deviance)"
@@ -40,9 +41,9 @@ def enter(client: "MlflowClient", experiment: "Experiment", run_id: str) -> None
     if not _is_ranked(run):
         return
     stored = experiment.tags.get(view.VIEW_TAG + _view_key(run), "")
-    needed = [_digest(run), *(f"curve-{section}" for section in _curves(run))]
-    needed += ["best_model"] * ("best_model" in run.data.tags)
-    if all(part in stored for part in needed):
+    needed = [f"curve-{section}" for section in _curves(run)]
+    is_found = run.data.tags[keys.TABLE] in stored or _digest(run) in stored
+    if is_found and all(part in stored for part in needed):
         search, score = json.loads(stored)["searchFilter"], keys.score_key(run.data.tags["metric"])
         order = [f"metrics.`{score}` {'DESC' if _greater_is_better(run) else 'ASC'}", "start_time"]
         leaders = client.search_runs(
@@ -56,26 +57,18 @@ def enter(client: "MlflowClient", experiment: "Experiment", run_id: str) -> None
 
 def refresh(client: "MlflowClient", experiment: "Experiment", member: "Run") -> RunSet:
     """Bring the view of this run's set, and each run's difference from the leader, up to date."""
-
-    def find(search: str) -> list["Run"]:
-        return client.search_runs([experiment.experiment_id], search, max_results=MAX_RUNS)
-
-    metric, table = member.data.tags["metric"], member.data.tags.get(keys.TABLE)
-    same_metric = f"tags.metric = '{metric}'"
-    kin = find(f"{same_metric} AND tags.`{keys.TABLE}` = '{table}'") if table else []
-    digests = list(dict.fromkeys(filter(None, map(_digest, [member, *kin]))))[:_MAX_DIGESTS]
-    search = f"{same_metric} AND datasets.digest IN ({', '.join(map(repr, sorted(digests)))})"
+    metric = member.data.tags["metric"]
+    runs, search = _find_set(client, experiment.experiment_id, member)
     greater = _greater_is_better(member)
-    runs = sorted(
-        filter(_is_ranked, find(search)),
-        key=lambda run: (-_score(run) if greater else _score(run), run.info.start_time),
-    )
+    runs.sort(key=lambda run: (-_score(run) if greater else _score(run), run.info.start_time))
     curves = {section: axis for run in runs for section, axis in _curves(run).items()}
-    tags = {key for run in runs for key in run.data.tags}
+    with_old = any(keys.TABLE not in run.data.tags for run in runs)
     key = _view_key(member)
-    state = view.view_state(search, metric, greater, curves, tags)
-    if experiment.tags.get(view.VIEW_TAG + key) != state:
-        shared(client.set_experiment_tag, experiment.experiment_id, view.VIEW_TAG + key, state)
+    wanted = {view.VIEW_TAG + key: view.view_state(search, metric, greater, curves, with_old)}
+    if view.KIND_TAG not in experiment.tags:
+        wanted[view.KIND_TAG] = view.KIND
+    for name, value in wanted.items() - experiment.tags.items():
+        shared(client.set_experiment_tag, experiment.experiment_id, name, value)
     for run in runs:
         _tag_difference(client, run, runs[0])
     return RunSet(_title(member), key, runs)
@@ -114,6 +107,36 @@ def shared(write: Callable[..., object], *arguments: object) -> None:
         if error.error_code != "BAD_REQUEST":
             raise
         write(*arguments)
+
+
+def _find_set(client: "MlflowClient", experiment_id: str, member: "Run") -> tuple[list["Run"], str]:
+    """The set's runs, latest first, and a search that finds them. A search has no "or"."""
+    from mlflow.exceptions import MlflowException
+
+    metric, table = member.data.tags["metric"], member.data.tags.get(keys.TABLE)
+
+    def find(search: str, count: int = MAX_RUNS) -> list["Run"]:
+        found = client.search_runs([experiment_id], search, max_results=count)
+        return [run for run in found if _is_ranked(run) and run.data.tags["metric"] == metric]
+
+    by_table = f"tags.metric = '{metric}' AND tags.`{keys.TABLE}` = '{table}'"
+    runs = find(by_table) if table else []
+    by_digest = _one_of("datasets.digest", map(_digest, [member, *runs]))
+    alike = find(by_digest)
+    if all(keys.TABLE in run.data.tags for run in alike):
+        return runs, by_table
+    search = f"{by_digest} AND tags.metric = '{metric}'"
+    try:
+        with environment({RETRIES: "0"}):
+            find(search, 1)
+    except MlflowException:  # MLflow 2 cannot search by dataset and tag at once
+        search = _one_of("attributes.run_id", (run.info.run_id for run in alike))
+    return alike, search
+
+
+def _one_of(key: str, values: Iterable[str]) -> str:
+    listed = list(dict.fromkeys(values))[:_MAX_LISTED]
+    return f"{key} IN ({', '.join(map(repr, sorted(listed)))})"
 
 
 def _tag_difference(client: "MlflowClient", run: "Run", leader: "Run") -> None:

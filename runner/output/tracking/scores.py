@@ -63,6 +63,7 @@ def _winner(summary: Summary, folds: FoldScores) -> Iterator[_Value]:
     for name, scores in summary.best.scores.items():
         key = valid_key(name)
         yield score_key(name), scores.mean, 0
+        yield f"training_{key}", summary.winners_training(name), 0
         for statistic in ("mean", "std", "low", "high"):
             yield f"cv/{key}_{statistic}", getattr(scores, statistic), 0
         for fold, value in enumerate(folds[name][:, summary.best_index] if folds else ()):
@@ -95,6 +96,8 @@ def _series(summary: Summary, folds: FoldScores) -> Iterator[_Value]:
     for index, section, suffix, step in places:
         if raced:  # a mean over fewer folds must say so
             yield f"{section}/folds{suffix}", summary.candidates[index].folds, step
+        for name, training in (summary.training_scores or {}).items():
+            yield f"{section}/{valid_key(name)}_training{suffix}", training[index], step
         for name, scores in summary.candidates[index].scores.items():
             key = f"{section}/{valid_key(name)}"
             yield f"{key}_mean{suffix}", scores.mean, step

@@ -1,6 +1,7 @@
 """What a sweep adds to the runs of its jobs: leaders, paired differences and its report."""
 
 import json
+import math
 import shutil
 import sys
 import time
@@ -32,10 +33,10 @@ class _Standing:
 
     run_id: str
     leader: bool
-    first: bool  # it leads, or has no job to be compared with
     metrics: dict[str, float]
     tags: dict[str, str]
-    register: str | None
+    first: bool = False  # it leads, or has no job to be compared with
+    register: str | None = None
 
 
 def send_sweep(
@@ -69,8 +70,8 @@ def send_ranking(
         leaders_run = sent[group["leader"]][1] if group["leader"] in sent else None
         for index in filter(sent.__contains__, group["jobs"]):
             ticket, run_id = sent[index]
-            job, first = ranked["jobs"][index], index == group["jobs"][0]
-            standing = _standing(job, run_id, leaders_run, first, ticket.register)
+            standing = _standing(ranked["jobs"][index], group, run_id, leaders_run)
+            standing = replace(standing, first=index == group["jobs"][0], register=ticket.register)
             standings[ticket.destination].append(standing)
     links, told = [], True
     for destination, theirs in standings.items():
@@ -83,7 +84,7 @@ def send_ranking(
 
 
 def _standing(
-    job: dict[str, Any], run_id: str, leaders_run: str | None, first: bool, register: str | None
+    job: dict[str, Any], group: dict[str, Any], run_id: str, leaders_run: str | None
 ) -> _Standing:
     difference = job["difference"] or {}
     values = {
@@ -91,14 +92,14 @@ def _standing(
         "sweep/difference": 0 if job["leader"] else difference.get("value"),
         **{f"sweep/difference_{key}": difference.get(key) for key in ("low", "high", "p")},
     }
+    if job["leader"] and group.get("corrected"):  # for the choice among all the group's jobs
+        values[f"sweep/corrected_{keys.valid_key(group['metric'])}"] = group["corrected"]["value"]
     paired = {"leader": leaders_run, "low": difference.get("low"), "high": difference.get("high")}
     return _Standing(
         run_id,
         job["leader"],
-        first,
         {key: float(value) for key, value in values.items() if value is not None},
         {keys.PAIRED: json.dumps(paired)} | ({"leader": "true"} if job["leader"] else {}),
-        register,
     )
 
 
@@ -127,7 +128,9 @@ def _log_standing(client: "MlflowClient", run: "Run", standing: _Standing) -> No
     from mlflow.entities import Metric, RunTag
 
     now = time.time_ns() // 1_000_000
-    metrics = standing.metrics.items() - run.data.metrics.items()
+    # A metric cannot be deleted, so one that no longer applies is set to NaN.
+    former = {key: math.nan for key, value in run.data.metrics.items() if _is_set(key, value)}
+    metrics = (former | standing.metrics).items() - run.data.metrics.items()
     tags = standing.tags.items() - run.data.tags.items()
     if metrics or tags:
         client.log_batch(
@@ -138,6 +141,10 @@ def _log_standing(client: "MlflowClient", run: "Run", standing: _Standing) -> No
         )
     if "leader" in run.data.tags and not standing.leader:
         client.delete_tag(standing.run_id, "leader")
+
+
+def _is_set(key: str, value: float) -> bool:
+    return key.startswith("sweep/") and not math.isnan(value)
 
 
 def _log_report(client: "MlflowClient", run: "Run", directory: Path | None) -> None:

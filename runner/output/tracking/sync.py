@@ -151,12 +151,3 @@ def _rank(sweep: dict[str, Any], folder: Path, jobs: dict[int, tuple[Ticket, str
 
 def _complain(message: str) -> None:
     print(harmless(redact(message)), file=sys.stderr)
-
-
-def tag_leaders(ranking: dict[str, Any], tracking: Any) -> bool:
-    """Until sweep/run.py calls `send_sweep`."""
-    from runner.config.compose import load_config
-    from runner.output.tracking.sweeps import send_sweep
-
-    config = load_config([]).model_copy(update={"tracking": tracking})
-    return send_sweep(ranking, None, config)[1]

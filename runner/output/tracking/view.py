@@ -3,7 +3,7 @@
 import hashlib
 import json
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,14 +19,19 @@ HOST = "127.0.0.1"
 UI_PORT = 5000
 # The UI keeps shared views in experiment tags. Their format is its own, so browser tests hold it.
 VIEW_TAG = "mlflow.sharedViewState."
+# MLflow 3.8 drops a link's view while it works out what kind of experiment this is.
+KIND_TAG, KIND = "mlflow.experimentKind", "custom_model_development"
 MAX_CHARTS = 6
 _COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#6a3d9a")
 _MODE = "workflowType=machine_learning"
 _SECTION = "Validation curves"
-# Servers before 3.19 show an error for a view that lacks one of these.
+# An older server takes a view as its whole state, and shows an error if parts are missing.
 _REQUIRED = {
     **{"startTime": "ALL", "lifecycleFilter": "Active", "modelVersionFilter": "All Runs"},
     **{"datasetsFilter": [], "runsExpanded": {}, "runsPinned": [], "runsHidden": []},
+    **{"runsVisibilityMap": {}, "runsHiddenMode": "FIRST_10_RUNS", "hideEmptyCharts": True},
+    **{"groupBy": None, "groupsExpanded": {}, "chartsSearchFilter": ""},
+    "globalLineChartConfig": {"xAxisKey": "step", "lineSmoothness": 0},
 }
 
 
@@ -35,20 +40,16 @@ def view_state(
     metric: str,
     greater_is_better: bool,
     curves: Mapping[str, str],
-    tags: Collection[str],
+    with_first_release: bool,
 ) -> str:
-    """A table of the runs that `search` finds, ranked, and a chart for each of their `curves`.
-
-    `tags` are those that any of these runs has.
-    """
+    """A table of the runs that `search` finds, ranked, and a chart for each of their `curves`."""
     name, score = keys.valid_key(metric), f"metrics.`{keys.score_key(metric)}`"
     title = 8 * len(name)  # pixels
-    shown = {score: 85 + title, "tags.`interval`": 130, f"tags.`{keys.VS_LEADER}`": 200}
-    shown |= {"tags.`best_model`": 110} if "best_model" in tags else {}
-    shown |= {"tags.`best_params`": 160, f"metrics.`test_{name}`": 55 + title}
+    shown = {score: 85 + title, "tags.`winner`": 140, "tags.`interval`": 130}
+    shown |= {f"tags.`{keys.VS_LEADER}`": 210, f"metrics.`test_{name}`": 55 + title}
     shown |= {"metrics.`best_k`": 75} if "by_k" in curves else {}
-    shown |= {"tags.`splits`": 150}
-    widths = {"attributes.`Run Name`": 270} | shown | {"runDateAndNestInfo": 130}
+    shown |= {"tags.`best_params`": 160} if with_first_release else {}  # which names no winner
+    widths = {"attributes.`Run Name`": 250, "runDateAndNestInfo": 130} | shown
     state = _REQUIRED | {
         "searchFilter": search,
         "selectedColumns": list(shown),
@@ -56,7 +57,7 @@ def view_state(
         "columnWidths": widths,
         "orderByKey": score,
         "orderByAsc": not greater_is_better,
-        "compareRunSections": [{"uuid": "curves", "name": _SECTION, "display": True, "columns": 2}],
+        "compareRunSections": [{"uuid": "curves", "name": _SECTION, "display": True, "columns": 1}],
         "compareRunCharts": [_chart(name, *curve) for curve in list(curves.items())[:MAX_CHARTS]],
         "isAccordionReordered": True,  # keeps that section above those that MLflow adds
     }
