@@ -49,6 +49,8 @@ def working_folder(directory: Path | None, name: str) -> Iterator[Path]:
             yield Path(folder)
         return
     yield directory / name
+    for record in ("multirun.yaml", "optimization_results.yaml"):  # of positions, not of values
+        (directory / name / record).unlink(missing_ok=True)
     if not any((directory / name).iterdir()):
         (directory / name).rmdir()
 
