@@ -1,6 +1,7 @@
 """A rough time for any engine's work, from how long it takes on growing samples of the rows."""
 
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -86,10 +87,13 @@ def rough_time(engine: Engine, problem: Problem, cores: int, budget: float) -> T
         sample, start = replace(problem, plan=_thinned(problem.plan, rows)), time.perf_counter()
         # A sample may lack a class or a neighbour. A fault of the job's own shows when it runs.
         with suppress(InputError, JobError, ValueError):
-            if not trials:  # the first call loads libraries and compiled code
-                _trial(engine, sample, patience=0)
+            modules = len(sys.modules)
+            trial = _trial(engine, sample, patience=budget / 10)
+            leapt = trials and trial.seconds > trials[-1].seconds * GROWTH**MAX_POWER
+            if leapt or len(sys.modules) != modules:  # it may have loaded or compiled code
                 start = time.perf_counter()
-            trials.append(_trial(engine, sample, patience=budget / 10))
+                trial = _trial(engine, sample, patience=budget / 10)
+            trials.append(trial)
         now = time.perf_counter()
         deadline = deadline or start + budget
         if rows == total or (len(trials) != 1 and now + GROWTH * (now - start) > deadline):
@@ -98,7 +102,7 @@ def rough_time(engine: Engine, problem: Problem, cores: int, budget: float) -> T
     if not trials:
         return None
     fits = len(problem.plan.splits) * len(problem.learner)
-    return Timing(_extrapolated(trials, total) / min(cores, fits), trials[-1].rows)
+    return Timing(float(_extrapolated(trials, total)) / min(cores, fits), trials[-1].rows)
 
 
 def _trial(engine: Engine, problem: Problem, patience: float) -> _Trial:
