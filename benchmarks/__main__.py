@@ -13,6 +13,7 @@ NAMES = (
     "loading",
     "statistics",
     "report",
+    "decisions",
     "kills",
     "coverage",
 )

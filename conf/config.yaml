@@ -65,6 +65,12 @@ preprocess:
   text: auto
 
 scoring: [] # accuracy or rmse; the first picks the winner
+threshold: null # on the positive class's probability: a number, or tune
+cost: # the price of each kind of error, for scoring=cost
+  fn: null
+  fp: null
+subgroups: [] # columns by whose values the scores are also given
+final: train # all: refit on every row once the test set is scored
 select: best
 nested: 0
 seed: 0

@@ -1,7 +1,7 @@
 """Cross-validation on objects: from a dataset, a plan, learners and metrics to the test score."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
 
 import numpy as np
@@ -9,6 +9,14 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from runner.data.dataset import Dataset
+from runner.decisions.subgroups import Subgroup, score_subgroups
+from runner.decisions.threshold import (
+    Threshold,
+    Thresholded,
+    apply_threshold,
+    at_thresholds,
+    with_threshold,
+)
 from runner.engines import dispatch
 from runner.engines.predictions import Predictions, from_arrays
 from runner.engines.problem import Engine
@@ -26,8 +34,10 @@ from runner.metrics.names import Metric, needs_class_scores
 from runner.parallel.cores import core_budget
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
+from runner.splits.rows import Rows
 
 MAX_PREDICTION_BYTES = 8 * 2**30
+_MOST_UNASKED_SCORES = 2**26  # a gigabyte of probabilities, kept only for the calibration curve
 _WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances between sparse rows
 
 
@@ -45,6 +55,12 @@ class Design:
         Tried in order. The last must support every problem.
     race
         Whether candidates that are clearly behind are dropped before the last fold.
+    threshold
+        On the positive class's probability, or "tune". It does not go with a race.
+    refits_on_all
+        Whether the model that is handed back is fitted on the test rows too.
+    keeps_probabilities
+        Whether a calibration curve is wanted. Without test rows it takes held-out probabilities.
     """
 
     dataset: Dataset
@@ -54,12 +70,17 @@ class Design:
     select: str
     seed: int
     engines: tuple[Engine, ...]
-    race: bool = field(default=False, kw_only=True)
+    _: KW_ONLY
+    race: bool = False
+    threshold: Threshold | None = None
+    refits_on_all: bool = False
+    keeps_probabilities: bool = False
 
     @cached_property
     def assignments(self) -> list[dispatch.Assignment]:
         """Which engine predicts for which candidates."""
-        class_scores = needs_class_scores(self.metrics)
+        needed = needs_class_scores(self.metrics) or self.threshold is not None
+        class_scores = needed or (self.keeps_probabilities and _calibrates_held_out(self))
         return dispatch.assign(self.dataset, self.plan, self.grid, class_scores, self.engines)
 
     def check(self) -> None:
@@ -71,13 +92,15 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """What `cross_validate` finds. The last two are None without test rows."""
+    """What `cross_validate` finds. `tested` and `test_scores` are None without test rows."""
 
     predictions: Predictions
     evaluation: Evaluation
-    model: Callable[[], Pipeline]  # fitted when it is first needed
+    model: Callable[[], Pipeline]  # the one to hand back; fitted when it is first needed
     tested: Predictions | None
     test_scores: dict[str, Estimate] | None
+    thresholded: Thresholded | None = None
+    subgroups: tuple[Subgroup, ...] = ()
 
 
 def cross_validate(design: Design, workers: Workers) -> Findings:
@@ -88,27 +111,36 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
         predictions = race.run(StagedPredictions(design.assignments, workers))
     else:
         predictions = dispatch.predict(design.assignments, workers)
-    evaluation = evaluate(dataset, plan, grid, metrics, predictions, design.select, design.seed)
+    cut, cross_fitted, guess = None, None, None
+    if design.threshold is not None:
+        cut = apply_threshold(design.threshold, dataset, plan, metrics, predictions)
+        predictions, cross_fitted, guess = cut.predictions, cut.cross_fitted, cut.baseline_class
+    evaluation = evaluate(
+        dataset, plan, grid, metrics, predictions, design.select, design.seed, cross_fitted, guess
+    )
     learner, number = grid.locate(evaluation.best)
 
     @cache
-    def model() -> Pipeline:
+    def fitted(on_all: bool) -> Pipeline:
+        rows = Rows.of(dataset, plan.forward) if on_all else plan.rows(dataset)
+        with core_budget(workers.cores, len(rows)):
+            return fit_final(learner, number, dataset, rows)
+
+    @cache
+    def final() -> Pipeline:
+        model = fitted(design.refits_on_all)
+        return with_threshold(model, cut.thresholds[evaluation.best], dataset) if cut else model
+
+    tested = test_scores = None
+    if len(plan.test):  # The choice is made. Only now does a model meet the test rows.
+        model, table = fitted(False), source_table(learner, dataset, plan.test)
         with core_budget(workers.cores, len(plan.train)):
-            return fit_final(learner, number, dataset, plan.rows(dataset))
-
-    if not len(plan.test):
-        return Findings(predictions, evaluation, model, None, None)
-
-    # The choice is made. Only now does a model meet the test rows.
-    with core_budget(workers.cores, len(plan.train)):
-        tested = predict_rows(model(), source_table(learner, dataset, plan.test), dataset.classes)
-    return Findings(
-        predictions,
-        evaluation,
-        model,
-        tested,
-        score_test(dataset, plan, metrics, tested, evaluation),
-    )
+            tested = predict_rows(model, table, dataset.classes)
+        if cut:
+            tested = at_thresholds(cut.thresholds[[evaluation.best]], tested, dataset.positive)
+        test_scores = score_test(dataset, plan, metrics, tested, evaluation)
+    subgroups = tuple(score_subgroups(dataset, plan, metrics, evaluation, predictions, tested))
+    return Findings(predictions, evaluation, final, tested, test_scores, cut, subgroups)
 
 
 def predict_rows(model: Pipeline, rows: object, classes: np.ndarray | None) -> Predictions:
@@ -117,6 +149,18 @@ def predict_rows(model: Pipeline, rows: object, classes: np.ndarray | None) -> P
         y_pred, scores = predict(model[-1], model[0].transform(rows), classes, scores=True)
     stacked = None if scores is None else scores[np.newaxis]
     return from_arrays(y_pred[:, None], "the final model", stacked, [has_probabilities(model[-1])])
+
+
+def _calibrates_held_out(design: Design) -> bool:
+    """Whether the calibration curve must, and can, come from the held-out rows."""
+    dataset, plan, grid = design.dataset, design.plan, design.grid
+    if dataset.positive is None or len(plan.test):
+        return False
+    few = len(plan.splits.pair_rows) * len(grid) <= _MOST_UNASKED_SCORES
+    examples = [each for learner in grid.learners for each in learner.examples]
+    without = [each for each in examples if not has_probabilities(each)]
+    ranked = all(hasattr(each, "decision_function") for each in without)
+    return few and ranked and len(without) < len(examples)
 
 
 def _check_memory(design: Design) -> None:

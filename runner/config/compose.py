@@ -89,7 +89,7 @@ def _groups_changed_by(keys: Iterable[str]) -> set[str]:
     keys = set(keys)
     if "experiment" in keys:
         return set(GROUPS)
-    deciding = ("._target_", ".test_path", ".time")
+    deciding = ("._target_", ".test_path", ".time", "scoring")
     return {key.partition(".")[0] for key in keys if key in GROUPS or key.endswith(deciding)}
 
 

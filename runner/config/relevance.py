@@ -11,6 +11,7 @@ from runner.messages import InputError, Notice
 Idle = Iterator[tuple[tuple[str, ...], str]]  # keys, and why they do not apply
 
 _FOLDS = ("kfold", "stratified_kfold")
+_COSTS = ("cost.fn", "cost.fp")
 _FORWARD_HOLDOUT = "holdout in time"
 _SERVED = {  # the strategies that each key is for
     "cv.n_splits": (*_FOLDS, "shuffle", "time_series"),
@@ -30,7 +31,7 @@ _MAY_BECOME = {
 
 def idle_keys(settings: Settings) -> dict[str, str]:
     """The keys that would change nothing, each with the reason."""
-    rules = (_of_the_models, _of_the_strategy, _of_the_data, _of_the_services)
+    rules = (_of_the_models, _of_the_strategy, _of_the_data, _of_the_metrics, _of_the_services)
     return {key: reason for rule in rules for keys, reason in rule(settings) for key in keys}
 
 
@@ -50,6 +51,8 @@ def deciding_groups(key: str) -> set[str]:
     """The groups whose option can make this key idle, here or once the data is known."""
     if key in ("k_grid", "ties"):
         return {"model"}
+    if key in _COSTS:
+        return {"scoring"}
     if key in _SERVED:
         return {"cv", "split", "dataset"}
     if key in ("split.test", "split.stratify"):
@@ -105,6 +108,11 @@ def _of_the_data(settings: Settings) -> Idle:
         yield keys, "it is for a file, and there is no dataset.path"
     if not settings["dataset.text"]:
         yield ("preprocess.text",), "dataset.text names no column"
+
+
+def _of_the_metrics(settings: Settings) -> Idle:
+    if "cost" not in settings["scoring"]:
+        yield _COSTS, "it is for scoring=cost"
 
 
 def _of_the_services(settings: Settings) -> Idle:

@@ -12,6 +12,7 @@ from runner.messages import Notice
 
 Preprocess = Literal["standard", "minmax", "robust", "none", "raw", "given"]
 Axes = dict[str, list[Any]]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 Positive = Annotated[int, Field(ge=1, strict=True)]
 
 
@@ -98,6 +99,15 @@ class SearchConfig(Section):
     race: bool
 
 
+class CostConfig(Section):
+    fn: Price | None  # None: 1, if the other is set
+    fp: Price | None
+
+    @property
+    def prices(self) -> tuple[float, float]:
+        return 1 if self.fn is None else self.fn, 1 if self.fp is None else self.fp
+
+
 class PreprocessConfig(Section):
     name: Preprocess
     text: Literal["auto", "counts", "tfidf"]
@@ -131,6 +141,10 @@ class JobConfig(Section):
     search: SearchConfig
     preprocess: PreprocessConfig
     scoring: tuple[str | Passed, ...]  # empty: the task's default
+    threshold: float | Literal["tune"] | None
+    cost: CostConfig
+    subgroups: tuple[ColumnRef, ...]
+    final: Literal["train", "all"]
     select: Literal["best", "one_se"]
     nested: Annotated[int, Field(ge=0, strict=True)]
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)]

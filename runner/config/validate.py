@@ -22,6 +22,7 @@ def validate(settings: Settings, derived: Settings) -> JobConfig:
         raise InputError(_explain(error.errors()[0])) from None
     _check_shares(config)
     _check_counts(config)
+    _check_decisions(config)
     return config
 
 
@@ -53,6 +54,19 @@ def _check_shares(config: JobConfig) -> None:
         raise InputError(
             f"split.test={test} and split.validation={validation} leave no rows to train on. "
             "Both are shares of all rows, and must add up to less than 1."
+        )
+
+
+def _check_decisions(config: JobConfig) -> None:
+    if "cost" in config.scoring and not any(dict(config.cost).values()):
+        raise InputError(
+            "scoring=cost needs the price of a missed positive row and of a false alarm, as in "
+            "cost.fn=5 cost.fp=1. At least one must be above 0."
+        )
+    if config.threshold is not None and config.search.race:
+        raise InputError(
+            f"search.race=true would drop candidates before threshold={config.threshold} is "
+            "applied to them. Leave one of the two out; search.n also shortens a search."
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def read_value(key: str, value: Any, folder: Path) -> Any:
     if isinstance(value, Passed) or is_mark(value):
         return [value] if key == "scoring" or key.startswith("model.grid.") else value
     if is_null(value) and not (key in _LABELS and value in ("Null", "NULL")):
-        lists = ("scoring", "show", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
+        lists = ("scoring", "show", "subgroups", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
         return [None] if key.startswith("model.grid.") else [] if key in lists else None
     try:
         if key in _PATHS:
@@ -121,6 +122,18 @@ def _share(value: Any) -> int | float:
     raise ValueError(f"is neither a share below 1, such as 0.2, nor a count of rows.{hint}")
 
 
+def _threshold(value: Any) -> float | str:
+    if (given := _keyword(value)) == "tune":
+        return given
+    if type(given) in (int, float) and 0 <= given <= 1:
+        return float(given)
+    with suppress(ValueError):
+        if 0 < (share := _share(value)) < 1:  # 20% or 0,2
+            return share
+    hint = f" {SEVERAL}" if "," in shown(value) else ""
+    raise ValueError(f"is neither a probability, such as 0.2, nor tune.{hint}")
+
+
 def _span(value: Any) -> int | str:
     span = literal(Bare(_text(value)))
     if (type(span) is int and span >= 0) or (type(span) is str and not span.startswith("-")):
@@ -200,6 +213,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "cv.window": _span,
     "k_grid": _k_grid,
     "scoring": _each(_metric),
+    "threshold": _threshold,
+    "subgroups": _each(_column),
     "show": _each(_keyword),
     "cv.column": _column,
     "tracking.register": _text,

@@ -52,8 +52,18 @@ def evaluate(
     predictions: Predictions,
     select: str,
     seed: int,
+    cross_fitted: np.ndarray | None = None,
+    baseline_class: int | None = None,
 ) -> Evaluation:
     """Score every candidate and choose one, from the training rows alone.
+
+    Parameters
+    ----------
+    cross_fitted
+        Where the predictions were tuned on the held-out rows themselves: the main splits' values
+        if no row has a part in its own. The correction for the choice then starts from these.
+    baseline_class
+        What the baseline predicts, if that is not the commonest class.
 
     Raises
     ------
@@ -75,17 +85,26 @@ def evaluate(
         start = f"scoring={first.name} is undefined for every candidate: "
         raise InputError(Message(start, scores.reason, ". Use another metric, or another model."))
 
-    chance = baselines(metrics, held, priors_by_split(dataset, plan, held))
+    chance = _baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
     scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], chance)
     rule = make_rule(select, first.sign, held, scores, grid)
-    resample = len(grid) > 1 and len(held.clusters) > 1
+    fair = results[: len(metrics)]
+    if cross_fitted is not None:
+        fair = [
+            metric.measure(held, cross_fitted) if metric.needs == "values" else found
+            for metric, found in zip(metrics, fair, strict=True)
+        ]
+    resample = (len(grid) > 1 or cross_fitted is not None) and len(held.clusters) > 1
     bootstrap = Bootstrap.of(held.clusters.shares, len(held.sizes), seed) if resample else None
-    choice = _Choice.of(first, held, scores, rule, bootstrap)
+    choice = _Choice.of(first, held, scores, fair[0], rule, bootstrap)
     best = choice.best
 
     corrected = nested = None
     if bootstrap is not None:
-        corrected = {one.metric.name: choice.corrected(one, bootstrap) for one in scored}
+        corrected = {
+            one.metric.name: choice.corrected(one, own, bootstrap)
+            for one, own in zip(scored, fair, strict=True)
+        }
     if plan.outer:
         choices = tuple(
             int(make_rule(select, first.sign, rows, each, grid).choose(each.mean))
@@ -95,7 +114,7 @@ def evaluate(
     tables = {one.metric.name: one.table(best) for one in scored}
     tables = with_dropped(tables, dataset, plan, metrics, predictions)
     folds_run = None if predictions.ran is None else predictions.ran[: len(plan.main)].sum(axis=0)
-    by_model = _by_model(grid, scored[0], rule, bootstrap, best, finishers)
+    by_model = _by_model(grid, scored[0], fair[0], rule, bootstrap, best, finishers)
     if folds_run is not None:
         by_model = with_dropped_models(by_model, grid, first, tables[first.name].mean, folds_run)
     training = training_scores(dataset, plan, metrics, predictions.training)
@@ -162,6 +181,14 @@ def training_scores(
     return found
 
 
+def _baselines(
+    metrics: Sequence[Metric], held: HeldOut, priors: np.ndarray, predicted: int | None
+) -> list[Scored]:
+    """A threshold changes the baseline's class, and not its probabilities."""
+    certain = priors if predicted is None else np.eye(held.n_classes)[[predicted]]
+    return [baselines([m], held, certain if m.needs == "values" else priors)[0] for m in metrics]
+
+
 @dataclass(frozen=True, eq=False)
 class _Choice:
     """A winner among some candidates, and the winner of each bootstrap draw."""
@@ -176,13 +203,16 @@ class _Choice:
         metric: Metric,
         held: HeldOut,
         scores: FoldScores,
+        fair: FoldScores,
         rule: SelectionRule,
         bootstrap: Bootstrap | None,
     ) -> "_Choice":
+        """`fair` is `scores` without the optimism that each candidate has by itself."""
         best, redrawn, optimism = int(rule.choose(scores.mean)), np.empty(0, int), 0.0
         if bootstrap is not None:
-            redrawn = rule.choose(bootstrap.scores(scores.mean, scores.influence))
-            value = bootstrap.corrected(redrawn, scores.mean, scores.influence, best)
+            redrawn = rule.choose(bootstrap.scores(fair.mean, fair.influence))
+            leader = int(rule.choose(fair.mean))
+            value = bootstrap.corrected(redrawn, fair.mean, fair.influence, leader)
             value = float(np.clip(value, metric.low, metric.high))
             # Choosing the best cannot make its score too low, whatever the draws say.
             optimism = max(metric.sign * (scores.mean[best] - value), 0)
@@ -190,12 +220,12 @@ class _Choice:
             metric, best, redrawn, paired_statistics(metric, held, scores, best, optimism, redrawn)
         )
 
-    def corrected(self, one: Scored, bootstrap: Bootstrap) -> Estimate:
+    def corrected(self, one: Scored, fair: FoldScores, bootstrap: Bootstrap) -> Estimate:
         metric, means = one.metric, one.scores.mean
         if metric is self.metric:
             value = means[self.best] - metric.sign * self.statistics["luck"]
         else:
-            value = bootstrap.corrected(self.redrawn, means, one.scores.influence, self.best)
+            value = bootstrap.corrected(self.redrawn, fair.mean, fair.influence, self.best)
         found = one.estimate(self.best, float(np.clip(value, metric.low, metric.high)))
         if np.isnan(found.low):
             return found
@@ -205,6 +235,7 @@ class _Choice:
 def _by_model(
     grid: Grid,
     first: Scored,
+    fair: FoldScores,
     rule: SelectionRule,
     bootstrap: Bootstrap | None,
     best: int,
@@ -217,7 +248,14 @@ def _by_model(
         return (ModelBest(names[0], best, None),)
     members = [np.flatnonzero(grid.models == model) for model in models]
     choices = [
-        _Choice.of(first.metric, first.held, first.scores.among(own), rule.among(own), bootstrap)
+        _Choice.of(
+            first.metric,
+            first.held,
+            first.scores.among(own),
+            fair.among(own),
+            rule.among(own),
+            bootstrap,
+        )
         for own in members
     ]
     statistics = [each.statistics for each in choices]

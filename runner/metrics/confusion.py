@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -58,6 +59,27 @@ def kappa(held: HeldOut, values: np.ndarray) -> FoldScores:
     return _each_candidate(lambda y_pred: _agreement(_by_chance, held, y_pred), values)
 
 
+def average_of(ratio: Ratio, average: Average, counts: Counts, positive: int | None) -> np.ndarray:
+    return _average(*_parts(ratio, average, counts, positive))
+
+
+def matthews_of(counts: Counts, _: int | None) -> np.ndarray:
+    return _beyond_chance(_geometric, counts)
+
+
+def kappa_of(counts: Counts, _: int | None) -> np.ndarray:
+    return _beyond_chance(_by_chance, counts)
+
+
+def accuracy_of(counts: Counts, _: int | None) -> np.ndarray:
+    return counts.hits.sum(axis=-1) / counts.true.sum(axis=-1)
+
+
+def cost_of(fn: float, fp: float, counts: Counts, positive: int | None) -> np.ndarray:
+    prices = np.where(np.arange(counts.true.shape[-1]) == positive, fn, fp)
+    return (counts.true - counts.hits) @ prices / counts.true.sum(axis=-1)
+
+
 def rows_behind(weights: np.ndarray, sizes: np.ndarray) -> float:
     """The size of one sample that is as precise as this weighted mean of several."""
     return float(1 / np.sum(weights**2 / np.maximum(sizes, 1)))
@@ -67,17 +89,26 @@ def _each_candidate(score: Callable[[np.ndarray], FoldScores], values: np.ndarra
     return FoldScores.join([score(column.astype(np.intp)) for column in values.T])
 
 
-def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
-    def parts(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        outcomes = counts.outcomes
-        below = outcomes @ ratio.below
-        rates = outcomes @ ratio.above / np.maximum(below, 1)
-        return rates, below, _class_weights(average, counts, held.positive)
+def _parts(
+    ratio: Ratio, average: Average, counts: Counts, positive: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's rate, its denominator and its weight."""
+    outcomes = counts.outcomes
+    below = outcomes @ ratio.below
+    rates = outcomes @ ratio.above / np.maximum(below, 1)
+    return rates, below, _class_weights(average, counts, positive)
 
+
+def _average(rates: np.ndarray, below: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A class that is never predicted counts as 0: leaving it out would reward that."""
+    return np.where((below * weights).any(axis=-1), (rates * weights).sum(axis=-1), np.nan)
+
+
+def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
     right = y_pred == held.y
     by_fold, total = _count(held, y_pred, right)
-    fold_rates, fold_below, fold_weights = parts(by_fold)
-    rates, below, weights = parts(total)
+    fold_rates, fold_below, fold_weights = _parts(ratio, average, by_fold, held.positive)
+    rates, below, weights = _parts(ratio, average, total, held.positive)
 
     # What one more outcome of each kind does to the score; a row is a true negative elsewhere.
     effects = (ratio.above - np.outer(rates, ratio.below)).T * weights / np.maximum(below, 1)
@@ -86,10 +117,7 @@ def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray)
     if average == "weighted":
         influence += rates[held.y] / len(y_pred)
 
-    # In an average, a class that is never predicted counts as 0: leaving it out would reward that.
-    folds = np.where(
-        (fold_below * fold_weights).any(axis=1), (fold_rates * fold_weights).sum(axis=1), np.nan
-    )
+    folds = _average(fold_rates, fold_below, fold_weights)
     counted, cases = weights > 0, below / max(ratio.below)
     whole = rates @ weights if below[counted].any() else np.nan
     filled = fold_below[:, counted].all() and held.can_average(cases[counted].min(), MIN_CASES)
@@ -134,13 +162,14 @@ def _by_chance(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return scale[..., 0], -counts.predicted / scale, -counts.true / scale
 
 
+def _beyond_chance(scale_of: Scale, counts: Counts) -> np.ndarray:
+    hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
+    return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
+
+
 def _agreement(scale_of: Scale, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
     """Matthews' coefficient and Cohen's kappa, which differ only in their scale."""
-
-    def score(counts: Counts) -> np.ndarray:
-        hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
-        return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
-
+    score = partial(_beyond_chance, scale_of)
     right = y_pred == held.y
     by_fold, total = _count(held, y_pred, right)
     present = total.true > 0

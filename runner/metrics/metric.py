@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from runner.engines.predictions import ClassScores
+from runner.metrics.confusion import Counts
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut
 
 Measure = Callable[[HeldOut, Any], FoldScores]
+FromCounts = Callable[[Counts, Any], np.ndarray]
 Needs = Literal["values", "ranks", "probabilities", "decisions"]
 
 
@@ -41,6 +43,9 @@ class Metric:
         Whether it changes with `Dataset.positive`.
     from_loss
         `measure` from each row's expected loss, as leave-p-out in closed form gives it.
+    from_counts
+        The scores of many confusion matrices at once, given the positive class, for tuning a
+        threshold.
     scorer
         The function or scorer that is called for each score; None for a built-in metric.
     """
@@ -54,6 +59,7 @@ class Metric:
     proportion: bool = False
     of_positive: bool = False
     from_loss: Measure | None = field(default=None, compare=False, repr=False)
+    from_counts: FromCounts | None = field(default=None, compare=False, repr=False)
     scorer: Any = field(default=None, compare=False, repr=False)
 
     @property

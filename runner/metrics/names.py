@@ -44,7 +44,9 @@ _RATIOS = {
 }
 
 
-def choose_metrics(names: Sequence[Any], dataset: Dataset) -> tuple[Metric, ...]:
+def choose_metrics(
+    names: Sequence[Any], dataset: Dataset, costs: tuple[float, float] = (1, 1)
+) -> tuple[Metric, ...]:
     """The metrics that `scoring` gives, or the task's default. The first picks the winner.
 
     Parameters
@@ -52,6 +54,8 @@ def choose_metrics(names: Sequence[Any], dataset: Dataset) -> tuple[Metric, ...]
     names
         Each is a metric's name, ``package.function``, a scikit-learn scorer, a function of
         ``(y_true, y_pred)`` or of ``(estimator, X, y)``, or a pair of a name and one of these.
+    costs
+        For "cost": the price of a false negative, and of a false positive.
 
     Raises
     ------
@@ -62,7 +66,7 @@ def choose_metrics(names: Sequence[Any], dataset: Dataset) -> tuple[Metric, ...]
     for entry in names or ["rmse" if dataset.classes is None else "accuracy"]:
         name, given = entry if isinstance(entry, tuple) else (None, entry)
         if isinstance(given, str) and "." not in given:
-            metric = _metric(given, dataset)
+            metric = _metric(given, dataset, costs)
         else:
             function = _imported(given.strip()) if isinstance(given, str) else given
             metric = probing.own_metric(name or _name(function), function, dataset, not metrics)
@@ -105,11 +109,17 @@ def needs_class_scores(metrics: Sequence[Metric]) -> bool:
     return any(metric.needs != "values" for metric in metrics)
 
 
-def _metric(typed: str, dataset: Dataset) -> Metric:
+def _metric(typed: str, dataset: Dataset, costs: tuple[float, float]) -> Metric:
     name = typed.strip().lower().removeprefix("neg_")
     name = _ALIASES.get(name, name)
     n_classes = 0 if dataset.classes is None else len(dataset.classes)
     for_classes, for_numbers = _for_classes(n_classes), _for_numbers()
+    for_classes["cost"] = _cost(*costs)
+    if name == "cost" and n_classes > 2:
+        raise InputError(
+            f"scoring={typed} prices the errors between two classes, but {dataset.target!r} has "
+            f"{n_classes:,}. Use a scorer of your own, as in scoring=package.function."
+        )
     if name == "mape" and not n_classes and not dataset.y.all():
         raise InputError(
             f"scoring={typed} divides by the target, but {dataset.target!r} is 0 in "
@@ -150,6 +160,16 @@ def _error(name: str, measure: Measure, **fields: Any) -> Metric:
     return Metric(name, measure, greater_is_better=False, **{"high": inf, **fields})
 
 
+def _cost(fn: float, fp: float) -> Metric:
+    measure, from_counts = partial(rowwise.cost, fn, fp), partial(confusion.cost_of, fn, fp)
+    return _error("cost", measure, high=max(fn, fp), of_positive=fn != fp, from_counts=from_counts)
+
+
+def _of_ratio(name: str, ratio: confusion.Ratio, average: confusion.Average) -> Metric:
+    measure = partial(confusion.averaged, ratio, average)
+    return Metric(name, measure, from_counts=partial(confusion.average_of, ratio, average))
+
+
 def _for_numbers() -> dict[str, Metric]:
     def squared(summary: Callable[..., FoldScores]) -> dict[str, Any]:
         return {
@@ -175,8 +195,8 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
         partial(rowwise.mean, rowwise.hit),
         proportion=True,
         from_loss=partial(rowwise.mean, rowwise.complement),
+        from_counts=confusion.accuracy_of,
     )
-    balanced = partial(confusion.averaged, confusion.RECALL, "balanced")
     roc = partial(curves.area_under, curves.roc, 0)
     average_precision = partial(
         curves.area_under, curves.precision_recall, curves.MIN_POSITIVES, False
@@ -190,12 +210,13 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
             high=1.0,
             proportion=True,
             from_loss=partial(rowwise.mean, rowwise.as_given),
+            from_counts=partial(confusion.cost_of, 1, 1),
         ),
-        Metric("balanced_accuracy", balanced),
+        _of_ratio("balanced_accuracy", confusion.RECALL, "balanced"),
         *(metric for name in _RATIOS for metric in _averages(name, binary)),
         *(replace(accuracy, name=f"{name}_micro") for name in ("precision", "recall", "f1")),
-        Metric("mcc", confusion.matthews, low=-1.0),
-        Metric("kappa", confusion.kappa, low=-1.0),
+        Metric("mcc", confusion.matthews, low=-1.0, from_counts=confusion.matthews_of),
+        Metric("kappa", confusion.kappa, low=-1.0, from_counts=confusion.kappa_of),
         Metric("roc_auc", partial(roc, False), needs="ranks"),
         Metric("roc_auc_ovr_weighted", partial(roc, True), needs="ranks"),
         Metric("average_precision", average_precision, needs="ranks", of_positive=binary),
@@ -206,10 +227,9 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
 
 
 def _averages(name: str, binary: bool) -> list[Metric]:
-    measure = partial(confusion.averaged, _RATIOS[name])
-    macro = Metric(f"{name}_macro", partial(measure, "macro"))
-    weighted = Metric(f"{name}_weighted", partial(measure, "weighted"))
-    positive = Metric(
-        name, partial(measure, "binary"), proportion=max(_RATIOS[name].below) == 1, of_positive=True
-    )
+    ratio = _RATIOS[name]
+    macro = _of_ratio(f"{name}_macro", ratio, "macro")
+    weighted = _of_ratio(f"{name}_weighted", ratio, "weighted")
+    positive = _of_ratio(name, ratio, "binary")
+    positive = replace(positive, proportion=max(ratio.below) == 1, of_positive=True)
     return [positive if binary else replace(macro, name=name), macro, weighted]

@@ -115,6 +115,13 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     return _scores(held, defined, folds, means, pooled, influence, deviations, bias)
 
 
+def cost(fn: float, fp: float, held: HeldOut, values: np.ndarray) -> FoldScores:
+    def price(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return miss(y, values) * np.where(y == held.positive, float(fn), float(fp))
+
+    return mean(price, held, values)
+
+
 def log_loss(held: HeldOut, scores: ClassScores) -> FoldScores:
     tiny = np.finfo(float).eps  # as scikit-learn clips
     losses = -np.log(np.clip(_chance_of_truth(held, scores), tiny, 1 - tiny))

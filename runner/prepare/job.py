@@ -10,6 +10,7 @@ from runner.data.dataset import Dataset
 from runner.data.given import load_given
 from runner.data.load import load_dataset
 from runner.data.options import DatasetOptions
+from runner.decisions.threshold import check_threshold
 from runner.engines.dispatch import ENGINES, REFIT_ONLY
 from runner.engines.knn.leave_p_out import has_closed_form, is_affordable
 from runner.job import Job
@@ -26,7 +27,10 @@ from runner.splits.resampling import Resampling, Strategy, resolve
 
 def prepare(config: JobConfig, data: Any = None) -> Job:
     dataset = read_dataset(config, data)
-    metrics = choose_metrics([scorer(each) for each in config.scoring], dataset)
+    scorers = [scorer(each) for each in config.scoring]
+    metrics = choose_metrics(scorers, dataset, config.cost.prices)
+    if config.threshold is not None:
+        check_threshold(config.threshold, dataset, metrics)
     strategy = strategy_of(config, dataset)
     set_aside = set_aside_under(config, strategy.name, strategy.forward)
     learners = Learners.of(config, dataset, metrics)
@@ -44,7 +48,20 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
     )
     engines = ENGINES if config.engine == "auto" else REFIT_ONLY
     choice = metrics, config.select, config.seed
-    job = Job(dataset, plan, grid, *choice, engines, config, notices, strategy.splitter, race=race)
+    job = Job(
+        dataset,
+        plan,
+        grid,
+        *choice,
+        engines,
+        config,
+        notices,
+        strategy.splitter,
+        race=race,
+        threshold=config.threshold,
+        refits_on_all=config.final == "all",
+        keeps_probabilities=True,
+    )
     job.check()
     return job
 
@@ -55,7 +72,7 @@ def read_dataset(config: JobConfig, data: Any = None) -> Dataset:
         groups, settings["group"] = config.dataset.group.value, None
     if settings["duplicates"] == "auto" and (config.cv.splitter or config.cv.column is not None):
         settings["duplicates"] = "keep"  # the user's splits stand
-    options = DatasetOptions(**settings, fold=config.cv.column)
+    options = DatasetOptions(**settings, fold=config.cv.column, subgroups=config.subgroups)
     in_time_order = config.cv.name == "time_series"
     as_given = [
         (model.preprocess or config.preprocess.name) == "given" for model in models_of(config)
@@ -94,6 +111,7 @@ def _closed_form(
     if not (
         (strategy.name, strategy.nested, learners.config.engine) == ("lpo", 0, "auto")
         and not (shares and "ties" in learners.config.typed)
+        and learners.config.threshold is None
         and all(metric.from_loss for metric in metrics)
         and all(has_closed_form(learner, dataset) for learner in each)
     ):

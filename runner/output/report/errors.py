@@ -35,6 +35,7 @@ class Mistakes:
     actual: np.ndarray
     predicted: np.ndarray
     confidence: np.ndarray  # (rows, classes), or no columns if there is none
+    probabilities: bool = False  # or else decision values
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
@@ -114,16 +115,19 @@ def errors_of(result: JobRecord) -> Mistakes | Residuals:
     summary, table = result.info, result.predictions
     dataset = summary.dataset
     table = table.tail(summary.rows.test or len(table))
+    table = table.drop(columns=[column.name for column in summary.carried])
     if dataset.classes is None:
         columns = (table[name].to_numpy() for name in ("actual", "predicted"))
         return Residuals(words.label(dataset.target, 32), *columns)
     classes, positive = dataset.classes, dataset.positive
+    confidence = table.filter(regex="^(probability|decision)_").dropna(axis=1)
     return Mistakes(
         names=text.distinct(dataset.class_names or [], MAX_NAME),
         positive=None if positive is None else classes.index(positive),
         actual=pd.Index(classes).get_indexer(table["actual"]),
         predicted=pd.Index(classes).get_indexer(table["predicted"]),
-        confidence=table.filter(regex="^(probability|decision)_").dropna(axis=1).to_numpy(float),
+        confidence=confidence.to_numpy(float),
+        probabilities=any(name.startswith("probability") for name in confidence.columns),
     )
 
 

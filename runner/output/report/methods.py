@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from runner.output.results import text, words
+from runner.output.results import decisions, text, words
 from runner.output.results.glossary import metric_name, model_name
 from runner.output.results.schema import ModelInfo, Summary
 from runner.output.results.text import counted
@@ -31,7 +31,17 @@ _TIES = {
 
 
 def methods(summary: Summary) -> str:
-    parts = (_data, _test_split, _preprocessing, _search, _scores, _sweep, _software)
+    parts = (
+        _data,
+        _test_split,
+        _preprocessing,
+        _search,
+        _rule,
+        _scores,
+        _afterwards,
+        _sweep,
+        _software,
+    )
     return " ".join(sentence for part in parts for sentence in part(summary))
 
 
@@ -47,6 +57,8 @@ def _data(summary: Summary) -> Iterator[str]:
         f"{words.feature_count(summary)} in "
         f"{counted(summary.rows.total, 'row')} of {label(dataset.name)}."
     )
+    if counts := _counts(dataset.groups, dataset.events):
+        yield f"They held {counts}."
     codes = _notice_codes(summary)
     if "missing_target" in codes:
         yield "Rows without a target value had been removed."
@@ -55,6 +67,11 @@ def _data(summary: Summary) -> Iterator[str]:
     if (group := dataset.grouped_by) is not None:
         rows = capital(group) if group == "identical rows" else f"Rows of one “{label(group)}”"
         yield f"{rows} were never on both sides of a split."
+
+
+def _counts(groups: int | None, events: int | None) -> str:
+    counts = {"group": groups, "positive case": events}
+    return listed([counted(n, noun) for noun, n in counts.items() if n is not None], " and ")
 
 
 def _notice_codes(summary: Summary) -> set[str]:
@@ -76,6 +93,8 @@ def _test_split(summary: Summary) -> Iterator[str]:
         how = ", stratified by class," if room and study["split"].get("stratify") else ""
         whole = " in whole groups" if summary.dataset.grouped_by else ""
         yield f"A random sample of {size}{whole}{how} was held out as a test set."
+    if counts := _counts(summary.dataset.test_groups, summary.dataset.test_events):
+        yield f"It held {counts}."
 
 
 def _preprocessing(summary: Summary) -> Iterator[str]:
@@ -183,6 +202,25 @@ def _validation(summary: Summary) -> str:
     splits = summary.splits
     kind = "validation" if splits.scored == 1 else "cross-validation"
     return f"{kind} ({text.harmless(splits.description)})"
+
+
+def _rule(summary: Summary) -> Iterator[str]:
+    if prices := decisions.prices(summary):
+        yield f"The cost was {prices}, averaged over the rows."
+    if summary.threshold is not None:
+        yield f"The model predicted {decisions.rule(summary)}."
+        if summary.threshold.tuned:
+            yield (
+                "Each candidate had a threshold of its own, and the bias correction used "
+                "thresholds that were tuned without the rows they were applied to."
+            )
+
+
+def _afterwards(summary: Summary) -> Iterator[str]:
+    if columns := [f"“{label(name)}”" for name in decisions.subgroups_by_column(summary)]:
+        yield f"Scores were also computed by {listed(columns, ' and ')}."
+    if refit := decisions.refit(summary):
+        yield f"The saved model was {refit}."
 
 
 def _scores(summary: Summary) -> Iterator[str]:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 
-from runner.output.report import drawing
+from runner.output.report import drawing, probabilities
 from runner.output.report.colours import themed
 from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
@@ -99,6 +99,10 @@ def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawi
         return found
     if errors.rocs:
         found["roc"] = partial(drawing.roc, mistakes=errors)
+    if calibration := probabilities.calibration_of(errors):
+        found["calibration"] = partial(probabilities.calibration, found=calibration)
+    if probabilities.is_rare(errors):
+        found["precision_recall"] = partial(probabilities.precision_recall, mistakes=errors)
     if len(errors.names) > MAX_MATRIX:
         found["recall"] = partial(drawing.recalls, mistakes=errors)
     return found

@@ -88,13 +88,14 @@ class JobRecord:
 
         The columns are ``row`` (its position in the source), ``part`` (``validation`` or
         ``test``), ``fold``, ``actual``, ``predicted`` and, where the model gives them and there
-        are at most 50 classes, ``probability_<class>`` or ``decision_<class>``.
+        are at most 50 classes, ``probability_<class>`` or ``decision_<class>``. The source's
+        id, group and time columns follow.
         """
         return self._parts.predictions()
 
     @property
     def model(self) -> "Pipeline":
-        """The winner, fitted on all training rows. It takes the source columns."""
+        """The winner, fitted on the rows that ``final`` names. It takes the source columns."""
         return self._parts.model()
 
     @property

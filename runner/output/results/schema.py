@@ -108,6 +108,10 @@ class DatasetInfo(Model):
     grouped_by: str | None
     columns: list[Column]
     reading: dict[str, Any]
+    groups: int | None = None
+    test_groups: int | None = None
+    events: int | None = None  # rows of the positive class
+    test_events: int | None = None
 
     @property
     def positive_name(self) -> str | None:
@@ -189,6 +193,31 @@ class NeverFound(Model):
     rows: int
 
 
+class Threshold(Model):
+    """The winner predicts the positive class from this score upwards."""
+
+    value: float
+    tuned: bool
+    metric: str | None  # that it is tuned for
+    on_probability: bool  # or else on the decision value
+
+
+class Subgroup(Model):
+    column: str
+    value: str
+    part: str  # "test" or "validation"
+    rows: int
+    scores: dict[str, Estimate]
+
+
+class Carried(Model):
+    """A source column that stands at the end of predictions.csv."""
+
+    name: str  # as it is called there
+    role: str  # "id", "group" or "time"
+    whole_numbers: bool  # or else text
+
+
 class SweepInfo(Model):
     keys: list[str]  # the settings in which its jobs differ
     jobs: int | None  # None where a sweeper plugin decides
@@ -251,6 +280,10 @@ class Summary(Setup):
     training_scores: dict[str, list[Number]] | None = None
     training_rows: int | None = None  # how many were sampled for the training scores
     never_found: list[NeverFound] = []
+    threshold: Threshold | None = None
+    subgroups: list[Subgroup] | None = None
+    final: str = "train"  # the rows that the saved model is fitted on, or "all"
+    carried: list[Carried] = []
     candidates: list[Candidate]
 
     @model_validator(mode="before")

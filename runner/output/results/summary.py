@@ -12,12 +12,14 @@ from runner.config.keys import flatten
 from runner.config.passed import to_pass_again
 from runner.config.study import as_study
 from runner.core import Findings
+from runner.data.dataset import Dataset
 from runner.data.options import IN_MEMORY
 from runner.inference.evaluation import Evaluation, Nested
 from runner.job import Job
 from runner.output.results import schema
 from runner.output.results.models import describe_models
 from runner.output.results.schema import plain
+from runner.output.results.tables import carried_columns
 from runner.output.results.text import command_line, shortened
 from runner.splits.plan import Plan
 
@@ -81,6 +83,10 @@ def summarize(job: Job, findings: Findings) -> schema.Summary:
         "training_scores": evaluation.training_scores or None,
         "training_rows": sum(map(len, sample)) or None,
         "never_found": _never_found(job, findings),
+        "threshold": _threshold(findings),
+        "subgroups": findings.subgroups or None,
+        "final": job.config.final,
+        "carried": list(carried_columns(job.dataset).values()),
         "candidates": candidates,
     }
     return schema.Summary.model_validate(dict(setup) | fields)
@@ -110,7 +116,29 @@ def _dataset(job: Job) -> dict[str, Any]:
         "grouped_by": dataset.grouped_by,
         "columns": dataset.columns,
         "reading": dataset.reading,
+        **_counts(dataset, slice(None), ""),
+        **(_counts(dataset, job.plan.test, "test_") if len(job.plan.test) else {}),
     }
+
+
+def _counts(dataset: Dataset, rows: slice | np.ndarray, prefix: str) -> dict[str, Any]:
+    counts = {}
+    if dataset.groups is not None:
+        counts[f"{prefix}groups"] = np.count_nonzero(np.bincount(dataset.groups[rows]))
+    if dataset.positive is not None:
+        counts[f"{prefix}events"] = np.count_nonzero(dataset.y[rows] == dataset.positive)
+    return counts
+
+
+def _threshold(findings: Findings) -> schema.Threshold | None:
+    if (cut := findings.thresholded) is None:
+        return None
+    return schema.Threshold(
+        value=cut.thresholds[findings.evaluation.best],
+        tuned=cut.tuned_for is not None,
+        metric=cut.tuned_for.name if cut.tuned_for else None,
+        on_probability=bool(cut.on_probability[findings.evaluation.best]),
+    )
 
 
 def _name(model: schema.ModelInfo) -> schema.ModelName:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from runner.data.dataset import Dataset
 from runner.engines.predictions import ClassScores, Predictions
 from runner.job import Job
-from runner.output.results.schema import Summary, plain
+from runner.output.results.schema import Carried, Summary, plain
 
 MAX_FOLD_COLUMNS = 100
 MAX_CLASS_COLUMNS = 50
@@ -90,7 +91,27 @@ def prediction_table(
     parts = [_predicted(job, "validation", rows, plan.splits.pair_splits[:pairs], held_out, best)]
     if tested is not None:
         parts.append(_predicted(job, "test", plan.test, pd.NA, tested, 0))
-    return pd.concat(parts, ignore_index=True)
+    table, rows = pd.concat(parts, ignore_index=True), np.concatenate([rows, plan.test])
+    for source, column in carried_columns(job.dataset).items():
+        cells = job.dataset.carried[source].astype("Int64" if column.whole_numbers else "str")
+        table[column.name] = cells.array.take(rows)
+    return table
+
+
+def carried_columns(dataset: Dataset) -> dict[str, Carried]:
+    """By their source names. One that is called as a column of ours gets a suffix."""
+    labels = [] if dataset.classes is None else plain(dataset.classes)
+    own = {f"{kind}_{label}" for kind in ("probability", "decision") for label in labels}
+    own |= {"row", "part", "fold", "actual", "predicted"}
+    found = {}
+    for column in dataset.columns:
+        if column.role in ("id", "group", "time") and column.name in dataset.carried:
+            name = column.name
+            while name in own or (name != column.name and name in dataset.carried):
+                name += "_input"
+            whole = dataset.carried[column.name].dtype.kind == "i"
+            found[column.name] = Carried(name=name, role=column.role, whole_numbers=whole)
+    return found
 
 
 def _predicted(

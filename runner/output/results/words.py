@@ -118,6 +118,8 @@ def sizes(summary: Setup) -> str:
 def baseline_name(summary: Setup) -> str:
     if summary.task == "regression":
         return "always predicting the mean"
+    if summary.study.get("threshold") == "tune":
+        return "always predicting the one class that scores better"
     return "guessing from class frequencies alone"
 
 

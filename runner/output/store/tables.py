@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from runner.output.results.schema import Summary
+from runner.output.results.schema import Carried, Summary
 from runner.output.results.tables import BLOCK, FoldScores, score_blocks
 from runner.output.store.files import inert
 
@@ -45,13 +45,27 @@ def read_predictions(path: Path, summary: Summary) -> pd.DataFrame:
     labels = pd.Index(classes or [0.0])
     numeric = labels.dtype.kind in "iuf"
     kind = pa.from_numpy_dtype(labels.dtype) if numeric else pa.string()
+    carried = {inert(column.name): column for column in summary.carried}
+    types = dict.fromkeys(carried, pa.string()) | {"actual": kind, "predicted": kind}
     table = csv.read_csv(
         path,
         parse_options=csv.ParseOptions(newlines_in_values=True),
-        convert_options=csv.ConvertOptions(column_types={"actual": kind, "predicted": kind}),
+        convert_options=csv.ConvertOptions(
+            column_types=types, strings_can_be_null=True, quoted_strings_can_be_null=False
+        ),
     ).to_pandas()
+    sources = {
+        column.name: _as_carried(table.pop(name), column) for name, column in carried.items()
+    }
     if not numeric:
         written = pd.Index([inert(str(label)) for label in labels])
         for name in ("actual", "predicted"):
             table[name] = labels.take(written.get_indexer(table[name]))
-    return table.astype({"fold": "Int32"} | dict.fromkeys(table.columns[5:], float))
+    table = table.astype({"fold": "Int32"} | dict.fromkeys(table.columns[5:], float))
+    return pd.concat([table, pd.DataFrame(sources, table.index)], axis="columns")
+
+
+def _as_carried(cells: pd.Series, column: Carried) -> pd.Series:
+    marked = cells[cells.str.startswith("'")].unique()
+    cells = cells.replace({cell: cell[1:] for cell in marked if inert(cell[1:]) == cell})
+    return cells.astype("Int64") if column.whole_numbers else cells

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from runner.output.results import text, verdict, words
+from runner.output.results import decisions, text, verdict, words
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import Estimate, Setup, Summary
 from runner.output.results.text import blocks, clipped, counted, field, shortened, some, table
-from runner.output.terminal import candidates
+from runner.output.terminal import candidates, subgroups
 
 MAX_LISTED = 8  # values or stretches of values in a sentence
 _LATE_NOTICES = ("no_report", "not_tracked")  # these arise after the scores have been shown
@@ -42,8 +42,10 @@ def format_result(result: JobRecord, show: Collection[str] | None = None) -> str
         candidates.candidate_lines(summary, shown) if "all" in show or not several else [],
         candidates.model_lines(summary) if several else [],
         *(candidates.fold_tables(result, shown) if "folds" in show else ()),
-        _winner(summary) + _fit(summary),
+        subgroups.group_lines(result, everything=bool(show)),
+        _winner(summary) + _decisions(summary) + _fit(summary),
         _estimates(summary),
+        *subgroups.subgroup_tables(summary, everything="all" in show),
         notice_lines(summary, late=False),
     )
 
@@ -117,6 +119,15 @@ def _winner(summary: Summary) -> list[str]:
     elif summary.level_with_best:
         winner += f"; cannot be told from {_level(summary)}"
     return field("Winner", winner)
+
+
+def _decisions(summary: Summary) -> list[str]:
+    refit = decisions.refit(summary)
+    return [
+        *field("Threshold", decisions.rule(summary)),
+        *field("Cost", decisions.prices(summary)),
+        *field("Final", refit and f"the saved model is {refit}"),
+    ]
 
 
 def _level(summary: Summary) -> str:

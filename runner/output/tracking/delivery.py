@@ -1,8 +1,8 @@
 """From a JobRecord to its run, and from the run back into result.json.
 
 This is all that leaves the machine of a finished job. It is made from the typed result, in which
-cell values stand only in a notice's `message`, and from the files in `_ARTIFACTS`. Predictions and
-the model go only on request.
+cell values stand only in a notice's `message` and in the subgroups that were asked for, and from
+the files in `_ARTIFACTS`. Predictions and the model go only on request.
 """
 
 from dataclasses import replace
@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runner.output.results.record import JobRecord
-from runner.output.store.files import write_json
+from runner.output.store.files import write_csv, write_json
 from runner.output.store.folder import RESULT, write_readable
 from runner.output.tracking import content, helper, runs, scores, view
 from runner.output.tracking.model import save_model
@@ -53,6 +53,9 @@ def _artifacts(ticket: Ticket, result: JobRecord, scratch: Path) -> list[Path]:
         write_readable(result, folder := scratch, result.info.study)
     if ticket.model_inputs:
         save_model(scratch / runs.MODEL, result, ticket.model_inputs)
-    names = [*_ARTIFACTS, runs.PREDICTIONS] if ticket.predictions else _ARTIFACTS
-    paths = [*(folder / name for name in names), scratch / runs.MODEL]
+    paths = [*(folder / name for name in _ARTIFACTS), scratch / runs.MODEL]
+    if ticket.predictions:  # without the ids, groups and times, which are cells
+        own = result.predictions.drop(columns=[column.name for column in result.info.carried])
+        write_csv(scratch / runs.PREDICTIONS, own)
+        paths.append(scratch / runs.PREDICTIONS)
     return [path for path in paths if path.exists()]

@@ -34,7 +34,7 @@ class _Curve:
 def points(result: JobRecord) -> list[Point]:
     """Plain floats and ints only: a NumPy step breaks the runs page of the whole experiment."""
     summary, folds = result.info, logged_folds(result)
-    found = [*_winner(summary, folds), *_models(summary)]
+    found = [*_winner(summary, folds), *_models(summary), *_subgroups(summary)]
     found += [*_series(summary, folds), *_along_curves(summary)]
     return [
         (key, float(value), int(step))
@@ -60,6 +60,7 @@ def curve_axes(summary: Summary) -> dict[str, str]:
 
 def _winner(summary: Summary, folds: FoldScores) -> Iterator[_Value]:
     yield "best_k", _k(summary.best), 0
+    yield "threshold", summary.threshold.value if summary.threshold else None, 0
     for name, scores in summary.best.scores.items():
         key = valid_key(name)
         yield score_key(name), scores.mean, 0
@@ -87,6 +88,18 @@ def _models(summary: Summary) -> Iterator[_Value]:
             yield f"{key}/difference", difference.value, 0
             for part in ("low", "high", "p"):
                 yield f"{key}/difference_{part}", getattr(difference, part), 0
+
+
+def _subgroups(summary: Summary) -> Iterator[_Value]:
+    subgroups = summary.subgroups or []
+    names = [f"{each.column} {each.value}" for each in subgroups]
+    suffixes = _suffixes(names)
+    for name, subgroup in zip(names, subgroups, strict=True):
+        section = f"subgroups{suffixes[name]}"
+        yield f"{section}/rows", subgroup.rows, 0
+        for metric, score in subgroup.scores.items():
+            for part, value in {"": score.value, "_low": score.low, "_high": score.high}.items():
+                yield f"{section}/{valid_key(metric)}{part}", value, 0
 
 
 def _series(summary: Summary, folds: FoldScores) -> Iterator[_Value]:

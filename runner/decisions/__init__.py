@@ -1,0 +1,1 @@
+"""From scores to decisions: the threshold, and the scores of subgroups."""

@@ -1,0 +1,155 @@
+"""The step from class scores to predicted classes, at a fixed or a tuned threshold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
+
+from runner.data.dataset import Dataset
+from runner.decisions.tuning import Tuner, rewards_one_class
+from runner.engines.predictions import Predictions
+from runner.messages import InputError, Message, Private
+from runner.metrics.held_out import held_out_by
+from runner.metrics.metric import Metric
+from runner.splits.plan import Plan
+
+Threshold = float | Literal["tune"]
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholded:
+    """Predictions in which a row is positive if its score is at least its candidate's threshold.
+
+    Attributes
+    ----------
+    thresholds, on_probability
+        For each candidate, the value, and whether it is a probability or a decision value.
+    baseline_class
+        What a model that ignores the features predicts under the same rule.
+    tuned_for
+        None for a fixed threshold.
+    cross_fitted
+        If tuned: the main splits' predictions, each at a threshold that its row had no part in.
+    """
+
+    predictions: Predictions
+    thresholds: np.ndarray
+    on_probability: np.ndarray
+    baseline_class: int
+    tuned_for: Metric | None = None
+    cross_fitted: np.ndarray | None = None
+
+
+def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Metric]) -> None:
+    """Refuse a threshold that has no meaning here, or nothing to be tuned for."""
+    if dataset.classes is None or len(dataset.classes) != 2:
+        kind = "is a number" if dataset.classes is None else f"has {len(dataset.classes):,} classes"
+        raise InputError(
+            f"threshold={threshold} decides between two classes, but {dataset.target!r} {kind}. "
+            "Leave it out."
+        )
+    if threshold != "tune":
+        if dataset.positive_is_guess:
+            either = " or ".join(f"dataset.positive={label}" for label in dataset.class_names)
+            start = f"threshold={threshold} depends on which class is positive, and the labels "
+            raise InputError(Message(start, "leave that open. Set ", Private(either), "."))
+        return
+    cure = "Put a metric such as balanced_accuracy, f1 or cost first in scoring."
+    if (metric := _of_classes(metrics)) is None:
+        names = " or ".join(metric.name for metric in metrics)
+        raise InputError(f"threshold=tune has no aim, since no threshold changes {names}. {cure}")
+    if rewards_one_class(metric, dataset.positive):
+        raise InputError(
+            f"threshold=tune would give every row one class, since that makes {metric.name} "
+            f"perfect. {cure}"
+        )
+
+
+def apply_threshold(
+    threshold: Threshold,
+    dataset: Dataset,
+    plan: Plan,
+    metrics: Sequence[Metric],
+    predictions: Predictions,
+) -> Thresholded:
+    """Predict again from the held-out class scores. Nothing is fitted, and no test row is read.
+
+    Each candidate gets a threshold of its own. In nested cross-validation an outer fold is
+    predicted at the threshold that is tuned on its inner splits.
+    """
+    positive, count = dataset.positive, predictions.values.shape[1]
+    assert positive is not None
+    metric = _of_classes(metrics) if threshold == "tune" else None
+    main, nested = None, []
+    if metric is not None:
+        main = Tuner.of(dataset, plan, plan.main, metric, cross_fits=True)
+        for fold in plan.outer:
+            outer = held_out_by(dataset, plan, range(fold.split, fold.split + 1), 1)
+            nested.append((Tuner.of(dataset, plan, fold.inner, metric), outer.pairs))
+
+    called = np.empty(predictions.values.shape[::-1], bool)
+    crossed = np.empty((count, len(main.held.y) if main else 0), bool)
+    thresholds, on_probability = np.full(count, np.nan if main else threshold), np.ones(count, bool)
+    for candidate, scores, probable in _positive_scores(predictions, positive):
+        on_probability[candidate] = probable
+        if main:
+            own = scores[main.held.pairs]
+            thresholds[candidate], *by_part = main.tune(own, probable)
+            crossed[candidate] = own >= np.take(by_part, main.held.clusters.codes)
+        called[candidate] = scores >= thresholds[candidate]
+        for inner, outer_pairs in nested:
+            [cut] = inner.tune(scores[inner.held.pairs], probable)
+            for pairs in (inner.held.pairs, outer_pairs):
+                called[candidate, pairs] = scores[pairs] >= cut
+
+    training = predictions.training and at_thresholds(thresholds, predictions.training, positive)
+    predictions = replace(predictions, values=_codes(called, positive), training=training)
+    if main:
+        guess, crossed = main.better_class(), _codes(crossed, positive)
+        return Thresholded(predictions, thresholds, on_probability, guess, metric, crossed)
+    common = np.mean(dataset.y[plan.train] == positive) >= thresholds[0]
+    return Thresholded(predictions, thresholds, on_probability, int(common == positive))
+
+
+def with_threshold(model: Pipeline, threshold: float, dataset: Dataset) -> Pipeline:
+    """The fitted pipeline, predicting the positive class from this score upwards."""
+    assert dataset.classes is not None and dataset.positive is not None
+    positive = dataset.classes.tolist()[dataset.positive]
+    *steps, (name, estimator) = model.steps
+    decider = FixedThresholdClassifier(estimator, threshold=float(threshold), pos_label=positive)
+    decider.estimator_ = estimator  # all that its `fit` would do, by fitting again
+    return Pipeline([*steps, (name, decider)])
+
+
+def at_thresholds(
+    thresholds: np.ndarray, predictions: Predictions, positive: int | None
+) -> Predictions:
+    """Each candidate's predictions of other rows, at its threshold."""
+    assert positive is not None
+    called = np.empty(predictions.values.shape[::-1], bool)
+    for candidate, scores, _ in _positive_scores(predictions, positive):
+        called[candidate] = scores >= thresholds[candidate]
+    return replace(predictions, values=_codes(called, positive))
+
+
+def _of_classes(metrics: Sequence[Metric]) -> Metric | None:
+    return next((metric for metric in metrics if metric.needs == "values"), None)
+
+
+def _positive_scores(
+    predictions: Predictions, positive: int
+) -> Iterator[tuple[int, np.ndarray, bool]]:
+    """Each candidate's scores for the positive class, and whether they are probabilities."""
+    assert predictions.class_scores is not None
+    for candidate, scores in predictions.class_scores(range(predictions.values.shape[1])):
+        total = 1.0 if scores.total is None else scores.total
+        own = np.divide(scores.votes[:, positive], total, dtype=float)
+        yield candidate, own, scores.total is not None
+
+
+def _codes(called: np.ndarray, positive: int) -> np.ndarray:
+    """From (candidates, pairs), true where positive, to the form of `Predictions.values`."""
+    return (called if positive else ~called).view(np.uint8).T
