@@ -10,7 +10,7 @@ from tests.support import means, quick
 
 
 def test_each_task_has_its_figures():
-    assert list(job().figures) == ["curve", "folds", "roc", "splits", "confusion"]
+    assert list(job().figures) == ["curve", "folds", "roc", "calibration", "splits", "confusion"]
     regression = job("dataset=diabetes").figures
     assert list(regression) == ["curve", "folds", "predicted", "residuals", "splits"]
     for figure in [*job().figures.values(), *regression.values()]:
