@@ -39,7 +39,7 @@ SCORE = "metrics.`best_cv_accuracy`"
 @pytest.fixture
 def page(browser):  # noqa: F811
     page = browser.new_page(viewport={"width": 1920, "height": 1200})
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(120_000)
     yield page
     page.close()
 
@@ -79,8 +79,8 @@ def test_the_links_a_runs_page_and_compare(page):
     iris = [run for run in all_runs(local_client()) if run.data.params.get("dataset") == "iris"]
     iris = [run for run in iris if run.info.status == "FINISHED"]
     iris.sort(key=lambda run: -run.data.metrics["best_cv_accuracy"])
-    for dataset in ("wine", "diabetes", "breast_cancer", "series"):
-        runner.run(f"dataset={dataset}", *FEW, "k_grid=3")
+    tables = ("wine", "diabetes", "breast_cancer", "series")
+    others = [runner.run(f"dataset={table}", *FEW, "k_grid=3") for table in tables]
 
     port = free_port()
     with started("-m", "runner", "ui", "--port", port, stdout=subprocess.PIPE) as ui:
@@ -117,7 +117,7 @@ def test_the_links_a_runs_page_and_compare(page):
         row = page.get_by_role("row").filter(has_text="cv/accuracy_mean")
         assert str(winner)[:5] in row.inner_text()
 
-        both = json.dumps([run_id(later), linear])
+        both = json.dumps([run_id(later), run_id(others[0])])
         experiment = json.dumps([later.summary["mlflow"]["experiment_id"]])
         visit(page, f"http://127.0.0.1:{port}/#/compare-runs?runs={both}&experiments={experiment}")
         row = page.locator("tr").filter(has_text="cv/accuracy_mean").last

@@ -151,7 +151,8 @@ def _difference(run: "Run", leader: "Run") -> str:
     """With its paired interval if a sweep has worked that out, or else with what limits it."""
     ours, theirs = run.data.tags, leader.data.tags
     spec = text.precision(Estimate(value=_score(leader)))
-    said = f"{_score(run) - _score(leader):+{spec}}"
+    behind = _score(run) - _score(leader)
+    said = format(behind, f"+{spec}") if behind else "tied"
     paired = json.loads(ours.get(keys.PAIRED, "{}"))
     if paired.get("leader") == leader.info.run_id:
         interval = text.interval(Estimate(value=None, low=paired["low"], high=paired["high"]), spec)
