@@ -36,6 +36,8 @@ def read_value(key: str, value: Any, folder: Path) -> Any:
         if key == "tracking.uri":
             return _store(without_credentials(_text(value)), folder)
         return _reader(key)(value)
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{key}={shown(value)} {error}") from None
 

@@ -16,11 +16,12 @@ from runner.messages import InputError
 from runner.prepare.permitted import is_builder, is_pure, is_scorer, may_import
 
 _EXTRAS = ("lightgbm", "xgboost")
-_RULES = {
-    "_target_": "is not a scikit-learn estimator, kernel or splitter. With `_partial_: true` it "
-    "may be a function of scikit-learn, NumPy or SciPy that only computes. Pass anything else to "
-    "runner.run as an object.",
-    "scoring": "is not a scorer. Name a function of your own, or one that takes (y_true, y_pred) "
+_REFUSALS: dict[Callable[[Any], bool], str] = {
+    is_builder: "is not a scikit-learn estimator, kernel or splitter. For a function of "
+    "scikit-learn, NumPy or SciPy, add `_partial_: true`.",
+    is_pure: "is not a scikit-learn, NumPy or SciPy function that only computes. To use another, "
+    "build the estimator in Python and pass it to runner.run.",
+    is_scorer: "is not a scorer. Name a function of your own, or one that takes (y_true, y_pred) "
     "or (estimator, X, y).",
 }
 
@@ -69,7 +70,7 @@ def _instantiate(settings: dict[str, Any]) -> Any:
 def _locate(name: str, key: str, is_permitted: Callable[[Any], bool]) -> Any:
     if may_import(name) and is_permitted(found := _imported(name, key)):
         return found
-    raise InputError(f"{key}={name} {_RULES[key]}")
+    raise InputError(f"{key}={name} {_REFUSALS[is_permitted]}")
 
 
 def _imported(name: str, key: str) -> Any:
