@@ -1,4 +1,4 @@
-"""Declarative cross-validation. See `run` and `load`."""
+"""Declarative cross-validation. See `run`, `load` and `GridSearchCV`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,11 +8,13 @@ from runner.messages import InputError, JobError
 if TYPE_CHECKING:
     from runner.experiment import run
     from runner.result import Result, load
+    from runner.search.classes import GridSearchCV, RandomizedSearchCV
 
-__all__ = ["InputError", "JobError", "Result", "load", "run"]
+__all__ = ["GridSearchCV", "InputError", "JobError", "RandomizedSearchCV", "Result", "load", "run"]
 
 # Imported on first use, so that `--help` and a mistyped key do not wait for scikit-learn.
 _HOMES = {"run": "experiment", "load": "result", "Result": "result"}
+_HOMES |= dict.fromkeys(["GridSearchCV", "RandomizedSearchCV"], "search.classes")
 
 
 def __getattr__(name: str) -> Any:

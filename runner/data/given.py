@@ -20,6 +20,34 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     return [table[row] for row in rows] if isinstance(table, list) else table[rows]
 
 
+def of_arrays(numbers: np.ndarray, y: np.ndarray, classes: np.ndarray | None) -> Dataset:
+    """For the engines alone: a table of finite numbers, with nothing read into it or checked."""
+    names = [str(place) for place in range(numbers.shape[1])]
+    features = {name: {"kind": "number"} for name in names}
+    numbers = np.ascontiguousarray(numbers, np.float32 if numbers.dtype == np.float32 else float)
+    return Dataset(
+        name="data",
+        digest="",
+        columns=(),
+        reading={"features": features, "aliases": [], "options": {"na_values": []}, "gaps": []},
+        features=pd.DataFrame(numbers, columns=names, copy=False),
+        numbers=numbers,
+        categories=np.empty((len(y), 0), np.int32),
+        target="y",
+        y=y,
+        classes=classes,
+        positive=None,
+        source_rows=np.arange(len(y)),
+        given_test=None,
+        groups=None,
+        grouped_by=None,
+        duplicates=None,
+        times=None,
+        notices=(),
+        given=numbers,
+    )
+
+
 def load_given(
     options: DatasetOptions, data: Any, groups: Any, in_time_order: bool, typed: bool
 ) -> Dataset:

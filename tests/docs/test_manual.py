@@ -46,6 +46,11 @@ def test_the_tutorial_and_the_readme_run(capsys):
     assert conclusion in printed
 
 
+def test_the_python_page_runs(capsys):
+    follow(ROOT / "docs" / "python.md")
+    assert capsys.readouterr().out.endswith("} knn\n")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

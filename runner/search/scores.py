@@ -1,0 +1,107 @@
+"""A search's fold scores, by the user's own scorers on an engine's predictions."""
+
+import time
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from runner.data.given import take_rows
+from runner.engines import dispatch
+from runner.engines.predictions import Predictions
+from runner.learners.traits import has_probabilities
+from runner.metrics.scorers import StandIn
+from runner.parallel.workers import Workers
+from runner.search.setup import Search
+from runner.search.ties import Sides, settled
+
+
+def fold_scores(search: Search, scorers: Any) -> list[dict[str, Any]]:
+    """What `cross_validate` gives of each fit, by candidate and then by split.
+
+    `scorers` is one scorer, or a dict of them.
+    """
+    start, splits = time.perf_counter(), search.plan.splits
+    named = scorers if isinstance(scorers, dict) else {"score": scorers}
+    class_scores = any(_methods_called(search, scorer) - {"predict"} for scorer in named.values())
+    with Workers(search.n_jobs or search.threads) as workers:
+        predictions = dispatch.predict(search.assignments(class_scores), workers)
+    fitted = time.perf_counter()
+    sides = {"test_scores": (predictions, {s: splits.held_out(s) for s in range(len(splits))})}
+    if search.plan.training_sample:
+        assert predictions.training is not None
+        sides["train_scores"] = predictions.training, search.plan.training_sample
+    tables = {key: _score(search, named, *side, class_scores) for key, side in sides.items()}
+    count = len(search.candidates) * len(splits)
+    times = {
+        "fit_time": (fitted - start) / count,
+        "score_time": (time.perf_counter() - fitted) / count,
+    }
+
+    def scores_of(table: dict[str, np.ndarray], fit: int) -> Any:
+        found = {name: values.flat[fit] for name, values in table.items()}
+        return found if isinstance(scorers, dict) else found["score"]
+
+    return [times | {key: scores_of(t, fit) for key, t in tables.items()} for fit in range(count)]
+
+
+def _methods_called(search: Search, scorer: Any) -> set[str]:
+    """Found by letting it score the truth."""
+    dataset, rows = search.dataset, np.union1d(*search.division(0))
+    certain = None
+    if dataset.classes is not None:
+        certain = 1.0 * (dataset.y[rows, None] == np.arange(len(dataset.classes)))
+    x = take_rows(search.X, rows)
+    model = _stand_in(
+        search, has_probabilities(search.learner.examples[0]), x, dataset.y[rows], certain
+    )
+    scorer(model, x, take_rows(search.y, rows))
+    return model._called
+
+
+def _stand_in(
+    search: Search, probabilities: bool, x: Any, y_pred: np.ndarray, scores: np.ndarray | None
+) -> StandIn:
+    classes = search.dataset.classes
+    outputs = {"predict": y_pred if classes is None else classes[y_pred]}
+    if scores is not None and probabilities:
+        outputs["predict_proba"] = scores
+    elif scores is not None:
+        outputs["decision_function"] = scores[:, 1] if scores.shape[1] == 2 else scores
+    return StandIn(x, outputs, classes)
+
+
+def _score(
+    search: Search,
+    scorers: dict[str, Any],
+    predictions: Predictions,
+    sides: Sides,
+    class_scores: bool,
+) -> dict[str, np.ndarray]:
+    """By scorer, an array of candidates by splits."""
+    tables = {name: np.empty((len(search.candidates), len(sides))) for name in scorers}
+    sizes = np.array([len(rows) for rows in sides.values()])
+    starts, truth = np.cumsum(sizes) - sizes, search.dataset.y[np.concatenate([*sides.values()])]
+    called = {name: scorer for name, scorer in scorers.items() if not _is_accuracy(search, scorer)}
+    data = (
+        [(take_rows(search.X, r), take_rows(search.y, r)) for r in sides.values()] if called else []
+    )
+    for candidate, (y_pred, scores), probabilities in settled(
+        search, predictions, sides, class_scores
+    ):
+        for name in scorers.keys() - called:
+            tables[name][candidate] = np.add.reduceat(y_pred == truth, starts, dtype=int) / sizes
+        for split, (x, y) in enumerate(data):
+            own = slice(starts[split], starts[split] + sizes[split])
+            model = _stand_in(
+                search, probabilities, x, y_pred[own], None if scores is None else scores[own]
+            )
+            for name, scorer in called.items():
+                tables[name][candidate, split] = scorer(model, x, y)
+    return tables
+
+
+def _is_accuracy(search: Search, scorer: Any) -> bool:
+    """The usual scorer is computed for all folds at once: its calls would take longer than kNN."""
+    default = search.scoring is None and search.dataset.classes is not None
+    return default or repr(scorer) == repr(get_scorer("accuracy"))
