@@ -5,6 +5,7 @@ import sys
 
 NAMES = (
     "knn",
+    "search",
     "commands",
     "features",
     "trees",

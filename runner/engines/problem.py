@@ -36,6 +36,7 @@ class Engine(Protocol):
     """
 
     NAME: str
+    AGREES_WITH_ESTIMATOR: bool  # to rounding, on any data: the search classes take no others
 
     def supports(self, problem: Problem) -> bool:
         """Whether it gives the right predictions here, and sooner than refitting.

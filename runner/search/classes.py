@@ -10,7 +10,7 @@ from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 
-from runner.learners.estimators import Params
+from runner.learners.estimators import Params, leaf
 from runner.search.scores import fold_scores
 from runner.search.setup import Search, set_up
 
@@ -56,7 +56,10 @@ class _OnEngines:
             shared = {
                 name: getattr(self, name) for name in ("scoring", "refit", "return_train_score")
             }
-            first = {name: [value] for name, value in candidates[0].items()}
+            # With the seeds that the engine uses where the estimator has none.
+            used = search.learner.bare(0).get_params()
+            seeds = {key: used[key] for key in used if leaf(key) == "random_state"}
+            first = {key: [value] for key, value in (candidates[0] | seeds).items()}
             finish = _Finish(
                 self.estimator, first, cv=[search.division(0)], error_score="raise", **shared
             )

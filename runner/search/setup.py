@@ -25,7 +25,7 @@ from runner.splits.holdout import Division
 from runner.splits.plan import Plan, Splits
 from runner.splits.rows import Rows
 
-ENGINES = (*(each for each in dispatch.ENGINES[:-1] if each.AGREES_WITH_ESTIMATOR), refit)
+ENGINES = tuple(engine for engine in dispatch.ENGINES if engine.AGREES_WITH_ESTIMATOR)
 
 
 @dataclass(frozen=True, eq=False)

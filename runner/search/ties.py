@@ -61,7 +61,7 @@ def _corrections(
         chunks = np.arange(len(rows)) // chunk
         doubtful, start = predictions.doubtful[places], start + len(rows)
         with library_threads(_threads(search, len(train), len(rows), chunk), "openmp"):
-            for candidate, model, table in _fitted(search, train, queries, doubtful.any(axis=0)):
+            for candidate, model, table in _fitted(search, train, queries, doubtful):
                 own = np.flatnonzero(np.isin(chunks, chunks[doubtful[:, candidate]]))
                 found = predict(model, take_rows(table, own), search.dataset.classes, scores)
                 corrections[candidate].append((places[own], found))
@@ -69,13 +69,13 @@ def _corrections(
 
 
 def _fitted(
-    search: Search, train: np.ndarray, rows: np.ndarray, wanted: np.ndarray
+    search: Search, train: np.ndarray, rows: np.ndarray, doubtful: np.ndarray
 ) -> Iterator[tuple[int, Any, Any]]:
-    """Each wanted candidate's last step, with `rows` as it takes them. One fit serves all K."""
+    """Each doubtful candidate's last step, with `rows` as it takes them. One fit serves all K."""
     learner = search.learner
     for numbers in learner.grouped(lambda key, _: leaf(key) != "n_neighbors"):
         fits: dict[bool, tuple[Any, Any]] = {}
-        for number in (number for number in numbers if wanted[number]):
+        for number in (number for number in numbers if doubtful[:, number].any()):
             k = next(
                 (to for key, to in learner.grid[number].items() if leaf(key) == "n_neighbors"), None
             )

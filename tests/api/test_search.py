@@ -13,11 +13,14 @@ from scipy import sparse, stats
 from sklearn import model_selection as sk
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.linear_model import Ridge
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
@@ -26,6 +29,7 @@ from tests.statistics.support import blobs, line
 
 X, Y = blobs(90, 3)
 KNN = Pipeline([("scale", StandardScaler()), ("knn", KNeighborsClassifier())])
+FOREST = RandomForestClassifier(random_state=1)
 KS = {"knn__n_neighbors": [1, 4, 9]}
 
 
@@ -99,6 +103,35 @@ def test_the_same_attributes_from_the_engine(options):
     frame, labels = pd.DataFrame(X, columns=list("abc"))[:30], np.array(list("xyz"))[Y][:30]
     grids = [KS | {"knn__weights": ["distance"]}, {"scale": [MinMaxScaler()]}]
     assert both(KNN, grids, (frame, pd.Series(labels, range(50, 80))), **options).engine_ == "knn"
+
+
+@pytest.mark.parametrize(
+    ("engine", "estimator", "axis", "data", "scoring"),
+    [
+        ("ridge", Ridge(), {"alpha": [0.1, 30]}, line(200), None),
+        ("naive_bayes", GaussianNB(), {"var_smoothing": [0.1, 1]}, (X, Y), "neg_log_loss"),
+        ("rounds", FOREST, {"n_estimators": [2, 5]}, blobs(90, 2), "roc_auc"),
+        ("scikit-learn", LogisticRegression(), {"C": [0.1, 1]}, (X, Y), None),
+        (
+            "scikit-learn",
+            DecisionTreeClassifier(random_state=0),
+            {"max_depth": [1, 3]},
+            (X, Y),
+            None,
+        ),
+    ],
+)
+def test_other_engines_run_only_if_they_give_the_estimators_answers(
+    engine, estimator, axis, data, scoring
+):
+    model = Pipeline([("scale", StandardScaler()), ("fit", estimator)])
+    grid = {f"fit__{name}": values for name, values in axis.items()}
+    assert both(model, grid, data, scoring=scoring, return_train_score=True).engine_ == engine
+
+
+def test_a_forest_without_a_seed_runs_on_the_engine_and_stays_without():
+    search = runner.GridSearchCV(RandomForestClassifier(), {"n_estimators": [2, 5]}).fit(X, Y)
+    assert (search.engine_, search.best_estimator_.random_state) == ("rounds", None)
 
 
 def test_a_randomized_search_draws_the_same_candidates():
