@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import stats
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -15,6 +16,7 @@ from runner.config.compose import load_config
 from runner.core import cross_validate
 from runner.engines.predictions import Predictions
 from runner.inference.race import Race
+from runner.parallel.orphans import tie_every_pool
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.prepare.objects import from_keywords
@@ -144,6 +146,8 @@ def on_noise():
 
 
 def main():
+    tie_every_pool()  # or each side would replace the worker processes of the other
+    Parallel(-1)(delayed(exec)("import lightgbm", {}) for _ in range(8))  # starts them
     cases = [
         ("adult", adult(), LGBMClassifier(verbose=-1), "roc_auc", "roc_auc"),
         ("bike_hour", bikes(), LGBMRegressor(verbose=-1), "rmse", "neg_root_mean_squared_error"),

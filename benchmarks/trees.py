@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import runner
 from benchmarks.timing import seconds, table
+from runner.parallel.orphans import tie_every_pool
 
 JOB = ["split.test=0", "cv=kfold", "tracking=none", "output_dir=null"]
 FOLDS = KFold(10, shuffle=True, random_state=0)
@@ -51,7 +52,9 @@ def lightgbm_cv(x, y):
     data = lightgbm.Dataset(x, y)
     for leaves in (7, 31):
         params = {"objective": "binary", "learning_rate": 0.05, "num_leaves": leaves, "verbose": -1}
-        lightgbm.cv(params | {"metric": "binary_error"}, data, ROUNDS[-1], folds=FOLDS)
+        lightgbm.cv(
+            params | {"metric": "binary_error"}, data, ROUNDS[-1], folds=list(FOLDS.split(x))
+        )
 
 
 def lightgbm_fits(x, y, new):
@@ -147,7 +150,8 @@ CASES = [  # name, model, further settings, table, loops
 ]
 
 
-def compare(name, model, settings, data, loops, timed={}):  # noqa: B006 - cases share their loops
+def compare(name, model, settings, data, loops, timed):
+    """`timed` keeps the loops' times, for the cases that share them."""
     ours = seconds(lambda: runner.run(*JOB, f"model={model}", settings, data=data), 2, budget=2)
     for title, loop in loops.items():
         key = loop, data[0].shape
@@ -158,15 +162,17 @@ def compare(name, model, settings, data, loops, timed={}):  # noqa: B006 - cases
 
 
 def main():
+    tie_every_pool()  # or each side would replace the worker processes of the other
     # Start the worker processes, which both sides use, and load the libraries in them.
     in_processes(forest_fits)(*classes(50, 4))
     Parallel(-1)(delayed(exec)("import runner.engines.dispatch", {}) for _ in range(8))
     runner.run(*JOB, "model=tree", data=classes(50, 4))
     words = [word.lower() for word in sys.argv[1:]] or [""]
     cases = (case for case in CASES if any(word in case[0].lower() for word in words))
+    timed = {}
     table(
         ["Model", "Table", "Loop", "Its time", "cv-runner", "Speed-up"],
-        (row for case in cases for row in compare(*case)),
+        (row for case in cases for row in compare(*case, timed)),
     )
 
 
