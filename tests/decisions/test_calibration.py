@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score
 
@@ -26,11 +26,12 @@ def test_slope_and_intercept_undo_a_known_distortion():
     assert (shifted.slope, shifted.intercept) == pytest.approx((1, -1), abs=0.04)
 
 
-def test_certain_predictions_are_counted_and_separated_classes_have_no_slope():
-    found = calibration([0, 0, 1, 1, 1, 0], [0, 0.2, 0.8, 1, 0, 0.4])
-    assert (found.slope, found.certain, found.certain_and_wrong) == (None, 3, 1)
-    assert found.observed.tolist() == [0.5, 0, 0, 1, 1]
-    assert calibration([0, 1, 1], [0, 1, 0]).intercept is None
+def test_certain_predictions_count_against_the_slope_when_they_are_wrong():
+    positive = np.repeat([0, 1, 1, 0], [80, 20, 80, 20])
+    found = calibration(positive, np.repeat([0.0, 1.0], 100))
+    assert found.slope == pytest.approx(logit(0.8) / logit(1 - 0.5 / 200), abs=1e-4)
+    assert (found.observed.tolist(), found.shares.tolist()) == ([0.2, 0.8], [0.5, 0.5])
+    assert calibration([0, 0, 1, 1], [0, 0.2, 0.8, 1]).slope is None
 
 
 @pytest.mark.parametrize("settings", ["", "split.test=0", "split.test=0 engine=refit"])

@@ -58,7 +58,7 @@ def _data(summary: Summary) -> Iterator[str]:
         f"{counted(summary.rows.total, 'row')} of {label(dataset.name)}."
     )
     if counts := _counts(dataset.groups, dataset.events):
-        yield f"They held {counts}."
+        yield f"The data held {counts}."
     codes = _notice_codes(summary)
     if "missing_target" in codes:
         yield "Rows without a target value had been removed."

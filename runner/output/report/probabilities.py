@@ -25,20 +25,19 @@ class Calibration:
 
     Attributes
     ----------
+    shares
+        Of the rows, for each point of the curve.
     slope
         1 at best. None if the classes do not overlap, which makes it infinite.
     intercept
         With the slope held at 1, so 0 where the probabilities are right on average.
-    certain, certain_and_wrong
-        The predictions of exactly 0 or 1. They have no log odds, and count only in the curve.
     """
 
     predicted: np.ndarray
     observed: np.ndarray
+    shares: np.ndarray
     slope: float | None
-    intercept: float | None
-    certain: int
-    certain_and_wrong: int
+    intercept: float
 
 
 def _scores(mistakes: Mistakes) -> tuple[np.ndarray, np.ndarray] | None:
@@ -53,24 +52,25 @@ def calibration_of(mistakes: Mistakes) -> Calibration | None:
     if not mistakes.probabilities or (found := _scores(mistakes)) is None:
         return None
     positive, chances = found[0], found[1].clip(0, 1)
-    bins = int(np.clip(len(chances) // ROWS_TO_A_BIN, 3, MOST_BINS))
-    # Quantiles would put most of a few coarse values, such as votes, into one bin.
-    coarse = len(np.unique(chances)) <= MOST_BINS + 1
-    observed, predicted = calibration_curve(
-        positive,
-        chances,
-        n_bins=2 * MOST_BINS if coarse else bins,
-        strategy="uniform" if coarse else "quantile",
-    )
-    open_ = (chances > 0) & (chances < 1)
-    wrong = chances[~open_] != positive[~open_]
-    line = _line(positive[open_], logit(chances[open_]))
-    return Calibration(predicted, observed, *line, len(wrong), int(wrong.sum()))
+    predicted, codes, counts = np.unique(chances, return_inverse=True, return_counts=True)
+    if len(predicted) <= MOST_BINS + 1:  # as from a few votes: quantiles would merge most of them
+        observed = np.bincount(codes, positive) / counts
+    else:
+        bins = int(np.clip(len(chances) // ROWS_TO_A_BIN, 3, MOST_BINS))
+        observed, predicted = calibration_curve(positive, chances, n_bins=bins, strategy="quantile")
+        counts = np.ones(len(observed))
+    line = _line(positive, _log_odds(chances))
+    return Calibration(predicted, observed, counts / counts.sum(), *line)
 
 
-def _line(positive: np.ndarray, odds: np.ndarray) -> tuple[float | None, float | None]:
-    if positive.all() or not positive.any():
-        return None, None
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    """Exactly 0 or 1 becomes half a row from it, unless another probability is nearer still."""
+    inside = chances[(chances > 0) & (chances < 1)]
+    margin = 0.5 / len(chances)
+    return logit(chances.clip(inside.min(initial=margin), inside.max(initial=1 - margin)))
+
+
+def _line(positive: np.ndarray, odds: np.ndarray) -> tuple[float | None, float]:
     reach = np.abs(odds).max() + np.log(len(odds)) + 1
     intercept = brentq(lambda shift: expit(odds + shift).mean() - positive.mean(), -reach, reach)
     ones, zeros = odds[positive], odds[~positive]
@@ -83,16 +83,15 @@ def _line(positive: np.ndarray, odds: np.ndarray) -> tuple[float | None, float |
 def calibration(ax: Axes, found: Calibration) -> list[Key]:
     top = min(1, 1.1 * max(found.predicted.max(), found.observed.max()))
     ax.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1)
-    ax.plot(found.predicted, found.observed, color=BLUE, marker="o", ms=3.5)
+    ax.plot(found.predicted, found.observed, color=BLUE, linewidth=1)
+    ax.scatter(found.predicted, found.observed, 4 + 160 * found.shares, BLUE, linewidths=0)
     ax.set(xlabel="predicted probability", ylabel="share that is positive")
-    slope, intercept = (
-        "undefined" if value is None else f"{value:z.2f}"
-        for value in (found.slope, found.intercept)
-    )
-    line = f"slope {slope}, intercept {intercept}"
-    if found.certain:
-        line += f", without {found.certain:,} at 0 or 1 ({found.certain_and_wrong:,} wrong)"
-    return [Key(line, BLUE), Key("perfect", GREY, "dashes")]
+    slope = "undefined" if found.slope is None else f"{found.slope:z.2f}"
+    return [
+        Key(f"slope {slope}, intercept {found.intercept:z.2f}", BLUE),
+        Key("rows, by area", BLUE, "dot"),
+        Key("perfect", GREY, "dashes"),
+    ]
 
 
 def is_rare(mistakes: Mistakes) -> bool:

@@ -119,7 +119,7 @@ def baseline_name(summary: Setup) -> str:
     if summary.task == "regression":
         return "always predicting the mean"
     if summary.study.get("threshold") == "tune":
-        return "always predicting the one class that scores better"
+        return "the better constant guess"
     return "guessing from class frequencies alone"
 
 
