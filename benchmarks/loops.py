@@ -1,5 +1,7 @@
 """What a practised user would write instead: scale, search once per fold, count votes."""
 
+from importlib.util import find_spec
+
 import faiss
 import numpy as np
 from scipy.spatial import cKDTree
@@ -27,7 +29,17 @@ def with_sklearn(train, held_out, k, metric):
     return search.fit(train).kneighbors(held_out, k, return_distance=False)
 
 
+def with_intelex(train, held_out, k, metric):
+    from sklearnex.neighbors import NearestNeighbors
+
+    search = NearestNeighbors(algorithm="brute", p=1 if metric == "manhattan" else 2)
+    search.fit(train.astype(np.float32, copy=False))
+    return search.kneighbors(held_out.astype(np.float32, copy=False), k, return_distance=False)
+
+
 SEARCHES = {"FAISS": with_faiss, "k-d tree": with_tree, "scikit-learn": with_sklearn}
+if find_spec("sklearnex"):  # it exists for x86 only
+    SEARCHES["intelex"] = with_intelex
 
 
 def one_fold(search, X, y, train, held_out, k, metric, scoring):
