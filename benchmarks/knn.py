@@ -60,6 +60,17 @@ def repeated_rows():
     return X[np.random.default_rng(1).integers(200, size=len(X))], y
 
 
+def shops():
+    X, y = gaussian(20_000, 16)
+    shop = np.random.default_rng(1).zipf(1.3, len(y)) % 1000
+    return pd.DataFrame(X).add_prefix("x").assign(shop=[f"shop {n}" for n in shop]), y
+
+
+def sms():
+    frame = pd.read_csv(PUBLIC_DATA / "sms_spam.tsv", sep="\t", header=None, quoting=3)
+    return frame[[1]].set_axis(["text"], axis=1), frame[0].factorize()[0]
+
+
 def regression():
     X, _ = gaussian(20_000, 32)
     return X, X[:, 0] * X[:, 1] + X[:, 2]
@@ -106,6 +117,8 @@ SHAPES = [
     Case("8 binary columns", partial(altered, lambda X, r: 1.0 * (X > 0), columns=8)),
     Case("5% gaps", partial(altered, lambda X, r: np.where(r.random(X.shape) < 0.05, np.nan, X))),
     Case("adult, 32,561 x 14, mixed", adult),
+    Case("over 100 categories", shops),
+    Case("text, 5,574 messages", sms, metric="cosine"),
     Case("1,000 classes", partial(gaussian, 20_000, 32, 1000)),
     Case("K up to 1,000", _PLAIN, k=1000),
     Case("Manhattan", _PLAIN, metric="manhattan"),

@@ -23,6 +23,7 @@ TOLERANCE = 1e-9
 
 # Cosine distances below these are rounding error: from unit vectors, and from a dot product.
 COSINE_ZERO, SPARSE_COSINE_ZERO = 1e-28, 1e-14
+ZERO_LENGTH = 10 * float(np.finfo(np.float64).eps)  # as in scikit-learn's `normalize`
 
 _BATCH_CELLS = 2_000_000  # bounds the working memory of a prediction
 _SPARE_NEIGHBOURS = 4  # asked for beyond K, so that a small tie needs no second search
@@ -32,7 +33,7 @@ _FEW_COPIES = 16  # so many copies of a row are cheaper to find than to merge
 def unit_rows(points: np.ndarray) -> np.ndarray:
     """Rows of length 1. A last column puts rows of zeros at right angles to all other rows."""
     lengths = np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))[:, None]
-    zero = lengths < 10 * np.finfo(np.float64).eps  # as in scikit-learn's `normalize`
+    zero = lengths < ZERO_LENGTH
     return np.hstack([points / np.where(zero, np.inf, lengths), zero])
 
 

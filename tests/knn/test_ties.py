@@ -198,3 +198,13 @@ def test_the_closed_form_draws_an_order_unless_told_to_share():
     assert default.model[-1].ties == "first"
     assert "random_ties" in notice_codes(default) - notice_codes(drawn)
     assert "closed form" not in shared.summary["engine"]
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_one_search_serves_other_targets(classes):
+    X, y = make_case("duplicated", 0, classes)
+    keys, targets = "cv=loo k_grid=[1,6]", np.array([y, y[::-1]])
+    found = engine.for_targets(make_problem(X, y, keys), Workers(1))(targets)
+    for predictions, target in zip(found, targets, strict=True):
+        expected = engine.predict(make_problem(X, target, keys), Workers(1))
+        assert predictions.values == pytest.approx(expected.values)

@@ -9,7 +9,8 @@ import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.data.given import take_rows
-from runner.engines.knn.spaces import Distance, Imitated
+from runner.engines.knn.rounding import Imitated
+from runner.engines.knn.spaces import Distance
 from runner.engines.problem import Problem
 from runner.learners.estimators import Params, is_a
 from runner.learners.learner import Learner

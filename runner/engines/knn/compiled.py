@@ -1,26 +1,130 @@
-"""The kernels as machine code, and compiled stand-ins for three library calls."""
+"""The kernels as machine code. Each gives what its namesake in `kernels.py` gives, to rounding."""
 
+import zlib
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import overload
 
-from runner.engines.knn import kernels
+from runner.engines.knn import hits
+from runner.engines.knn.hits import NO_ROW
 from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
+from runner.learners.tie_rules import ZERO_LENGTH
+from runner.splits.plan import EXCLUDED
 
-jit: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+# Numba notices a change only in a function's own file, not in the files that it draws on.
+_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+_VERSION = zlib.crc32(_SOURCES + repr((EXCLUDED, ZERO_LENGTH)).encode())
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile at the first call, and keep the machine code on disk if there is a place for it."""
+    function.__qualname__ += f"_{_VERSION:08x}"  # which names the cached file
+    compile_ = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return compile_(cache=True)
+    except RuntimeError:  # neither the install nor the home directory can be written to
+        return compile_()
+
+
 inlined: Callable[[Any], Any] = numba.njit(inline="always")
+in_any_order = partial(jit, fastmath={"reassoc", "contract"})  # so that sums use vectors
+
+pack = inlined(hits.pack)
 
 
-overload(kernels.each, inline="always")(lambda count: lambda count: range(count))
-overload(kernels.lanes, inline="always")(lambda count: lambda count: 1)
-overload(kernels.lane, inline="always")(lambda step: lambda step: 0)
+@inlined
+def raised(difference: float, p: float) -> float:
+    size = abs(difference)
+    return size * size if p == 2 else size if p == 1 else size * size * size if p == 3 else size**p
 
 
-measure = jit(kernels.measure)
-vote = jit(kernels.vote)
+@inlined
+def _filled(value: float, fill: float) -> float:
+    return fill if np.isnan(value) else np.float64(value)
+
+
+@in_any_order
+def measure(
+    values: np.ndarray,
+    queries: np.ndarray,
+    nearby: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    fills: np.ndarray,
+    p: float,
+) -> np.ndarray:
+    result = np.empty((*places.shape, nearby.shape[1]))
+    query, last = np.empty(values.shape[1]), np.uint32(len(values) - 1)
+    for i, r in np.ndindex(places.shape):
+        weight, fill = weights[places[i, r]], fills[places[i, r] % len(fills)]
+        for j in range(len(query)):
+            query[j] = _filled(values[queries[i], j], fill[j])
+        for m in range(nearby.shape[1]):
+            row, total = min(nearby[i, m], last), 0.0
+            # Each common power has a loop of its own, which the compiler can vectorise.
+            if p == 2:
+                for j in range(len(query)):
+                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], 2)
+            elif p == 1:
+                for j in range(len(query)):
+                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], 1)
+            else:
+                for j in range(len(query)):
+                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], p)
+            result[i, r, m] = total
+    return result
+
+
+@in_any_order
+def measure_angles(
+    values: np.ndarray,
+    queries: np.ndarray,
+    nearby: np.ndarray,
+    places: np.ndarray,
+    factors: np.ndarray,
+    fills: np.ndarray,
+    centres: np.ndarray,
+) -> np.ndarray:
+    result = np.empty((*places.shape, nearby.shape[1]))
+    query, point, last = np.empty(values.shape[1]), np.empty(values.shape[1]), len(values) - 1
+    for i, r in np.ndindex(places.shape):
+        own, query_is_zero = places[i, r], False
+        factor, fill, centre = factors[own], fills[own % len(fills)], centres[own]
+        for m in range(-1, nearby.shape[1]):  # the query first
+            row, squares, total = queries[i] if m < 0 else min(nearby[i, m], last), 0.0, 0.0
+            for j in range(len(point)):
+                point[j] = (_filled(values[row, j], fill[j]) - centre[j]) * factor[j]
+                squares += point[j] * point[j]
+            is_zero = squares < ZERO_LENGTH**2
+            scale = 0.0 if is_zero else 1 / np.sqrt(squares)
+            if m < 0:
+                query[:], query_is_zero = point * scale, is_zero
+                continue
+            for j in range(len(point)):
+                total += (point[j] * scale - query[j]) ** 2
+            result[i, r, m] = total + (is_zero != query_is_zero)
+    return result
+
+
+@jit
+def exclude(
+    powers: np.ndarray,
+    nearby: np.ndarray,
+    folds: np.ndarray,
+    splits: np.ndarray,
+    rounds: np.ndarray,
+) -> None:
+    last = np.uint32(folds.shape[1] - 1)
+    for i, r in np.ndindex(splits.shape):
+        split, round_, own = splits[i, r], folds[rounds[i, r]], powers[i, r]
+        for m in range(len(own)):
+            fold = round_[min(nearby[i, m], last)]
+            excluded = (fold == split) | (fold == EXCLUDED) | (nearby[i, m] == NO_ROW)
+            own[m] = np.inf if excluded else own[m]
 
 
 @jit
@@ -69,36 +173,16 @@ def append_below(
 
 
 @jit
-def below(tile: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`kernels.below` in one pass over the tile."""
-    room = np.empty((2, tile.size), np.int32)  # never touched beyond the few hits
-    rows, columns, count = room[0], room[1], 0
-    for i in range(len(tile)):
-        before, count = count, append_below(tile[i], limits[i], 0, columns, count)
-        for hit in range(before, count):
-            rows[hit] = i
-    values = np.empty(count, tile.dtype)
-    for hit in range(count):
-        values[hit] = tile[rows[hit], columns[hit]]
-    return rows[:count].copy(), columns[:count].copy(), values
-
-
-@jit
-def cityblock(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """SciPy's `cdist(left, right, "cityblock")` in float32, for columns padded to eights."""
-    columns = np.ascontiguousarray(right.T)
-    result = np.zeros((len(left), len(right)), np.float32)
-    for j in range(0, len(columns), 8):
-        b = columns[j : j + 8]
-        for i in range(len(left)):
-            a0, a1, a2, a3, a4, a5, a6, a7 = left[i, j : j + 8]
-            out = result[i]
-            for m in range(len(out)):
-                out[m] += (
-                    (abs(a0 - b[0, m]) + abs(a1 - b[1, m]))
-                    + (abs(a2 - b[2, m]) + abs(a3 - b[3, m]))
-                ) + (
-                    (abs(a4 - b[4, m]) + abs(a5 - b[5, m]))
-                    + (abs(a6 - b[6, m]) + abs(a7 - b[7, m]))
-                )
-    return result
+def vote(labels: np.ndarray, weights: np.ndarray, classes: int, tolerance: float) -> np.ndarray:
+    leaders, tally = np.empty_like(labels), np.zeros(classes)
+    for i in range(len(labels)):
+        leader, top, weight = labels[i, 0], 0.0, weights[i % len(weights)]
+        for k in range(labels.shape[1]):
+            label = labels[i, k]
+            votes = tally[label] = tally[label] + weight[k]
+            level = (votes >= top * (1 - tolerance)) & (label < leader)
+            leader = label if level | (votes * (1 - tolerance) > top) else leader
+            leaders[i, k], top = leader, max(top, votes)
+        for label in labels[i]:
+            tally[label] = 0
+    return leaders

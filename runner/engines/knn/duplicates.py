@@ -36,13 +36,16 @@ class Duplicates:
     starts: np.ndarray  # where each point's copies begin
 
     @classmethod
-    def among(cls, table: np.ndarray, trained: np.ndarray, places: int) -> "Duplicates":
+    def among(
+        cls, table: np.ndarray, values: np.ndarray, trained: np.ndarray, places: int
+    ) -> "Duplicates":
+        """Copies are equal in `values`. The `table` is made of these, and has none missing."""
         direction = np.random.default_rng(0).random(table.shape[1:2]).astype(table.dtype)
         marks = np.einsum("ij,j->i", table, direction)
         ordered = np.sort(marks)
         members = np.isin(marks, np.unique(ordered[places:][ordered[places:] == ordered[:-places]]))
         points = np.full(len(table), -1)
-        points[members] = equal_rows(table[members])
+        points[members] = equal_rows(values[members])
         copies = trained[members[trained]]
         copies = copies[np.argsort(points[copies], kind="stable")]
         return cls(points, copies, np.searchsorted(points[copies], np.arange(points.max() + 2)))

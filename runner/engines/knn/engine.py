@@ -1,7 +1,7 @@
 """The kNN engine's entrance: candidates in, predictions out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,16 +9,17 @@ import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.engines.knn import kernels
+from runner.engines.knn.assembly import assemble, class_scores, in_grid_order, settle_ties
 from runner.engines.knn.candidates import by_distance, can_search, imitated
+from runner.engines.knn.features import Features, make_features
 from runner.engines.knn.leave_p_out import expected_loss
-from runner.engines.knn.neighbours import Alike, Searched, find_neighbours
+from runner.engines.knn.neighbours import find_neighbours
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.ranking import NeighbourRequest, Neighbours
-from runner.engines.knn.spaces import Distance, Features, make_features
+from runner.engines.knn.spaces import Distance
 from runner.engines.knn.threads import Threads
-from runner.engines.knn.ties import TiedLists
 from runner.engines.knn.votes import Counted, Voting
-from runner.engines.predictions import ClassScores, Predictions
+from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
 from runner.learners.neighbours import tie_order
 from runner.messages import Notice
@@ -29,6 +30,7 @@ METHOD = "one neighbour search for all splits"
 SHARES_FOLDS = True
 AGREES_WITH_ESTIMATOR = True  # under `ties="estimator"`, wherever it is not `doubtful`
 
+_MOST_KEPT = 50_000_000  # neighbours, for further targets: 650 MB
 _MANY_TIES = 0.3  # of the predictions, for a notice
 _TIE_RULES = {
     "share": "Such neighbours share the vote",
@@ -36,28 +38,9 @@ _TIE_RULES = {
     "first": "The order of the rows decides between them",
 }
 
-# NumPy's nanoseconds for each neighbour that it ranks, and for each of its columns, as timed on
-# Gaussian tables of 2,000 to 20,000 rows.
-_NUMPY_NEIGHBOUR_NS, _NUMPY_COLUMN_NS = 200, 8
-
-
-@dataclass(frozen=True, eq=False)
-class _Found:
-    """The digests of all blocks, in the order of the pairs."""
-
-    arrays: dict[str, np.ndarray]
-    tied: TiedLists | None
-    sources: np.ndarray  # the pair that was searched for in place of each
-    searches: int
-
-    def tied_among(self, pairs: slice) -> TiedLists | None:
-        """With a list for each of these pairs that has one, and the pairs numbered from 0."""
-        if self.tied is None:
-            return None
-        lists = np.full(len(self.sources), -1)
-        lists[self.tied.pairs] = np.arange(len(self.tied.pairs))
-        lists = lists[self.sources[pairs]]
-        return replace(self.tied.take(lists[lists >= 0]), pairs=np.flatnonzero(lists >= 0))
+# NumPy's nanoseconds for each neighbour that it ranks, for each of its columns, and for each
+# distance in a search, as timed on Gaussian tables of 2,000 to 8,000 rows.
+_NUMPY_NEIGHBOUR_NS, _NUMPY_COLUMN_NS, _NUMPY_SEARCH_NS = 200, 8, 4
 
 
 def supports(problem: Problem) -> bool:
@@ -75,24 +58,76 @@ def predict(problem: Problem, workers: Workers) -> Predictions:
 
 def _predict(problem: Problem, workers: Workers) -> Predictions:
     """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
-    dataset, plan, ties = problem.dataset, problem.plan, problem.learner.ties
-    pairs, features, ranks = Pairs.of(plan), _features(problem), _ranks(problem)
-    classes = 0 if dataset.classes is None else len(dataset.classes)
-    y = dataset.y[plan.train].astype(np.min_scalar_type(classes - 1) if classes else np.float64)
+    pairs = Pairs.of(problem.plan)
+    votings = _votings(problem, pairs)
+    searches = _searches(problem, pairs, votings, [each.count for each in votings], workers)
+    return _predictions(problem, pairs, votings, searches)
 
-    results: list[tuple[Voting, _Found]] = []
-    for distance, candidates in by_distance(problem.learner).items():
-        k = max(candidate.k for candidate in candidates)
-        voting = Voting(candidates, distance, y, classes, ties, _compiles(dataset, pairs, k))
-        request = NeighbourRequest(pairs, k, ranks, voting.compiled, voting.count)
-        found = _assemble(find_neighbours(request, features, distance, Threads(workers)), pairs)
-        results.append((voting, _settled(voting, found, problem.class_scores)))
-    values = _in_grid_order(results, "values")
-    doubtful = _in_grid_order(results, "doubtful") if ties == "estimator" else None
+
+def for_targets(
+    problem: Problem, workers: Workers
+) -> Callable[[np.ndarray], Iterator[Predictions]] | None:
+    """Search once, for a function that predicts each of (targets, training rows) in turn."""
+    pairs = Pairs.of(problem.plan)
+    votings = [replace(each, compiled=True) for each in _votings(problem, pairs)]
+    if len(pairs) * sum(each.k for each in votings) > _MOST_KEPT:
+        return None
+    searches = _searches(problem, pairs, votings, [Neighbours._make] * len(votings), workers)
+    return partial(_vote_again, problem, pairs, votings, [list(each) for each in searches])
+
+
+def _vote_again(
+    problem: Problem,
+    pairs: Pairs,
+    votings: list[Voting],
+    kept: list[list[Any]],
+    targets: np.ndarray,
+) -> Iterator[Predictions]:
+    for y in targets:
+        own = [replace(each, y=y.astype(each.y.dtype)) for each in votings]
+        counted = [
+            [voting.count(part) if isinstance(part, Neighbours) else part for part in parts]
+            for voting, parts in zip(own, kept, strict=True)
+        ]
+        yield _predictions(problem, pairs, own, counted)
+
+
+def _votings(problem: Problem, pairs: Pairs) -> list[Voting]:
+    dataset, learner = problem.dataset, problem.learner
+    classes = 0 if dataset.classes is None else len(dataset.classes)
+    y = dataset.y[problem.plan.train].astype(np.min_scalar_type(classes - 1) if classes else float)
+    groups = by_distance(learner).items()
+    compiled = _compiles(dataset, pairs, sum(max(each.k for each in own) for _, own in groups))
+    return [Voting(own, distance, y, classes, learner.ties, compiled) for distance, own in groups]
+
+
+def _searches(
+    problem: Problem,
+    pairs: Pairs,
+    votings: list[Voting],
+    digests: Sequence[Callable[[Neighbours], Any]],
+    workers: Workers,
+) -> Iterator[Iterator[Any]]:
+    features, ranks = _features(problem), _ranks(problem)
+    for voting, digest in zip(votings, digests, strict=True):
+        request = NeighbourRequest(pairs, voting.k, ranks, voting.compiled, digest)
+        yield find_neighbours(request, features, voting.distance, Threads(workers))
+
+
+def _predictions(
+    problem: Problem, pairs: Pairs, votings: list[Voting], counted: Iterable[Iterable[Any]]
+) -> Predictions:
+    plan, ties = problem.plan, problem.learner.ties
+    results = [
+        (voting, settle_ties(voting, assemble(digests, pairs), problem.class_scores))
+        for voting, digests in zip(votings, counted, strict=True)
+    ]
+    values = in_grid_order(results, "values")
+    doubtful = in_grid_order(results, "doubtful") if ties == "estimator" else None
     method = _method(max(found.searches for _, found in results), len(plan.splits))
 
     def predictions(part: slice) -> Predictions:
-        scores = partial(_class_scores, results, part) if classes else None
+        scores = partial(class_scores, results, part) if votings[0].classes else None
         unsure = None if doubtful is None else doubtful[part]
         return Predictions(values[part], method, scores, doubtful=unsure)
 
@@ -109,7 +144,7 @@ def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers)
     pairs = Pairs.of(replace(problem.plan, scores_training=False))
     compiled, threads = _compiles(problem.dataset, pairs, k), Threads(workers).within("rows")
     request = NeighbourRequest(pairs, k, _ranks(problem), compiled, _only_rows)
-    found = _assemble(find_neighbours(request, _features(problem), distance, threads), pairs)
+    found = assemble(find_neighbours(request, _features(problem), distance, threads), pairs)
     return found.arrays["rows"][found.sources]
 
 
@@ -129,62 +164,14 @@ def _compiles(dataset: Dataset, pairs: Pairs, k: int) -> bool:
     columns = dataset.numbers.shape[1] + (dataset.categories.max(axis=0) + 1).sum()
     neighbours = 0 if dataset.has_text else len(pairs) * (k + 16)
     nanoseconds = neighbours * (_NUMPY_NEIGHBOUR_NS + _NUMPY_COLUMN_NS * columns)
+    nanoseconds += (
+        len(pairs) / len(pairs.splits.folds) * pairs.splits.folds.shape[1] * _NUMPY_SEARCH_NS
+    )
     return kernels.worth_compiling(nanoseconds * 1e-9)
 
 
 def _only_rows(found: Neighbours) -> Counted:
     return Counted(found.pairs, {"rows": found.rows}, None)
-
-
-def _assemble(digests: Iterable[Any], pairs: Pairs) -> _Found:
-    arrays: dict[str, np.ndarray] = {}
-    tied, sources, searches = [], np.arange(len(pairs)), 0
-    for digest in digests:
-        if isinstance(digest, Searched):
-            searches += digest.times
-        elif isinstance(digest, Alike):
-            sources[digest.pairs] = digest.sources
-        else:
-            for name, block in digest.arrays.items():
-                if name not in arrays:
-                    arrays[name] = np.empty((len(pairs), *block.shape[1:]), block.dtype)
-                arrays[name][digest.pairs] = block
-            tied += [digest.tied] if digest.tied and len(digest.tied.pairs) else []
-    return _Found(arrays, TiedLists.join(tied) if tied else None, sources, searches)
-
-
-def _settled(voting: Voting, found: _Found, class_scores: bool) -> _Found:
-    """With ties shared or marked as doubtful, and the pairs that were left out filled in."""
-    arrays, values = found.arrays, found.arrays["values"]
-    if voting.ties == "estimator":
-        arrays["doubtful"] = np.zeros(values.shape, bool)
-    for lists in found.tied.batches() if found.tied else ():
-        if voting.ties == "share":
-            values[lists.pairs] = voting.share(lists, values[lists.pairs])
-        else:
-            unsure = voting.doubtful(lists, values[lists.pairs], class_scores)
-            arrays["doubtful"][lists.pairs] = unsure
-    copies = np.flatnonzero(found.sources != np.arange(len(values)))
-    for array in arrays.values():
-        array[copies] = array[found.sources[copies]]
-    return found if voting.ties == "share" else replace(found, tied=None)
-
-
-def _in_grid_order(results: list[tuple[Voting, _Found]], name: str) -> np.ndarray:
-    tables = [found.arrays.pop(name) for _, found in results]
-    if len(tables) == 1:
-        return tables[0]
-    numbers = [candidate.number for voting, _ in results for candidate in voting.candidates]
-    return np.hstack(tables).take(np.argsort(numbers), axis=1)
-
-
-def _class_scores(
-    results: list[tuple[Voting, _Found]], pairs: slice, wanted: Iterable[int]
-) -> Iterator[tuple[int, ClassScores]]:
-    wanted = set(wanted)
-    for voting, found in results:
-        arrays = {name: array[pairs] for name, array in found.arrays.items()}
-        yield from voting.class_scores(arrays, found.tied_among(pairs), wanted)
 
 
 def _method(searches: int, splits: int) -> str:

@@ -24,12 +24,9 @@ class Nearby(NamedTuple):
     bounds: np.ndarray  # (queries,): no row left out is closer than this
 
 
-def pack(places: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    leading = np.abs(np.maximum(distances, 0), dtype=np.float64).view(np.uint64) >> _DROPPED_BITS
-    keys = leading << _ROW_BITS
-    keys |= places.astype(np.uint64) << _QUERY_SHIFT
-    keys |= rows.astype(np.uint64)
-    return keys
+def pack(place: int, distance: float, row: int) -> np.uint64:
+    leading = np.float64(abs(max(distance, 0))).view(np.uint64) >> _DROPPED_BITS
+    return np.uint64(place) << _QUERY_SHIFT | leading << _ROW_BITS | np.uint64(row)
 
 
 def closest(keys: np.ndarray, queries: np.ndarray, limits: np.ndarray, width: int) -> Nearby:

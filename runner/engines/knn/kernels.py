@@ -1,9 +1,6 @@
-"""The inner loops, written once for both NumPy and Numba.
+"""The inner loops in NumPy, so that a small job never waits for Numba. See `compiled.py`.
 
-`each(n)` stands for a loop whose steps are independent. Run as it is, it gives one slice, so
-the loop's body is a single array operation. Compiled (see `compiled.py`), it is `range(n)` and
-the body is scalar code. The arithmetic and its order are the same, so the results agree to the
-bit, and a small job never waits for the compiler.
+Each query has `width` rows nearby, and is predicted by `depth` splits.
 """
 
 import sys
@@ -13,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from runner.engines.knn.hits import NO_ROW
+from runner.learners.tie_rules import unit_rows
 from runner.splits.plan import EXCLUDED
 
 _COMPILED = "runner.engines.knn.compiled"
-_START = np.array([0.0, np.inf])  # a row that may not be trained on is infinitely far away
 
 # What it costs to load Numba and its cached machine code, in the time that NumPy takes.
 _LOAD_SECONDS = 0.3
@@ -27,72 +24,69 @@ def worth_compiling(numpy_seconds: float) -> bool:
 
 
 def load(compiled: bool) -> Any:
-    """This module, or its compiled twin."""
+    """This module, or its compiled counterpart."""
     return import_module(_COMPILED if compiled else __name__)
 
 
-def each(count: int) -> Any:
-    return (slice(count),)
-
-
-def lanes(count: int) -> int:
-    """How many steps of `each(count)` are under way at once, each needing its own scratch."""
-    return count
-
-
-def lane(step: Any) -> Any:
-    """The scratch that belongs to a step."""
-    return step
-
-
-def measure(  # noqa: C901 - one body, so that the compiler sees all its loops together
-    points: np.ndarray,  # (rows, columns)
-    folds: np.ndarray,  # (rounds, rows)
+def measure(
+    values: np.ndarray,  # (rows, columns)
     queries: np.ndarray,  # (queries,)
     nearby: np.ndarray,  # (queries, width)
-    splits: np.ndarray,  # (queries, depth): the splits that hold each query out
-    rounds: np.ndarray,  # (queries, depth)
-    weights: np.ndarray,  # (queries, depth, columns), padded with zeros to a multiple of four
+    places: np.ndarray,  # (queries, depth): each split's row in the next two
+    weights: np.ndarray,  # (splits, columns)
+    fills: np.ndarray,  # (splits or 1, columns): what missing values become
     p: float,
-    slab: int,  # columns to fetch from a row at a time: a multiple of four
 ) -> np.ndarray:
-    """Each split's own distance, to the power p, from a query to the rows nearby."""
-    count, width = nearby.shape
-    depth, columns = splits.shape[1], points.shape[1]
-    result = np.empty((count, depth, width))
-    # With the query as the last axis, one value per query broadcasts over its rows.
-    total, rows = result.T, nearby.T
-    # An odd number of cache lines to a column, or the columns would compete for a few of them.
-    terms = np.zeros((lanes(count), slab, 8 * ((width + 7) // 8 | 1))).T
-    for i in each(count):
-        own = lane(i)
-        for r in range(depth):
-            split, round_ = splits[i, r], rounds[i, r]
-            for m in each(width):
-                fold = folds[round_, np.minimum(rows[m, i], len(points) - 1)]
-                barred = (fold == split) | (fold == EXCLUDED) | (rows[m, i] == NO_ROW)
-                total[m, r, i] = _START[1 * barred]
-        for start in range(0, columns, slab):
-            size, query = min(slab, columns - start), queries[i]
-            for m in each(width):
-                row = np.minimum(rows[m, i], len(points) - 1)
-                for j in range(size):
-                    at = np.uint32(start + j)  # an unsigned index needs no wrap-around check
-                    gap = points[row, at] - np.float64(points[query, at])
-                    terms[m, j, own] = gap * gap if p == 2 else np.abs(gap)
-            for j in range(0 if p == 1 or p == 2 else size):
-                for m in each(width):
-                    terms[m, j, own] **= p
-            for r in range(depth):
-                for four in range((size + 3) // 4):  # to load and store `total` less often
-                    t, at = np.uint32(4 * four), np.uint32(start + 4 * four)
-                    a, b = weights[i, r, at], weights[i, r, at + 1]
-                    c, d = weights[i, r, at + 2], weights[i, r, at + 3]
-                    for m in each(width):
-                        total[m, r, i] += (a * terms[m, t, own] + b * terms[m, t + 1, own]) + (
-                            c * terms[m, t + 2, own] + d * terms[m, t + 3, own]
-                        )
-    return result
+    """(queries, depth, width): each split's own distance, to the power p, to the rows nearby."""
+    points = _filled(values, queries, nearby, places, fills)
+    differences = points[:, :, 1:] - points[:, :, :1]
+    terms = differences * differences if p == 2 else np.abs(differences) ** p
+    return np.einsum("...wj,...j->...w", terms, weights[places])
+
+
+def measure_angles(
+    values: np.ndarray,
+    queries: np.ndarray,
+    nearby: np.ndarray,
+    places: np.ndarray,
+    factors: np.ndarray,
+    fills: np.ndarray,
+    centres: np.ndarray,
+) -> np.ndarray:
+    """As `measure`, but the squared distances between each split's own unit vectors."""
+    points = _filled(values, queries, nearby, places, fills) - centres[places][:, :, None]
+    points *= factors[places][:, :, None]
+    points = unit_rows(points.reshape(-1, values.shape[1])).reshape(*points.shape[:3], -1)
+    differences = points[:, :, 1:] - points[:, :, :1]
+    return np.einsum("...j,...j->...", differences, differences)
+
+
+def _filled(
+    values: np.ndarray,
+    queries: np.ndarray,
+    nearby: np.ndarray,
+    places: np.ndarray,
+    fills: np.ndarray,
+) -> np.ndarray:
+    """(queries, depth or 1, 1 + width, columns): each query, then the rows nearby."""
+    rows = np.column_stack([queries, nearby])[:, None]
+    points = values.take(rows, axis=0, mode="clip").astype(np.float64, copy=False)
+    if (missing := np.isnan(points)).any():
+        return np.where(missing, fills[places % len(fills)][:, :, None], points)
+    return points
+
+
+def exclude(
+    powers: np.ndarray,
+    nearby: np.ndarray,
+    folds: np.ndarray,
+    splits: np.ndarray,
+    rounds: np.ndarray,
+) -> None:
+    """Put the rows that each of (queries, depth) splits may not train on infinitely far away."""
+    rows = nearby[:, None]
+    fold = folds[rounds[:, :, None], np.minimum(rows, folds.shape[1] - 1)]
+    powers[(fold == splits[:, :, None]) | (fold == EXCLUDED) | (rows == NO_ROW)] = np.inf
 
 
 def nearest(distances: np.ndarray, nearby: np.ndarray, keep: int) -> tuple[np.ndarray, np.ndarray]:
@@ -103,29 +97,16 @@ def nearest(distances: np.ndarray, nearby: np.ndarray, keep: int) -> tuple[np.nd
     return first_rows.reshape(-1, keep), first.reshape(-1, keep)
 
 
-def below(tile: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, column and value of each cell that is below its row's limit."""
-    rows, columns = np.divmod(np.flatnonzero(tile < limits[:, None]), tile.shape[1])
-    return rows, columns, tile[rows, columns]
-
-
 def vote(labels: np.ndarray, weights: np.ndarray, classes: int, tolerance: float) -> np.ndarray:
-    """(pairs, K): the leader after each neighbour has voted. A tie goes to the first class."""
-    leaders = np.empty_like(labels)
-    tally = np.zeros((lanes(len(labels)), classes))
-    owners = np.arange(len(tally))
-    for i in each(len(labels)):
-        own, leader, top = owners[lane(i)], np.int64(labels[i, 0]), weights[i, 0]
-        for k in range(labels.shape[1]):
-            label = np.int64(labels[i, k])
-            votes = tally[own, label] + weights[i, k]
-            tally[own, label] = votes
-            overtakes = (votes * (1 - tolerance) > top) | (
-                (votes >= top * (1 - tolerance)) & (label < leader)
-            )
-            leader = leader + (label - leader) * overtakes
-            top = np.maximum(top, votes)
-            leaders[i, k] = leader
-        for k in range(labels.shape[1]):
-            tally[own, labels[i, k]] = 0
+    """(pairs, K): the leader after each neighbour has voted. A tie goes to the first class.
+
+    `weights` has a row for each pair, or one for all.
+    """
+    leaders, tally = np.empty_like(labels), np.zeros((len(labels), classes))
+    pairs, leader, top = np.arange(len(labels)), labels[:, 0], np.zeros(len(labels))
+    for k, label in enumerate(labels.T):
+        votes = tally[pairs, label] = tally[pairs, label] + weights[:, k]
+        level = (votes >= top * (1 - tolerance)) & (label < leader)
+        leader = np.where(level | (votes * (1 - tolerance) > top), label, leader)
+        leaders[:, k], top = leader, np.maximum(top, votes)
     return leaders

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
 from runner.engines.knn.duplicates import Duplicates
+from runner.engines.knn.features import Features
 from runner.engines.knn.indexing import gather
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.ranking import NeighbourRequest, Ranker
 from runner.engines.knn.search import Search, make_search
-from runner.engines.knn.spaces import Distance, Features
+from runner.engines.knn.spaces import Distance
 from runner.engines.knn.sparse import sparse_neighbours
 from runner.engines.knn.threads import Threads
 
@@ -45,34 +47,44 @@ def find_neighbours(
     """Digested neighbours, a block of pairs at a time, until every pair has had its turn."""
     sizes = request.pairs.splits.train_sizes
     bands = (np.log(sizes.max() / sizes) / np.log(_SIZE_BAND)).astype(int)
-    groups = features.split_groups(request.pairs, distance)
-    groups = [group[places] for group in groups for places in gather(bands[group])]
+    kinds = features.split_kinds(request.pairs, distance) * (bands.max() + 1) + bands
+    groups = [request.pairs.owned_by(splits) for splits in gather(kinds)]
     threads = threads.within(distance.p, distance.cosine)
     return _spread(_solve_group, (request, features, distance), groups, threads)
 
 
 def _solve_group(
-    shared: tuple[NeighbourRequest, Features, Distance], splits: np.ndarray, threads: Threads
+    shared: tuple[NeighbourRequest, Features, Distance],
+    pairs: np.ndarray,
+    threads: Threads,
+    counted: bool = False,
 ) -> Iterator[Any]:
-    """For splits that share their points."""
+    """For pairs whose splits can be searched together, or the rest of a split already `counted`."""
     request, features, distance = shared
+    splits = np.flatnonzero(np.bincount(request.pairs.owners[pairs]))
     space, trained = features.space(request.pairs, splits, distance), request.pairs.trained(splits)
+    request = replace(request, pairs=space.pairs)
     if issparse(space.points):
         none = Duplicates(np.full(space.points.shape[0], -1), trained[:0], np.zeros(1, int))
         yield Searched(1)
         yield from sparse_neighbours(Ranker(request, space, none), distance)
         return
-    ranker = Ranker(request, space, Duplicates.among(space.points, trained, request.k + 1))
-    pairs = request.pairs.owned_by(splits)
+    values = space.points if space.own is None else space.own.values
+    ranker = Ranker(request, space, Duplicates.among(space.points, values, trained, request.k + 1))
     sources = ranker.duplicates.representatives(request.pairs, pairs)
     yield Alike(pairs[sources != pairs], sources[sources != pairs])
     pairs = pairs[sources == pairs]
     if len(splits) > 1:
         pairs = yield from _solve_together(ranker, pairs, threads)
-    else:
+    elif not counted:
         yield Searched(1)
     by_split = [pairs[places] for places in gather(request.pairs.owners[pairs])]
-    yield from _spread(_solve_alone, ranker, by_split, threads.within(pairs))
+    if space.own is None:
+        yield from _spread(_solve_alone, ranker, by_split, threads.within(pairs))
+    else:
+        yield from _spread(
+            partial(_solve_group, counted=True), shared, by_split, threads.within(pairs)
+        )
 
 
 def _solve_together(
@@ -89,7 +101,7 @@ def _solve_together(
         yield Searched(len(splits))
         return pairs
     pairs = yield from _pass(ranker, search, pairs, width, threads)
-    many = _in_poorly_served_splits(every, pairs)
+    many = _are_many(every, pairs)
     alone, pairs = pairs[many], pairs[~many]
     yield Searched(1 + len(np.unique(every.owners[alone])))
     for wider in (2 * width, 8 * width, len(search.trained)):
@@ -172,7 +184,7 @@ def _widening_is_faster(every: Pairs, unproven: np.ndarray, share: float) -> boo
     return len(queries) * share <= _SETUP_RANKINGS * len(splits)
 
 
-def _in_poorly_served_splits(every: Pairs, unproven: np.ndarray) -> np.ndarray:
+def _are_many(every: Pairs, unproven: np.ndarray) -> np.ndarray:
     """Pairs whose split has so many unproven that a search under its own weights is faster."""
     splits = every.owners[unproven]
     counts = np.bincount(splits)[splits]

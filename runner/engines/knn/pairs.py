@@ -30,8 +30,10 @@ class Pairs:
         """The pairs of these splits."""
         offsets = self.splits.offsets
         held_out = ranges(offsets[chosen], offsets[chosen + 1] - offsets[chosen])
-        sampled = offsets[-1] + np.flatnonzero(np.isin(self.owners[offsets[-1] :], chosen))
-        return np.concatenate([held_out, sampled])
+        starts, stops = (
+            np.searchsorted(self.owners[offsets[-1] :], chosen + end) for end in (0, 1)
+        )
+        return np.concatenate([held_out, ranges(offsets[-1] + starts, stops - starts)])
 
     def rounds_of(self, chosen: np.ndarray) -> np.ndarray:
         """The rows of `splits.folds` that these splits belong to."""

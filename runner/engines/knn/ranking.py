@@ -14,9 +14,9 @@ from runner.engines.knn.search import Search
 from runner.engines.knn.spaces import Space
 from runner.engines.knn.threads import Threads
 
-# A block is this many differences, some 5 ms of work. Sorting a distance and counting its vote
-# take as long as `_SORT_WORK` differences.
-_BLOCK_WORK, _SORT_WORK = 8_000_000, 48
+# A block is this many differences, a few milliseconds of work. Sorting a distance and counting
+# its vote take as long as `_SORT_WORK` differences. NumPy holds them all, so it gets fewer.
+_BLOCK_WORK, _NUMPY_BLOCK_WORK, _SORT_WORK = 8_000_000, 1_000_000, 48
 
 
 class Neighbours(NamedTuple):
@@ -72,9 +72,10 @@ class Ranker:
         starts, depths = starts[order], depths[order]
 
         blocks, work = [], width * (self.space.points.shape[1] + _SORT_WORK)
+        most = _BLOCK_WORK if self.request.compiled else _NUMPY_BLOCK_WORK
         for places in gather(depths):
             depth = depths[places[0]]
-            count = -(-len(places) * depth * work // _BLOCK_WORK)
+            count = -(-len(places) * depth * work // most)
             for part in np.array_split(places, min(count, len(places))):
                 own = pairs[starts[part, None] + np.arange(depth)]
                 blocks.append(Block(own, nearby[part], bounds[part]))
@@ -82,16 +83,10 @@ class Ranker:
         return threads.map(Ranker._rank, self, blocks, "rank", keys, queries, width)
 
     def _rank(self, block: "Block") -> tuple[Any, np.ndarray]:
-        space, pairs, compiled = self.space, self.request.pairs, self.request.compiled
-        splits = pairs.owners[block.pairs]
-        weights = space.weights[np.searchsorted(space.splits, splits)]
-        queries, rounds = pairs.rows[block.pairs[:, 0]], pairs.splits.rounds[splits]
-        if short := -weights.shape[2] % 4:
-            weights = np.pad(weights, ((0, 0), (0, 0), (0, short)))
-        slab, folds = min(weights.shape[2], 128 if compiled else 4), pairs.splits.folds
-        measured = kernels.load(compiled).measure(
-            space.points, folds, queries, block.nearby, splits, rounds, weights, space.p, slab
-        )
+        pairs, run = self.request.pairs, kernels.load(self.request.compiled)
+        splits, queries = pairs.owners[block.pairs], pairs.rows[block.pairs[:, 0]]
+        measured = self.space.measure(run, queries, block.nearby, splits)
+        run.exclude(measured, block.nearby, pairs.splits.folds, splits, pairs.splits.rounds[splits])
         return self.select(block, measured)
 
     def select(self, block: "Block", measured: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -101,7 +96,7 @@ class Ranker:
         rows, powers, tied = self._sorted(pairs, measured, block.nearby, k + 1)
 
         # A row that the search left out is at least as far as its bound, and must not even tie.
-        bounds = np.repeat(block.bounds, depth)
+        bounds = self.space.own_bounds(np.repeat(block.bounds, depth), request.pairs.owners[pairs])
         with np.errstate(invalid="ignore"):
             safe = bounds - rounding.margins(bounds[:, None], request.pairs.rows[pairs])[:, 0]
         safe[bounds == np.inf] = np.inf
@@ -145,7 +140,7 @@ class Ranker:
 class Block(NamedTuple):
     pairs: np.ndarray  # (queries, depth): the pairs of a query share its nearby rows
     nearby: np.ndarray  # (queries, width)
-    bounds: np.ndarray  # (queries,): no other row is closer, under any split's weights
+    bounds: np.ndarray  # (queries,): no other row is closer among the points that were searched
 
 
 def _group_numbers(tied: np.ndarray) -> np.ndarray:

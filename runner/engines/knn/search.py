@@ -1,11 +1,12 @@
 """A search that suits the data's shape, with a bound that allows for its rounding."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from runner.engines.knn import tiles
+from runner.engines.knn.brute_force import BruteForce
 from runner.engines.knn.coordinates import Coordinates, place
 from runner.engines.knn.hits import NO_ROW, Nearby
 from runner.engines.knn.threads import Threads
@@ -13,10 +14,15 @@ from runner.engines.knn.threads import Threads
 if TYPE_CHECKING:
     from runner.engines.knn.tree import Tree
 
+_TERM_NS = {1: 0.017, 2: 0.011, 3: 0.06}  # for a column of one distance in a tile, by p
+_POWER_NS = 10  # for any other p
+_HIT_NS = 10  # that a tile spends more than a tree on each row that it finds
+_TREE_ROWS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    method: "Tree | tiles.Tiles"
+    method: "Tree | BruteForce"
     trained: np.ndarray
     p: float
     unit: float  # of the method's coordinates
@@ -59,26 +65,34 @@ def _choose_method(
     queries: np.ndarray,
     width: int,
     compiled: bool,
-) -> "Tree | tiles.Tiles":
-    columns = len(points.centre)
-    tree = None
-    if compiled and min(len(trained), 8 * len(queries)) > 1000 + 80 * columns**2:
+) -> "Tree | BruteForce":
+    columns, tree = len(points.centre), None
+    kind = import_module("runner.engines.knn.tiles").TiledSearch if compiled else BruteForce
+
+    # Nanoseconds, fitted to timings on Gaussian tables of 2 to 16 columns. A tree scans about
+    # `_TREE_ROWS` x columns² rows, but a probe tells more, since real rows may lie on a surface.
+    term = _TERM_NS.get(p, _POWER_NS)
+    share = 0.6 if len(queries) > len(trained) / 2 else 1.1
+    by_tiles, by_leaf = (
+        len(trained) * share * (0.03 + columns * term),
+        1.3 + columns * max(term, 0.35),
+    )
+    if compiled and 8 * len(queries) > 1000 and _TREE_ROWS * columns**2 * by_leaf < by_tiles:
         tree = _grow_tree(points, p, trained)
-        # Nanoseconds for one query, as measured. A tree's depend on how the rows really spread.
-        by_tree = tree.rows_scanned(queries, width) * (1.3 + 0.35 * columns)
-        share = 0.55 if len(queries) > len(trained) / 2 else 1.05
-        by_tiles = len(trained) * share * (0.55 + 0.02 * columns * (1 if p == 2 else 3))
-        if by_tree < by_tiles + 60 * width or p not in (1, 2):
+        if tree.rows_scanned(queries, width) * by_leaf < by_tiles + _HIT_NS * width:
             return tree
 
-    # One column can dwarf the rest, and then the products lose the rest to rounding.
+    # One column can dwarf the rest, and then the rest is lost to rounding.
     for dtype in (np.float32, np.float64) if p == 2 else ():
-        if (method := tiles.products(points, dtype, trained, compiled)).resolves(queries, width):
+        if (method := kind.by_products(points, dtype, trained)).resolves(queries, width):
             return method
-    method = tiles.differences(points, p, trained, compiled)
-    if compiled and (p == 2 or (p == 1 and not method.resolves(queries, width))):
+    if p == 1 and compiled:
+        method = kind.by_differences(points, p, np.float32, trained)
+        if method.resolves(queries, width):
+            return method
+    if compiled and p in (1, 2):  # a tree then splits along that column, and prunes well
         return tree or _grow_tree(points, p, trained)
-    return method
+    return kind.by_differences(points, p, np.float64, trained)
 
 
 def _grow_tree(points: Coordinates, p: float, trained: np.ndarray) -> "Tree":

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
+from runner.engines.knn.brute_force import smallest
 from runner.engines.knn.hits import NO_ROW
 from runner.engines.knn.ranking import Block, Ranker
 from runner.engines.knn.spaces import Distance
@@ -32,10 +33,7 @@ def _select(ranker: Ranker, pairs: np.ndarray, powers: np.ndarray, rows: np.ndar
     rows, width = np.append(rows, [NO_ROW] * 2).astype(np.uint32), ranker.request.k + 8
     while len(pairs):
         width = min(width, len(rows) - 1)
-        places = np.argpartition(powers, width)[:, : width + 1]
-        chosen = np.take_along_axis(powers, places, 1)
-        order = np.argsort(chosen, axis=1)
-        chosen, places = (np.take_along_axis(a, order, 1) for a in (chosen, places))
+        places, chosen = smallest(powers, width + 1)
         block = Block(pairs[:, None], rows[places[:, :-1]], chosen[:, -1])
         digest, unproven = ranker.select(block, np.ascontiguousarray(chosen[:, None, :-1]))
         yield digest

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.compiled import append_below, inlined, jit
+from runner.engines.knn.compiled import append_below, inlined, jit, pack, raised
 from runner.engines.knn.coordinates import squared_norms
 from runner.engines.knn.hits import Nearby
 from runner.engines.knn.threads import Threads
 
 _LEAF = 64  # rows
+_GUESS = 1.2  # times the last query's reach is nearly always enough for the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Tree:
     def rows_scanned(self, queries: np.ndarray, width: int) -> float:
         """The work for one query, on average over a few."""
         probes = self.points[queries[:: len(queries) // 32 + 1]]
-        visits = _collect(probes, self.leaves, self.boxes, self.p, width)[-1]
+        visits = _collect(probes, self.leaves, self.rows, self.boxes, self.p, width)[-1]
         return visits * self.leaves.shape[2] / len(probes)
 
     def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
@@ -70,10 +71,10 @@ def grow(points: np.ndarray, p: float, trained: np.ndarray) -> Tree:
 
 def _search_block(shared: tuple[Tree, int], queries: np.ndarray) -> Nearby:
     tree, width = shared
-    places, distances, slots, limits, _ = _collect(
-        tree.points[queries], tree.leaves, tree.boxes, tree.p, width
+    keys, limits, _ = _collect(
+        tree.points[queries], tree.leaves, tree.rows, tree.boxes, tree.p, width
     )
-    return hits.closest(hits.pack(places, distances, tree.rows[slots]), queries, limits, width)
+    return hits.closest(keys, queries, limits, width)
 
 
 @jit
@@ -99,7 +100,7 @@ def _to_box(query: np.ndarray, boxes: np.ndarray, node: int, p: float) -> float:
     total = 0.0
     for j in range(len(query)):
         gap = max(boxes[node, 0, j] - query[j], query[j] - boxes[node, 1, j], 0.0)
-        total += gap * gap if p == 2 else gap if p == 1 else gap**p
+        total += raised(gap, p)
     return total
 
 
@@ -132,7 +133,7 @@ def _to_leaf(query: np.ndarray, leaves: np.ndarray, leaf: int, p: float, out: np
                 out[m] += abs(leaves[leaf, j, m] - here)
         else:
             for m in range(_LEAF):
-                out[m] += abs(leaves[leaf, j, m] - here) ** p
+                out[m] += raised(leaves[leaf, j, m] - here, p)
 
 
 @jit
@@ -160,18 +161,22 @@ def _tighten(distances: np.ndarray, slots: np.ndarray, count: int, width: int) -
 
 @jit
 def _collect(
-    queries: np.ndarray, leaves: np.ndarray, boxes: np.ndarray, p: float, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    """All rows within a limit of each query, the limit leaving `width` rows unless they tie."""
+    queries: np.ndarray,
+    leaves: np.ndarray,
+    rows: np.ndarray,
+    boxes: np.ndarray,
+    p: float,
+    width: int,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The hits within a limit of each query, the limit leaving `width` rows unless they tie."""
     size, room = _LEAF, 2 * width
-    total = len(queries) * room + size + 1
-    places, distances, slots = np.empty(total, np.int64), np.empty(total), np.empty(total, np.int64)
+    keys = np.empty(len(queries) * room, np.uint64)
+    found, found_slots = np.empty(room + size + 1), np.empty(room + size + 1, np.int64)
     limits, scanned = np.empty(len(queries)), np.empty(size)
     stack, stack_distances = np.empty(128, np.int64), np.empty(128)
     used, visits, i, guess = 0, 0, 0, np.inf
     while i < len(queries):
-        query, found, found_slots = queries[i], distances[used:], slots[used:]
-        limit, count, depth = guess, 0, 1
+        query, limit, count, depth = queries[i], guess, 0, 1
         stack[0], stack_distances[0] = 1, 0.0
         while depth:
             depth -= 1
@@ -201,6 +206,8 @@ def _collect(
             continue
         if count > width + width // 4:
             count, limit = _tighten(found, found_slots, count, width)
-        places[used : used + count], limits[i] = i, limit
-        used, i, guess = used + count, i + 1, 1.2**p * limit
-    return places[:used], distances[:used], slots[:used], limits, visits
+        for hit in range(count):
+            keys[used + hit] = pack(i, found[hit], rows[found_slots[hit]])
+        limits[i] = limit
+        used, i, guess = used + count, i + 1, _GUESS**p * limit
+    return keys[:used], limits, visits

@@ -45,6 +45,10 @@ class Voting:
     ties: Ties
     compiled: bool
 
+    @property
+    def k(self) -> int:
+        return max(candidate.k for candidate in self.candidates)
+
     @cached_property
     def weightings(self) -> list[Weighting]:
         _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
@@ -81,7 +85,7 @@ class Voting:
             if weights is None:
                 return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
             return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
-        weights = np.ones(targets.shape) if weights is None else weights
+        weights = np.ones((1, targets.shape[1])) if weights is None else weights
         return kernels.load(self.compiled).vote(targets, weights, self.classes, TOLERANCE)
 
     def share(self, lists: TiedLists, values: np.ndarray) -> np.ndarray:
