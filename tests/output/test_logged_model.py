@@ -1,8 +1,13 @@
 import json
 
+import mlflow
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 import runner
 from runner.cli import execute
@@ -44,6 +49,18 @@ print(json.dumps([
     assert list(probabilities) == ["probability_>50K", "probability_low"]
     assert_allclose(pd.DataFrame(probabilities), tested[list(probabilities)], atol=1e-6)
     assert numbers == arrays.model.predict(np.array([[0.5, 3]])).tolist()
+
+
+def test_a_pipeline_gets_its_input_as_given_and_says_if_it_has_no_probabilities(store):
+    labels = ["a", "b"] * 20
+    texts = [f"{label}{label} word{number}" for number, label in enumerate(labels)]
+    pipeline = make_pipeline(CountVectorizer(), LinearSVC())
+    job = ("report=false", "tracking.model=true", "cv.n_splits=2")
+    result = runner.run(*job, data=(texts, labels), model=pipeline)
+    model = mlflow.pyfunc.load_model(f"{store.get_run(run_id(result)).info.artifact_uri}/model")
+    assert model.predict(["bb", "aa"]).tolist() == ["b", "a"]
+    with pytest.raises(ValueError, match="scoring=log_loss"):
+        model.predict(["aa"], params={"probabilities": True})
 
 
 def versions(client):

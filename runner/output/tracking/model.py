@@ -16,6 +16,7 @@ from runner.output.tracking.ticket import Inputs
 from runner.portable import dump_model, pickling_by_value
 
 _NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
+_AS_GIVEN = "given"  # an array or a list, which MLflow must not turn into a table
 _PICKLE = "model.pkl"
 _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
 
@@ -23,6 +24,8 @@ _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
 def model_inputs(dataset: Dataset) -> Inputs:
     """MLflow refuses whole numbers for a double and numbers for a string. The pipeline takes
     either, so a column that a reader could type both ways is declared as "any"."""
+    if dataset.given is not None and not isinstance(dataset.given, pd.DataFrame):
+        return [["X", _AS_GIVEN]]
     reading, sample = dataset.reading, dataset.features.head(1000)
     labels = {
         new: old for old, new in reading["aliases"] if isinstance(old, str) == reading["named"]
@@ -39,7 +42,6 @@ def model_inputs(dataset: Dataset) -> Inputs:
 def save_model(path: Path, result: JobRecord, inputs: Inputs) -> None:
     """Both as a pyfunc model, which can also give probabilities, and as a scikit-learn one."""
     model, classes = result.model, result.info.dataset.classes
-    probable = classes is not None and hasattr(model, "predict_proba")
     with own_settings(), TemporaryDirectory() as scratch:
         import mlflow.pyfunc
         import mlflow.sklearn
@@ -61,7 +63,7 @@ def save_model(path: Path, result: JobRecord, inputs: Inputs) -> None:
                 mlflow_model=about,
                 python_model=_wrapper(),
                 artifacts={"pipeline": str(Path(scratch, _PICKLE))},
-                signature=_signature(inputs, (classes or [0.0])[0], probable),
+                signature=_signature(inputs, classes),
                 pip_requirements=_requirements(model),  # to infer them takes five seconds
             )
 
@@ -76,22 +78,28 @@ def _wrapper() -> Any:
         def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> Any:
             if not (params or {}).get("probabilities"):
                 return self.pipeline.predict(model_input)
+            if not hasattr(self.pipeline, "predict_proba"):
+                raise ValueError(
+                    "This model gives no probabilities. Run its job with scoring=log_loss, "
+                    "which calibrates it."
+                )
             columns = [f"probability_{label}" for label in self.pipeline.classes_]
             return pd.DataFrame(self.pipeline.predict_proba(model_input), columns=columns)
 
     return FinalModel()
 
 
-def _signature(inputs: Inputs, label: object, probable: bool) -> Any:
+def _signature(inputs: Inputs, classes: list[Any] | None) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
-    columns: list[Any] = [
-        ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs
-    ]
-    switch = ParamSchema([ParamSpec("probabilities", "boolean", False)])
-    params: Any = switch if probable else None
-    return ModelSignature(Schema(columns), Schema([ColSpec(_OUTPUTS[type(label)])]), params)
+    parts: dict[str, Any] = {"outputs": Schema([ColSpec(_OUTPUTS[type((classes or [0.0])[0])])])}
+    if inputs[0][1] != _AS_GIVEN:
+        columns = (ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs)
+        parts["inputs"] = Schema(list(columns))
+    if classes is not None:
+        parts["params"] = ParamSchema([ParamSpec("probabilities", "boolean", False)])
+    return ModelSignature(**parts)
 
 
 def _requirements(model: Any) -> list[str]:
