@@ -166,8 +166,7 @@ def _as_needed(work: _Work, pool: ThreadPoolExecutor, cores: int) -> Results:
 
     The task runs in a thread so that, however long it is, the others need not wait for it.
     """
-    idle_pool = any(p.name.startswith("Loky") for p in multiprocessing.active_children())
-    cost = IDLE_POOL_SECONDS if idle_pool else NEW_POOL_SECONDS
+    cost = IDLE_POOL_SECONDS if _our_pool & _loky_processes() else NEW_POOL_SECONDS
     start = time.perf_counter()
     for position in range(len(work)):
         task, rest = pool.submit(work.run, position), range(position + 1, len(work))
@@ -184,7 +183,16 @@ def _in_processes(work: _Work, positions: range, cores: int) -> Results:
     key, parcel = uuid.uuid4().hex, work.packed()
     calls = (delayed(_run_packed)(key, parcel, position) for position in positions)
     with parallel_config("loky", inner_max_num_threads=1, **tied_to_this_process()):
-        return Parallel(cores, return_as="generator")(calls)
+        results = Parallel(cores, return_as="generator")(calls)
+    _our_pool.update(_loky_processes())
+    return results
+
+
+_our_pool: set[str] = set()  # joblib replaces it when other code asks for one with other settings
+
+
+def _loky_processes() -> set[str]:
+    return {p.name for p in multiprocessing.active_children() if p.name.startswith("Loky")}
 
 
 def _drain(first: Callable[[], Timed], results: Results) -> Results:
