@@ -68,21 +68,29 @@ class Encoded:
 
     def take(self, rows: np.ndarray | slice, dtype: Any = np.float64, dense: bool = False) -> Parts:
         """These rows of the table. Categories of many values are sparse, unless `dense`."""
-        source, codes = self.numbers[rows], self.codes[rows]
-        dense = dense or self.levels <= _DENSE_LEVELS * codes.shape[1]
+        source = self.numbers[rows] if isinstance(rows, slice) else self.numbers.take(rows, axis=0)
+        dense = dense or self.levels <= _DENSE_LEVELS * self.codes.shape[1]
         block = np.empty((len(source), self.width - self.levels * (not dense)), dtype)
-        block[:, 0] = 1
-        numbers = np.subtract(source, self.origin, out=block[:, self.number_columns])
+        block[:, 0], block[:, self.number_columns.stop :] = 1, 0
+        np.subtract(source, self.origin, out=block[:, self.number_columns])
+        cells, width = block.ravel(), block.shape[1]
         if len(self.incomplete):
-            missing = np.isnan(numbers)
-            block[:, self.missing_columns] = missing[:, self.incomplete]
-            np.copyto(numbers, 0, where=missing)
+            row, column = np.divmod(np.flatnonzero(np.isnan(source)), source.shape[1])
+            cells[row * width + 1 + column] = 0
+            cells[row * width + self._indicator_columns[column]] = 1
         if not dense:
             return block, self.one_hot(rows, dtype)
-        block[:, self.missing_columns.stop :] = 0
-        starts = np.arange(len(block)) * self.width + self.missing_columns.stop
-        block.ravel()[starts[:, None] + codes] = 1
+        if self.levels:
+            starts = np.arange(len(block)) * width + self.missing_columns.stop
+            cells[starts[:, None] + self.codes[rows]] = 1
         return (block,)
+
+    @cached_property
+    def _indicator_columns(self) -> np.ndarray:
+        """For each of the numbers that is incomplete."""
+        return self.missing_columns.start + np.searchsorted(
+            self.incomplete, range(len(self.origin))
+        )
 
     def one_hot(
         self, rows: np.ndarray | slice = slice(None), dtype: Any = float
@@ -99,6 +107,15 @@ class Encoded:
     def medians(self, folds: Sequence[moments.Base]) -> np.ndarray:
         """(splits, incomplete): what each fold's missing numbers become."""
         return moments.fit_medians(self.numbers[:, self.incomplete], folds)
+
+    def filled_moments(self, folds: Sequence[moments.Base], medians: np.ndarray) -> moments.Moments:
+        """Of the numbers, once the missing ones are filled. The means are from `origin`."""
+        found = moments.fit_moments(self.numbers, folds, self.origin)
+        if not len(self.incomplete):
+            return found
+        fills = np.zeros_like(found.means)
+        fills[:, self.incomplete] = self._fills(medians)
+        return found.filled(moments.fit_sizes(folds), fills)
 
     def to_table(self, coefficients: np.ndarray, medians: np.ndarray) -> np.ndarray:
         """Coefficients on the model's columns (the last axis), as those on the table's."""

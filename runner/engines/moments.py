@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csr_array
 
 from runner.learners.preprocess import Scaler
@@ -54,11 +55,13 @@ class Moments(NamedTuple):
         variances = (1 - missing) * (self.variances + missing * step**2)
         return Moments(sizes, self.means + missing * step, variances)
 
-    def standard_scales(self) -> np.ndarray:
-        """As `StandardScaler` has them: 1 where the variance could be rounding error."""
+    def are_constant(self) -> np.ndarray:
+        """Whether the variance could be rounding error, as `StandardScaler` judges it."""
         counts, means, variances = self
-        constant = variances <= counts * _EPS * variances + (counts * means * _EPS) ** 2
-        return np.sqrt(np.where(constant, 1.0, variances))
+        return variances <= counts * _EPS * variances + (counts * means * _EPS) ** 2
+
+    def standard_scales(self) -> np.ndarray:
+        return np.sqrt(np.where(self.are_constant(), 1.0, self.variances))
 
 
 def bases(splits: Splits, chosen: np.ndarray | None = None) -> list[Base]:
@@ -173,9 +176,9 @@ def _imputed_moments(values: np.ndarray, base: Base) -> Moments:
     incomplete = np.flatnonzero((moments.counts < sizes[:, None]).any(axis=0))
     if not len(incomplete):
         return moments
-    fills = np.zeros_like(moments.means)
-    fills[:, incomplete] = _quantiles(values[:, incomplete], base.held, (0.5,))[0]
-    return moments.filled(sizes, fills)
+    medians = np.zeros_like(moments.means)
+    medians[:, incomplete] = _quantiles(values[:, incomplete], base.held, (0.5,))[0]
+    return moments.filled(sizes, medians)
 
 
 def _moments(values: np.ndarray, base: Base, origin: np.ndarray | float) -> Moments:
@@ -216,29 +219,47 @@ def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
 
 def _quantiles(values: np.ndarray, held: csr_array, shares: tuple[float, ...]) -> np.ndarray:
     """(shares, splits, columns), where each split's missing values count as its median."""
-    count, split_count = len(values), held.shape[0]
-    sizes = count - np.diff(held.indptr)
-    owner = np.repeat(np.arange(split_count), np.diff(held.indptr))
-    earlier = np.arange(len(owner)) - held.indptr[owner]
-    starts = np.arange(split_count) * (count + 1)
-    exact = np.outer(shares, sizes - 1)
+    count, lengths = len(values), np.diff(held.indptr)
+    exact = np.outer(shares, count - lengths - 1)
     wanted = np.stack([np.floor(exact), np.ceil(exact)]).astype(np.int64)
-    result = np.zeros((len(shares), split_count, values.shape[1]))
-    for j, column in enumerate(np.ascontiguousarray(values.T)):
-        present = ~np.isnan(column)
-        order = np.argsort(np.where(present, column, np.inf))  # NaN would stop the vectorised sort
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(count)
-        known = sizes if present.all() else present.sum() - (held @ present).astype(np.int64)
-        # Each held-out value, as the number of training values that come before it.
-        skips = np.sort(starts[owner] + ranks[held.indices]) - earlier
-
-        # A place among the filled values is the mean of two places among the known ones.
-        half, missing = known // 2, sizes - known
-        is_fill = (wanted >= half) & (wanted < half + missing)
-        own = np.where(wanted < half, wanted, wanted - missing)
-        places = np.stack([np.where(is_fill, middle, own) for middle in ((known - 1) // 2, half)])
-        passed = np.searchsorted(skips, starts + places, side="right") - held.indptr[:-1]
-        below, above = column[order.take(places + passed, mode="clip")].mean(axis=0)
-        result[:, :, j] = np.where(known > 0, below + (above - below) * (exact % 1), 0)
+    padded = list(_padded(held))
+    result = np.zeros((len(shares), len(lengths), values.shape[1]))
+    # Missing values and padding are infinite: they sort last, and NaN would slow the sort.
+    column = np.full(count + lengths.max() + 1, np.inf)
+    for j in range(values.shape[1]):
+        np.fmin(values[:, j], np.inf, out=column[:count])
+        ordered = np.sort(column)
+        for splits, rows in padded:
+            out = np.sort(column[rows])
+            known = np.searchsorted(ordered, np.inf) - out.argmax(axis=1)
+            half, missing, place = known // 2, count - lengths[splits] - known, wanted[..., splits]
+            middle = np.stack([np.maximum(known - 1, 0) // 2, half])
+            found = _ranked(ordered, out, middle).mean(axis=0)
+            if shares != (0.5,):
+                is_fill = (place >= half) & (place < half + missing)
+                ranks = np.where(place < half, place, np.maximum(place - missing, 0))
+                below, above = np.where(is_fill, found, _ranked(ordered, out, ranks))
+                with np.errstate(invalid="ignore"):
+                    found = below + (above - below) * (exact[:, splits] % 1)
+            result[:, splits, j] = np.where(known > 0, found, 0)
     return result
+
+
+def _padded(held: csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Splits of like size, with a matrix of their held-out rows. Each ends in one or more -1."""
+    lengths = np.diff(held.indptr)
+    magnitudes = np.frexp(lengths)[1]
+    for magnitude in np.unique(magnitudes):
+        splits = np.flatnonzero(magnitudes == magnitude)
+        rows = np.full((len(splits), lengths[splits].max() + 1), -1)
+        rows[np.arange(rows.shape[1]) < lengths[splits, None]] = held[splits].indices
+        yield splits, rows
+
+
+def _ranked(ordered: np.ndarray, out: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The values at these (..., splits) ranks, once each split's sorted `out` values are gone.
+
+    Each of those moves the answer up by one place, until the first that lies above it.
+    """
+    windows = sliding_window_view(ordered, out.shape[1])
+    return ordered[ranks + (out > windows[ranks]).argmax(axis=-1)]

@@ -89,15 +89,11 @@ def _fit_classes(
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Each class's sizes, means and variances in each split."""
     table, folds, medians, members = fitting
-    fills = np.zeros((len(medians), len(table.origin)))
-    fills[:, table.incomplete] = medians - table.origin[table.incomplete]
     found = []
     for code in codes:
         own = [base.within(members[code]) for base in folds]
         sizes = moments.fit_sizes(own)
-        numbers = moments.fit_moments(table.numbers, own, table.origin)
-        numbers = numbers.filled(sizes, fills) if len(table.incomplete) else numbers
-        means, variances = numbers.means, numbers.variances
+        _, means, variances = table.filled_moments(own, medians)
         if table.levels:
             shares = moments.fit_sums(table.one_hot(), own) / np.maximum(sizes, 1)[:, None]
             means = np.hstack([means, shares])

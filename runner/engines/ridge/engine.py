@@ -4,8 +4,8 @@ A fold's Gram matrix is the whole table's less that of its held-out rows, and it
 rescales that. So one pass over the table serves all folds of a round, and all penalties.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +28,7 @@ NAME = "ridge"
 AGREES_WITH_ESTIMATOR = True  # its predictions are those of `Ridge`, to rounding
 SHARES_FOLDS = True
 
+_METHOD = "one Gram matrix for all folds"
 _FREE = ("alpha", "solver", "copy_X", "max_iter", "tol", "random_state")
 _DIRECT_SOLVERS = ("auto", "cholesky", "svd")  # the others stop at a tolerance
 _NARROW = 64  # columns that cost next to nothing, however few the rows
@@ -52,7 +53,7 @@ def predict(problem: Problem, workers: Workers) -> Predictions:
         return predict_by_fold(problem, workers, partial(_fit_fold, learner), group, method, True)
     found = predict_targets(problem, problem.dataset.y[problem.plan.train, None], workers)
     answers = (from_numbers(places, values[:, 0]) for places, values in found)
-    return collect(problem, workers, answers, "one Gram matrix for all folds")
+    return collect(problem, workers, answers, _METHOD)
 
 
 def shares_sums(problem: Problem) -> bool:
@@ -60,6 +61,27 @@ def shares_sums(problem: Problem) -> bool:
     dataset = problem.dataset
     columns = dataset.numbers.shape[1] + sum(map(len, dataset.levels))
     return can_encode(dataset) and columns <= max(_NARROW, problem.plan.splits.train_sizes.max())
+
+
+def for_targets(
+    problem: Problem, workers: Workers
+) -> Callable[[np.ndarray], Iterator[Predictions]] | None:
+    """A function from (count, training rows) other targets to the predictions for each."""
+    return partial(_for_targets, problem) if shares_sums(problem) else None
+
+
+def _for_targets(problem: Problem, targets: np.ndarray) -> Iterator[Predictions]:
+    queries, dataset = Queries.of(problem.plan), problem.dataset
+    values = np.empty((len(targets), len(queries.rows), len(problem.learner)))
+    for places, found in predict_targets(problem, np.ascontiguousarray(targets.T), Workers(1)):
+        values[:, places] = found.transpose(1, 2, 0)
+    for target, own in zip(targets, values, strict=True):
+        if np.isfinite(own).all():
+            yield Predictions(own[: queries.offsets[-1]], _METHOD)
+        else:
+            y = dataset.y.copy()
+            y[problem.plan.train] = target
+            yield predict(replace(problem, dataset=replace(dataset, y=y)), Workers(1))
 
 
 def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> Iterator[Found]:
