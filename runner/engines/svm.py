@@ -35,11 +35,13 @@ _BLOCK_BYTES = 2**19  # of rows that go through all steps while they are in the 
 # Squared distances come from products, and lose as many digits as gamma x squared length has.
 _MAX_CANCELLATION = 1e4
 
-# libsvm computes only the kernel rows of its support vectors. The whole matrix repays its cost once
-# the candidates together have this many of them for each row of a sample.
-_MIN_SUPPORT_SHARE = 0.5
-_SAMPLE_STEP = 8
-_MIN_ROWS_TO_SAMPLE = 800  # below it the matrix takes no longer than the trial fit
+# libsvm computes only the kernel rows of its support vectors, which a trial fit on a sample counts.
+# These were set by timing both ways on 150 to 4,000 rows of 4 to 256 columns.
+_COLUMNS_PER_EXP = 64  # a kernel entry's products take as long as the rest of it at this width
+_MIN_SAVING = 1.0  # in whole matrices of no width, over all the candidates
+_MIN_SAVING_TO_TRY = 2.5  # the same, if every row were a support vector
+_SAMPLE_STEP, _MIN_SAMPLE = 8, 100
+_MIN_ROWS_TO_SAMPLE = 400  # below it the matrix takes no longer than the trial fit
 
 
 def supports(problem: Problem) -> bool:
@@ -85,8 +87,8 @@ class _Fits:
     settings: list[Params]
 
     def __call__(self, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
-        kernel = _Kernel.of(self.settings[numbers[0]], fold.train)
-        if not (kernel.is_exact(fold) and self._repays(fold, numbers)):
+        kernel = self._repays(fold, numbers) and _Kernel.of(self.settings[numbers[0]], fold.train)
+        if not (kernel and kernel.is_exact(fold)):
             yield from self.plain(fold, numbers)
             return
         train, queries = (kernel.between(rows, fold.train) for rows in (fold.train, fold.queries))
@@ -94,9 +96,13 @@ class _Fits:
             yield from self.precomputed(fold._replace(train=train, queries=queries), numbers)
 
     def _repays(self, fold: Fold, numbers: Sequence[int]) -> bool:
-        sample = np.arange(0, len(fold.rows), _SAMPLE_STEP)
+        rows = len(fold.rows)
+        saving = len(numbers) * (1 + fold.train.size / rows / _COLUMNS_PER_EXP)
+        if saving < _MIN_SAVING_TO_TRY:
+            return False
+        sample = np.linspace(0, rows - 1, max(rows // _SAMPLE_STEP, _MIN_SAMPLE), dtype=int)
         y = fold.rows.y[sample]
-        if len(fold.rows) < _MIN_ROWS_TO_SAMPLE or not np.ptp(y):
+        if rows < _MIN_ROWS_TO_SAMPLE or not np.ptp(y):
             return True
         trial = deepcopy(self.plain.candidates[numbers[len(numbers) // 2]])
         try:
@@ -104,7 +110,7 @@ class _Fits:
         except ValueError:  # the sample lacks a class that has a weight, say
             return True
         vectors = len(getattr(trial, "regressor_", trial).support_)
-        return len(numbers) * vectors >= _MIN_SUPPORT_SHARE * len(sample)
+        return saving * vectors / len(sample) >= _MIN_SAVING
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,8 @@ JOBS = [
     Job("rounds", "model=xgboost model.grid.n_estimators=[3,1] model.estimator.max_depth=2", 2),
     # Small nodes and classes make splits tie. tests/engines/test_tree.py has classes.
     Job("tree", "model=tree model.grid.max_depth=[1,2,null] " + LARGE_LEAVES, 0),
-    Job("svm", "model=svm model.grid.C=[0.1,10] scoring=roc_auc", 3, 1e-7),
-    Job("svm", "model=svm model.grid.C=[0.1,3]", 0, 1e-7),
+    Job("svm", "model=svm model.grid.C=[0.1,1,10] scoring=roc_auc", 3, 1e-7),
+    Job("svm", "model=svm model.grid.C=[0.1,1,3]", 0, 1e-7),
 ]
 
 

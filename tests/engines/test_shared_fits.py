@@ -153,21 +153,29 @@ def test_trees_whose_top_depends_on_the_rest_are_refitted(fixed):
 @pytest.mark.parametrize(
     ("model", "grid", "classes"),
     [
-        (SVC(coef0=0.5), {"kernel": ["linear", "poly", "sigmoid"], "C": [0.1, 1]}, 2),
-        (SVC(class_weight="balanced"), {"gamma": ["auto", 0.3], "C": [1, 10]}, 3),
-        (NuSVC(), {"nu": [0.3, 0.5]}, 2),
-        (SVR(), {"epsilon": [0.1, 0.3]}, 0),
+        (SVC(coef0=0.5), {"kernel": ["linear", "poly", "sigmoid"], "C": [0.1, 0.3, 1]}, 2),
+        (SVC(class_weight="balanced"), {"gamma": ["auto", 0.3], "C": [1, 3, 10]}, 3),
+        (NuSVC(), {"nu": [0.3, 0.4, 0.5]}, 2),
+        (SVR(), {"epsilon": [0.1, 0.2, 0.3]}, 0),
     ],
 )
 def test_kernels(model, grid, classes, text, fits):
     more = ["dataset.text=colour"] * text + ["scoring=roc_auc"] * bool(classes)
-    assert_like_refit(assignment(model, grid, table(classes, text=text), *more), "svm", 1e-7, 4)
+    assert_like_refit(assignment(model, grid, table(classes, text=text), *more), "svm", 1e-7)
     assert getattr(fits[0], "regressor", fits[0]).kernel == "precomputed"
+
+
+def test_spare_cores_each_take_some_values_of_c(fits):
+    part = assignment(SVC(), {"C": [1, 2, 3, 4, 5, 6]}, table(2), "scoring=roc_auc")
+    assert_like_refit(part, "svm", 1e-7, cores=4)
+    assert [model.kernel for model in fits].count("precomputed") == 12
 
 
 def test_no_matrix_where_distances_would_lose_their_digits(fits):
     frame = table(2).assign(x2=lambda frame: frame.x2 + 1e7)
-    part = assignment(SVC(gamma=0.3), {"C": [1, 10]}, frame, "preprocess=none", "scoring=roc_auc")
+    part = assignment(
+        SVC(gamma=0.3), {"C": [1, 3, 10]}, frame, "preprocess=none", "scoring=roc_auc"
+    )
     assert_like_refit(part, "svm")
     assert fits[0].kernel == "rbf"
 
@@ -176,12 +184,12 @@ def test_no_matrix_where_distances_would_lose_their_digits(fits):
 def test_no_matrix_for_a_few_support_vectors(gap, kernel, fits):
     frame = table(2, rows=2100).drop(columns="colour")
     frame[["x0", "x1", "x2"]] += gap * (frame[["y"]] == "a").to_numpy()
-    svm.predict(assignment(SVC(), {"C": [1, 10]}, frame).problem, Workers(2))
+    svm.predict(assignment(SVC(), {"C": [1, 3, 10]}, frame).problem, Workers(2))
     assert {model.kernel for model in fits} == {kernel}
 
 
 def test_no_matrix_past_the_cap_or_for_calibration(monkeypatch):
-    given = SVC(), {"C": [1, 10]}, table(2)
+    given = SVC(), {"C": [1, 3, 10]}, table(2)
     assert assignment(*given, "scoring=log_loss").engine is refit
     problem = assignment(*given).problem
     monkeypatch.setattr(svm, "MAX_TOTAL_BYTES", 8 * 64 * 128)
