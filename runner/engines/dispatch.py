@@ -9,6 +9,7 @@ import numpy as np
 from runner.data.dataset import Dataset
 from runner.engines import refit, rounds, svm, tree
 from runner.engines.knn import engine as knn
+from runner.engines.logistic import engine as logistic
 from runner.engines.naive_bayes import engine as naive_bayes
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Engine, Problem
@@ -20,7 +21,7 @@ from runner.parallel.progress import Stage
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
 
-ENGINES: tuple[Engine, ...] = (knn, ridge, naive_bayes, rounds, tree, svm, refit)
+ENGINES: tuple[Engine, ...] = (knn, ridge, logistic, naive_bayes, rounds, tree, svm, refit)
 REFIT_ONLY: tuple[Engine, ...] = (refit,)
 
 # To time a model takes a second or so, which only a job of so many rows or seconds repays.

@@ -32,12 +32,15 @@ SMALL_LGBM_LEAVES = (
     "model.estimator.num_leaves=4 model.estimator.min_child_samples=3 scoring=log_loss"
 )
 ONE_LEAF_SIZE = "model.estimator.min_samples_leaf=2 scoring=log_loss"
+TIGHT = "model.estimator.tol=1e-9 scoring=log_loss"
 LARGE_LEAVES = "model.estimator.min_samples_leaf=9"
 
 JOBS = [
     Job("knn", "k_grid=[1,4] model.grid.weights=[uniform,distance] scoring=log_loss", 3),
     Job("knn", "k_grid=[2,5] model.grid.metric=[manhattan,cosine]", 0, 1e-6),
     Job("ridge", "model=ridge model.grid.alpha=[0.01,10]", 0, 1e-8),
+    Job("logistic", "model=logistic model.grid.C=[5,0.1] " + TIGHT, 2, 1e-5),
+    Job("logistic", "model=logistic model.grid.C=[5,0.1] " + TIGHT, 3, 1e-5),
     Job("naive_bayes", "model=naive_bayes scoring=log_loss", 3, 1e-6),
     Job("rounds", "model=gradient_boosting model.grid.max_iter=[3,1] " + SMALL_LEAVES, 0),
     Job("rounds", "model=random_forest model.grid.n_estimators=[3,1] " + ONE_LEAF_SIZE, 3),

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from runner.config.compose import load_config
-from runner.engines import refit
+from runner.engines import queries, refit
+from runner.engines.logistic import together
 from runner.engines.ridge import engine as ridge
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
@@ -17,7 +18,9 @@ ROWS = 70
 RIDGE = Job("ridge", "model=ridge model.grid.alpha=[0.1,30]", 0)
 GAUSSIAN = Job("naive_bayes", "model=naive_bayes model.grid.var_smoothing=[1e-6,0.1]", 3, 1e-7)
 MULTINOMIAL = Job("naive_bayes", "model=naive_bayes model.grid.alpha=[0.01,2]", 3)
-JOBS = [RIDGE, GAUSSIAN]
+LOGISTIC = "model=logistic model.grid.C=[3,0.05] model.estimator.tol=1e-9"
+BINOMIAL, SOFTMAX = Job("logistic", LOGISTIC, 2, 1e-5), Job("logistic", LOGISTIC, 3, 1e-5)
+JOBS = [RIDGE, GAUSSIAN, BINOMIAL, SOFTMAX]
 
 K_FOLD, LEAVE_ONE_OUT = "cv=kfold cv.n_splits=3", "cv=loo split.test=0.5"
 PLANS = [
@@ -109,6 +112,11 @@ def test_a_wild_held_out_row_does_not_change_its_own_model(job, plan):
         (RIDGE, "fit_intercept=false"),
         (RIDGE, "solver=lsqr"),
         (GAUSSIAN, "priors=[0.2,0.3,0.5]"),
+        (BINOMIAL, "l1_ratio=1 model.estimator.solver=saga"),
+        (BINOMIAL, "solver=liblinear"),
+        (BINOMIAL, "fit_intercept=false"),
+        (BINOMIAL, "max_iter=20"),
+        (BINOMIAL, "class_weight={0:1,1:4}"),
     ],
     ids=name,
 )
@@ -139,8 +147,66 @@ def test_ridge_predicts_many_targets_at_once(plan):
     expected = refit.predict(
         replace(problem, dataset=replace(dataset, y=targets[:, 1])), Workers(1)
     )
-    found = np.full_like(expected.values, np.nan)
-    for places, values in ridge.predict_targets(problem, targets[train], Workers(1)):
-        pairs = places < len(found)
-        found[places[pairs]] = values[:, 1, pairs].T
-    np.testing.assert_allclose(found, expected.values, atol=1e-9)
+    _, found = ridge.for_targets(problem, Workers(1))(targets[train].T)
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("weights", ["null", "balanced"])
+def test_logistic_at_the_default_tolerance(classes, weights):
+    """In single precision, and on rare categories, where the objective is nearly flat."""
+    frame = mixed(classes, levels=20, rows=1500)
+    frame = frame[(frame.y > 0) | (frame.index % 3 == 0)]
+    job = Job("logistic", f"model=logistic model.estimator.class_weight={weights}", classes)
+    tight = f"{K_FOLD} model.estimator.tol=1e-9 model.estimator.solver=newton-cholesky"
+    (engine, problem), (_, exact) = problem_for(job, frame), problem_for(job, frame, tight)
+
+    def probabilities(engine, problem):
+        found = engine.predict(problem, Workers(1))
+        return np.array([scores.votes for _, scores in found.class_scores(range(5))])
+
+    optimum, ours = probabilities(refit, exact), probabilities(engine, problem)
+    assert (
+        np.abs(ours - optimum).mean() < 2 * np.abs(probabilities(refit, problem) - optimum).mean()
+    )
+
+    # The solver stops short of the optimum, but held-out labels must not decide where.
+    splits, y = problem.plan.splits, problem.dataset.y.copy()
+    rows, pairs = problem.plan.train[splits.held_out(1)], slice(*splits.offsets[1:3])
+    y[rows] = np.random.default_rng(0).integers(classes, size=len(rows))
+    relabelled = probabilities(engine, replace(problem, dataset=replace(problem.dataset, y=y)))
+    np.testing.assert_allclose(relabelled[:, pairs], ours[:, pairs], atol=2e-4)
+
+
+@pytest.mark.parametrize("job", [BINOMIAL, SOFTMAX], ids=name)
+def test_logistic_on_words_and_pooled_categories(job):
+    assert_like_refit(job, texts(job.classes))
+    assert_like_refit(job, mixed(job.classes, levels=110, rows=400))
+
+
+@pytest.mark.parametrize("job", JOBS[1:], ids=name)
+def test_folds_that_have_fewer_classes(job):
+    frame = mixed(job.classes, levels=3)
+    frame["y"] = np.where(frame.index < 20, 0, np.where(frame.index < 40, frame.y % 2, frame.y))
+    assert_like_refit(job, frame, "cv=time_series cv.n_splits=3")
+
+
+def test_logistic_leaves_to_refit_what_scikit_learn_would_not_finish():
+    frame = mixed(2, levels=3)
+    assert problem_for(BINOMIAL, frame.assign(x0=frame.x0 * 1e4), "preprocess=none")[0] is refit
+
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200, 40)) * np.logspace(0, -3, 40)
+    frame = pd.DataFrame(x @ random.normal(size=(40, 40))).add_prefix("x")
+    frame["y"] = random.integers(2, size=200)
+    job = Job("logistic", "model=logistic model.grid.C=[1e5,0.001]", 2, 1e-2)
+    assert_like_refit(job, frame, f"{K_FOLD} model.estimator.max_iter=100", refits=True)
+
+
+@pytest.mark.parametrize("job", JOBS, ids=name)
+def test_the_cores_change_nothing(job, monkeypatch):
+    monkeypatch.setattr(together, "_BLOCK_LOGITS", 1)
+    monkeypatch.setattr(queries, "_TASK_CELLS", 500)
+    engine, problem = problem_for(job, mixed(job.classes, levels=3, rows=700))
+    one, two = (engine.predict(problem, Workers(cores)) for cores in (1, 2))
+    assert_alike(one, two, job._replace(tolerance=0))

@@ -1,0 +1,1 @@
+"""Logistic regression: several folds in each pass over the table, warm-started along C."""

@@ -1,0 +1,117 @@
+"""What the solver knows of the objective's curvature: from the columns, and from its steps."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from runner.engines.logistic.folds import Folds
+from runner.engines.logistic.loss import Loss
+
+MEMORY = 10  # steps, as in scikit-learn's L-BFGS
+
+# Beyond these, the covariance costs more than the passes that it saves.
+_MIN_ROWS_PER_COLUMN = 5
+_MAX_COLUMNS = 1200
+_MIN_CURVATURE = 1e-8
+_MIN_PRODUCT = 1e-30  # of a step and its change, which float32 must still hold
+
+
+class Preconditioner:
+    """The inverse Hessian, if all rows of a fold were equally uncertain.
+
+    The folds share only the columns' covariance, or on a wide table their variances. A true
+    Hessian would save passes, but it depends on fitted models, and so on labels that some fold
+    holds out. Sharing one lowered a weak penalty's log loss by 0.005, on rare categories.
+    """
+
+    def __init__(self, loss: Loss, folds: Folds) -> None:
+        self._dtype, self._vectors = loss.dtype, None
+        if folds.free.shape[2] > min(_MAX_COLUMNS, loss.rows / _MIN_ROWS_PER_COLUMN):
+            self._folds, self._values = folds, np.ones(folds.free.shape[2] - 1, loss.dtype)
+            squares = loss.sparse_squares() / loss.rows
+            self._values[len(self._values) - len(squares) :] = squares
+            return
+        products = folds.gram_to_model(loss.gram() / loss.rows)
+        centres, scales = np.r_[0, products[0, 1:]], np.median(folds.scales[:, 0], axis=0)
+        self._folds = replace(folds, centres=centres, scales=scales)
+        covariance = (products - np.outer(centres, centres)) / np.outer(scales, scales)
+        values, vectors = np.linalg.eigh(np.nan_to_num(covariance[1:, 1:], posinf=0, neginf=0))
+        floor = 10 * np.finfo(loss.dtype).eps * values[-1]  # the rounding error of the sums
+        self._values = np.maximum(values, floor).astype(loss.dtype)
+        self._vectors = vectors.astype(loss.dtype)
+
+    def tune(self, curvatures: np.ndarray, strengths: np.ndarray) -> None:
+        """`curvatures` are (folds, outputs): about the mean of p(1 - p) over a fold's rows."""
+        curvatures = np.fmax(curvatures, _MIN_CURVATURE).astype(self._dtype)[:, :, None]
+        self._divisors = curvatures * np.r_[self._dtype.type(1), self._values]
+        self._divisors[:, :, 1:] += strengths[:, None, None].astype(self._dtype)
+
+    def __call__(self, gradients: np.ndarray) -> np.ndarray:
+        folds, vectors = self._folds, self._vectors
+        steps = np.array(folds.scaled(gradients), self._dtype)
+        flat = steps.reshape(-1, steps.shape[2])[:, 1:]
+        if vectors is not None:
+            flat[:] = flat @ vectors
+        steps /= self._divisors
+        if vectors is not None:
+            flat[:] = flat @ vectors.T
+        steps = folds.unscaled(steps)
+        if steps.shape[1] > 1:
+            # Adding the same to every class changes only the penalty, which is least without it.
+            present = folds.free[:, :, :1].astype(steps.dtype)
+            steps -= steps.sum(axis=1, keepdims=True) * (present / present.sum(axis=1)[:, None])
+        return steps
+
+
+class History:
+    """Each fold's latest steps and the changes in its gradient, which L-BFGS corrects by.
+
+    The two loops of the usual recursion are two triangular systems here, so that all steps take
+    part in one product.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._shape, self._counts = shape, np.zeros(shape[0], int)
+        self._steps, self._changes = np.zeros((2, shape[0], MEMORY, shape[1] * shape[2]), dtype)
+        # Each step times the changes that came with it or later. 1 on the diagonal, if unused.
+        self._products = np.tile(np.eye(MEMORY), (shape[0], 1, 1))
+
+    def add(self, steps: np.ndarray, changes: np.ndarray) -> None:
+        """A fold that has not moved keeps its history, so that no fold's pace affects another."""
+        steps, changes = steps.reshape(len(steps), -1), changes.reshape(len(steps), -1)
+        for fold in np.flatnonzero(np.vecdot(steps, changes) > _MIN_PRODUCT):
+            slot = self._counts[fold] % MEMORY
+            self._counts[fold] += 1
+            self._steps[fold, slot], self._changes[fold, slot] = steps[fold], changes[fold]
+            self._products[fold, slot] = 0
+            self._products[fold, :, slot] = self._steps[fold] @ self._changes[fold, slot]
+
+    def directions(
+        self, gradients: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        used, every = slice(max(1, self._counts.max())), np.arange(len(gradients))
+        last = np.maximum(self._counts - 1, 0) % MEMORY
+        steps, changes = self._steps[:, used], self._changes[:, used]
+        products = self._products[:, used, used]
+        inverse, flat = np.linalg.inv(products), gradients.reshape(len(gradients), -1)
+        flat = flat.astype(steps.dtype)
+
+        def preconditioned(vectors: np.ndarray) -> np.ndarray:
+            return precondition(vectors.reshape(self._shape)).reshape(flat.shape)
+
+        latest = changes[every, last]
+        length = np.vecdot(latest, preconditioned(latest))
+        scale = np.where(length > 0, products[every, last, last] / length, 1).astype(steps.dtype)
+        first = _along(inverse, _along(steps, flat))
+        found = preconditioned(flat - _mixed(first, changes)) * scale[:, None]
+        second = _mixed(first * products.diagonal(0, 1, 2) - _along(changes, found), inverse)
+        return -(found + _mixed(second, steps)).reshape(self._shape)
+
+
+def _along(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors.astype(matrices.dtype, copy=False)[:, :, None])[:, :, 0]
+
+
+def _mixed(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return (weights.astype(matrices.dtype)[:, None] @ matrices)[:, 0]

@@ -1,0 +1,69 @@
+"""What sets several folds' problems apart, when all are stated on the same unscaled columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from runner.engines.encoded import Encoded
+
+_ABSENT = -1e9  # the intercept of a class that a fold lacks
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Coefficients and gradients are (folds, outputs, columns). The first column is the constant.
+
+    Attributes
+    ----------
+    centres, scales
+        (folds, 1, columns), of each fold's scaler.
+    free
+        False for a class that a fold lacks, and for a column that is constant in it.
+    table, medians
+        Needed if numbers are missing: see `Encoded`.
+    """
+
+    centres: np.ndarray
+    scales: np.ndarray
+    free: np.ndarray
+    table: Encoded | None = None
+    medians: np.ndarray | None = None
+
+    def to_table(self, coefficients: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        if self.table is not None and self.medians is not None:
+            coefficients = self.table.to_table(coefficients, self.medians[folds, None])
+        if (present := self.free[folds, :, 0]).all():
+            return coefficients
+        coefficients = coefficients.copy()
+        coefficients[~present, 0] = _ABSENT
+        return coefficients
+
+    def to_model(self, gradients: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        if self.table is not None and self.medians is not None:
+            gradients = self.table.to_model(gradients, self.medians[folds, None])
+        return gradients if self.is_plain else gradients * self.free[folds]
+
+    def gram_to_model(self, gram: np.ndarray) -> np.ndarray:
+        """As the first fold fills the missing numbers."""
+        if self.table is None or self.medians is None:
+            return gram
+        return self.table.gram_to_model(gram, self.medians[0])
+
+    def scaled(self, gradients: np.ndarray) -> np.ndarray:
+        """By the coefficients that scikit-learn would fit, which are on the scaled columns."""
+        if self.is_plain:
+            return gradients
+        return (gradients - self.centres * gradients[:, :, :1]) / self.scales * self.free
+
+    def unscaled(self, steps: np.ndarray) -> np.ndarray:
+        """Changes in those coefficients, as changes in ours."""
+        if self.is_plain:
+            return steps
+        steps = steps * self.free / self.scales
+        steps[:, :, 0] -= np.vecdot(steps, self.centres)
+        return steps
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return bool(self.free.all() and not self.centres.any() and (self.scales == 1).all())
