@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runner.data import matrices
 from runner.data.checks import inspect
 from runner.data.checks.duplicates import duplicate_codes, row_contents, settle_duplicates
-from runner.data.columns import rows
+from runner.data.columns import matrices, rows
 from runner.data.columns.reader import Reader
 from runner.data.columns.roles import Declared, Features, choose_features, declare
 from runner.data.columns.target import encode_target, read_target
@@ -140,7 +139,7 @@ def _columns(
         elif "duration" in found:
             reason = "in seconds"
         elif sizes.get(name, 0) > MAX_CATEGORIES:
-            reason = f"{sizes[name]:,} values, of which the rare ones are pooled"
+            reason = f"{sizes[name]:,} values"
         columns[name] = Column(name, role, reason, int(missing))
     return tuple(columns[name] for name in table.names)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from runner.data import matrices
+from runner.data.columns import matrices
 from runner.data.columns.reader import Reader
 from runner.data.columns.roles import ID_NAME, Declared, Features
 from runner.data.formats.files import read_table

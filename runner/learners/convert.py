@@ -21,9 +21,9 @@ from runner.data.columns.cells import (
     read_number,
 )
 from runner.data.columns.dates import in_utc, to_dates, to_days
+from runner.data.columns.matrices import ColumnTypes, of_kind
 from runner.data.columns.spellings import other_spellings
 from runner.data.dataset import Dataset
-from runner.data.matrices import ColumnTypes, of_kind
 
 Converter = Callable[[Any], Any]
 

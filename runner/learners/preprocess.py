@@ -20,9 +20,9 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
+from runner.data.columns.matrices import number_names, of_kind
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
-from runner.data.matrices import number_names, of_kind
 from runner.learners import convert
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.traits import Traits

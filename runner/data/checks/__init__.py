@@ -11,9 +11,9 @@ from runner.data.checks.groups import likely_group
 from runner.data.checks.leaks import target_leaks
 from runner.data.checks.sample import Sample, draw
 from runner.data.columns.cells import EXPORTED_MISSING
+from runner.data.columns.matrices import of_kind
 from runner.data.columns.roles import Declared
 from runner.data.dataset import Dataset
-from runner.data.matrices import of_kind
 from runner.data.table import Table, listing
 from runner.messages import InputError, Message, Notice, Private
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from runner.data.columns.matrices import row_hashes
 from runner.data.columns.reader import Reader
 from runner.data.columns.roles import MOSTLY_UNIQUE
 from runner.data.columns.text import spread
 from runner.data.dataset import Dataset
-from runner.data.matrices import row_hashes
 from runner.messages import Notice
 
 _HARMLESS_SHARE = 0.05

@@ -8,10 +8,10 @@ from shlex import quote
 import numpy as np
 import pandas as pd
 
+from runner.data.columns.matrices import number_names, of_kind
 from runner.data.columns.roles import COUNTER, ID_NAME, MOSTLY_UNIQUE
 from runner.data.columns.text import as_text
 from runner.data.dataset import Dataset
-from runner.data.matrices import number_names, of_kind
 from runner.data.table import Table
 from runner.messages import Notice
 

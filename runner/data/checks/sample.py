@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from runner.data.columns.matrices import number_names, of_kind
 from runner.data.dataset import Dataset
-from runner.data.matrices import number_names, of_kind
 
 _ROWS = (300, 2000)  # the least and the most
 _CELLS, _MOST_CELLS = 30_000, 5_000_000

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from runner.data.columns.cells import BLANKS
+from runner.data.columns.matrices import ColumnTypes, of_kind
 from runner.data.columns.reader import Reader, is_vector
 from runner.data.columns.text import SAMPLE_ROWS, Distinct, as_text, spread
 from runner.data.dataset import Column, Role
 from runner.data.limits import MAX_CATEGORIES
-from runner.data.matrices import ColumnTypes, of_kind
 from runner.data.options import ColumnRef, DatasetOptions
 from runner.data.table import Table, listing
 from runner.messages import InputError
