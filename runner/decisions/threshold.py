@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from runner.data.dataset import Dataset
 from runner.decisions.tuning import Tuner, rewards_one_class
 from runner.engines.predictions import Predictions
+from runner.inference.cross_fit import CrossFit
 from runner.messages import InputError, Message, Private
 from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import Metric
@@ -32,7 +33,7 @@ class Thresholded:
     tuned_for
         None for a fixed threshold.
     cross_fitted
-        If tuned: the main splits' predictions, each at a threshold that its row had no part in.
+        If tuned: what the correction of the main splits' scores needs.
     """
 
     predictions: Predictions
@@ -40,7 +41,7 @@ class Thresholded:
     on_probability: np.ndarray
     baseline_class: int
     tuned_for: Metric | None = None
-    cross_fitted: np.ndarray | None = None
+    cross_fitted: CrossFit | None = None
 
 
 def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Metric]) -> None:
@@ -92,24 +93,28 @@ def apply_threshold(
 
     called = np.empty(predictions.values.shape[::-1], bool)
     crossed = np.empty((count, len(main.held.y) if main else 0), bool)
+    without_part = np.empty((count, len(main.held.clusters) if main else 0))
     thresholds, on_probability = np.full(count, np.nan if main else threshold), np.ones(count, bool)
     for candidate, scores, probable in _positive_scores(predictions, positive):
         on_probability[candidate] = probable
         if main:
             own = scores[main.held.pairs]
-            thresholds[candidate], *by_part = main.tune(own, probable)
-            crossed[candidate] = own >= np.take(by_part, main.held.clusters.codes)
+            cuts, reached = main.tune(own, probable)
+            thresholds[candidate], without_part[candidate] = cuts[0], reached[1:]
+            crossed[candidate] = own >= cuts[1:][main.held.clusters.codes]
         called[candidate] = scores >= thresholds[candidate]
         for inner, outer_pairs in nested:
-            [cut] = inner.tune(scores[inner.held.pairs], probable)
+            [cut], _ = inner.tune(scores[inner.held.pairs], probable)
             for pairs in (inner.held.pairs, outer_pairs):
                 called[candidate, pairs] = scores[pairs] >= cut
 
     training = predictions.training and at_thresholds(thresholds, predictions.training, positive)
     predictions = replace(predictions, values=_codes(called, positive), training=training)
     if main:
-        guess, crossed = main.better_class(), _codes(crossed, positive)
-        return Thresholded(predictions, thresholds, on_probability, guess, metric, crossed)
+        choosing = without_part.T if metric is metrics[0] else None
+        cross_fit = CrossFit(main.held.clusters.codes, _codes(crossed, positive), choosing)
+        guess = main.better_class()
+        return Thresholded(predictions, thresholds, on_probability, guess, metric, cross_fit)
     common = np.mean(dataset.y[plan.train] == positive) >= thresholds[0]
     return Thresholded(predictions, thresholds, on_probability, int(common == positive))
 

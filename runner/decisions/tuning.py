@@ -13,7 +13,7 @@ from runner.metrics.held_out import HeldOut, held_out_by, one_split
 from runner.metrics.metric import Metric
 from runner.splits.plan import Plan
 
-PARTS = 5  # of the held-out rows, each predicted at the threshold that the others choose
+PARTS = 5  # of the held-out rows, each predicted as the others would have it
 MOST_CUTS = 256  # on 10,000 rows, neighbouring ones are at most 2% of the rows apart
 MOST_CUTS_FOR_A_SCORER = 48  # it is called for each
 ROUNDING = 1e-9  # relative; scores that are closer may be equal votes, summed in another order
@@ -28,7 +28,8 @@ class Tuner:
     held
         Its clusters are the parts, so groups and blocks of time stay whole in one.
     samples
-        (samples, parts): the parts that each threshold is tuned on.
+        (samples, parts): the parts that each threshold is tuned on. The first has them all; for
+        cross-fitting, each further one leaves out a part.
     """
 
     dataset: Dataset
@@ -47,8 +48,8 @@ class Tuner:
         samples = np.vstack([np.ones(parts), others[: parts * cross_fits]])
         return Tuner(dataset, plan, metric, held, samples)
 
-    def tune(self, scores: np.ndarray, probabilities: bool) -> np.ndarray:
-        """The best threshold on all rows and, if it cross-fits, on all but each part in turn.
+    def tune(self, scores: np.ndarray, probabilities: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The best threshold and its score: on all rows, then on the other `samples`.
 
         Of equally good ones it is the nearest to where the model itself would decide.
         """
@@ -56,7 +57,8 @@ class Tuner:
         most = MOST_CUTS if self.metric.from_counts else MOST_CUTS_FOR_A_SCORER
         cuts = np.append(usual, _cuts(scores, probabilities, most))
         cuts = cuts[np.argsort(np.abs(cuts - usual), kind="stable")]
-        return cuts[self._merits(scores, cuts).argmax(axis=1)]
+        merit = self._merits(scores, cuts)
+        return cuts[merit.argmax(axis=1)], self.metric.sign * merit.max(axis=1)
 
     def better_class(self) -> int:
         """The class that scores better if it is predicted for every row."""

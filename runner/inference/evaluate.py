@@ -9,6 +9,7 @@ from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
 from runner.inference.baseline import prior, priors_by_split
 from runner.inference.compare import differences_from, paired_statistics
+from runner.inference.cross_fit import CrossFit, without_overlap
 from runner.inference.estimates import Scored, baselines, estimates, most_clusters, with_intervals
 from runner.inference.evaluation import Estimate, Evaluation, ModelBest, Nested
 from runner.inference.notices import edge_notices, pooling_notices, undefined_notices
@@ -52,7 +53,7 @@ def evaluate(
     predictions: Predictions,
     select: str,
     seed: int,
-    cross_fitted: np.ndarray | None = None,
+    cross_fitted: CrossFit | None = None,
     baseline_class: int | None = None,
 ) -> Evaluation:
     """Score every candidate and choose one, from the training rows alone.
@@ -60,8 +61,7 @@ def evaluate(
     Parameters
     ----------
     cross_fitted
-        Where the predictions were tuned on the held-out rows themselves: the main splits' values
-        if no row has a part in its own. The correction for the choice then starts from these.
+        For the correction, where the predictions are at thresholds tuned on these very rows.
     baseline_class
         What the baseline predicts, if that is not the commonest class.
 
@@ -88,23 +88,14 @@ def evaluate(
     chance = _baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
     scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], chance)
     rule = make_rule(select, first.sign, held, scores, grid)
-    fair = results[: len(metrics)]
-    if cross_fitted is not None:
-        fair = [
-            metric.measure(held, cross_fitted) if metric.needs == "values" else found
-            for metric, found in zip(metrics, fair, strict=True)
-        ]
     resample = (len(grid) > 1 or cross_fitted is not None) and len(held.clusters) > 1
     bootstrap = Bootstrap.of(held.clusters.shares, len(held.sizes), seed) if resample else None
-    choice = _Choice.of(first, held, scores, fair[0], rule, bootstrap)
+    choice = _Choice.of(first, held, scores, rule, bootstrap, cross_fitted)
     best = choice.best
 
     corrected = nested = None
     if bootstrap is not None:
-        corrected = {
-            one.metric.name: choice.corrected(one, own, bootstrap)
-            for one, own in zip(scored, fair, strict=True)
-        }
+        corrected = {one.metric.name: choice.corrected(one, bootstrap) for one in scored}
     if plan.outer:
         choices = tuple(
             int(make_rule(select, first.sign, rows, each, grid).choose(each.mean))
@@ -114,7 +105,7 @@ def evaluate(
     tables = {one.metric.name: one.table(best) for one in scored}
     tables = with_dropped(tables, dataset, plan, metrics, predictions)
     folds_run = None if predictions.ran is None else predictions.ran[: len(plan.main)].sum(axis=0)
-    by_model = _by_model(grid, scored[0], fair[0], rule, bootstrap, best, finishers)
+    by_model = _by_model(grid, scored[0], rule, bootstrap, cross_fitted, best, finishers)
     if folds_run is not None:
         by_model = with_dropped_models(by_model, grid, first, tables[first.name].mean, folds_run)
     training = training_scores(dataset, plan, metrics, predictions.training)
@@ -197,47 +188,55 @@ class _Choice:
     best: int
     redrawn: np.ndarray
     statistics: dict[str, np.ndarray]
+    cross_fitted: np.ndarray | None  # see `CrossFit.chosen`
 
     @staticmethod
     def of(
         metric: Metric,
         held: HeldOut,
         scores: FoldScores,
-        fair: FoldScores,
         rule: SelectionRule,
         bootstrap: Bootstrap | None,
+        cross_fit: CrossFit | None,
     ) -> "_Choice":
-        """`fair` is `scores` without the optimism that each candidate has by itself."""
         best, redrawn, optimism = int(rule.choose(scores.mean)), np.empty(0, int), 0.0
+        chosen = None if cross_fit is None else cross_fit.chosen(rule, best)
         if bootstrap is not None:
-            redrawn = rule.choose(bootstrap.scores(fair.mean, fair.influence))
-            leader = int(rule.choose(fair.mean))
-            value = bootstrap.corrected(redrawn, fair.mean, fair.influence, leader)
+            redrawn = rule.choose(bootstrap.scores(scores.mean, scores.influence))
+            value = bootstrap.corrected(redrawn, scores.mean, scores.influence, best)
+            if chosen is not None and metric.needs == "values":
+                # The draws miss the threshold's optimism, so a better score than theirs is noise.
+                crossed = without_overlap(held, scores.mean[best], metric.measure(held, chosen))
+                value = metric.sign * np.fmin(metric.sign * value, metric.sign * crossed)
             value = float(np.clip(value, metric.low, metric.high))
             # Choosing the best cannot make its score too low, whatever the draws say.
             optimism = max(metric.sign * (scores.mean[best] - value), 0)
-        return _Choice(
-            metric, best, redrawn, paired_statistics(metric, held, scores, best, optimism, redrawn)
-        )
+        statistics = paired_statistics(metric, held, scores, best, optimism, redrawn)
+        return _Choice(metric, best, redrawn, statistics, chosen)
 
-    def corrected(self, one: Scored, fair: FoldScores, bootstrap: Bootstrap) -> Estimate:
-        metric, means = one.metric, one.scores.mean
+    def corrected(self, one: Scored, bootstrap: Bootstrap) -> Estimate:
+        metric, means, candidate = one.metric, one.scores.mean, self.best
+        value = bootstrap.corrected(self.redrawn, means, one.scores.influence, self.best)
+        method = "bootstrap bias correction"
+        if self.cross_fitted is not None and metric.needs == "values":
+            # A ranking metric has chosen the winner on all rows, which only the draws allow for.
+            selection = 0 if self.metric.needs == "values" else value - means[self.best]
+            scores = metric.measure(one.held, self.cross_fitted)
+            value = scores.mean[0] + selection
+            [one] = with_intervals(one.held, [scores], self.cross_fitted, [one])
+            candidate, method = 0, "cross-fitted threshold"
         if metric is self.metric:
             value = means[self.best] - metric.sign * self.statistics["luck"]
-        else:
-            value = bootstrap.corrected(self.redrawn, fair.mean, fair.influence, self.best)
-        found = one.estimate(self.best, float(np.clip(value, metric.low, metric.high)))
-        if np.isnan(found.low):
-            return found
-        return replace(found, method=f"bootstrap bias correction; {found.method}")
+        found = one.estimate(candidate, float(np.clip(value, metric.low, metric.high)))
+        return found if np.isnan(found.low) else replace(found, method=f"{method}; {found.method}")
 
 
 def _by_model(
     grid: Grid,
     first: Scored,
-    fair: FoldScores,
     rule: SelectionRule,
     bootstrap: Bootstrap | None,
+    cross_fit: CrossFit | None,
     best: int,
     finishers: np.ndarray,
 ) -> tuple[ModelBest, ...]:
@@ -252,9 +251,9 @@ def _by_model(
             first.metric,
             first.held,
             first.scores.among(own),
-            fair.among(own),
             rule.among(own),
             bootstrap,
+            cross_fit and cross_fit.among(own),
         )
         for own in members
     ]

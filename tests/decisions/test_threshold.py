@@ -104,7 +104,7 @@ def test_the_tuned_score_is_that_of_scikit_learn():
 @pytest.mark.parametrize("grid", ["k_grid=25", "k_grid=[9,25,49]"])
 def test_on_noise_the_corrected_and_nested_scores_are_at_chance(grid):
     settings = (grid, "scoring=balanced_accuracy", "threshold=tune", "split.test=0", "nested=3")
-    found = [job(*settings, "cv.n_splits=4", data=cohort(200, s, 0)).info for s in range(25)]
+    found = [job(*settings, "cv.n_splits=4", data=cohort(200, s, 0)).info for s in range(60)]
     name = "balanced_accuracy"
     scores = [[one.cv.mean, one.corrected[name].value, one.nested[name].mean] for one in found]
     cv, corrected, nested = np.mean(scores, axis=0)

@@ -210,10 +210,7 @@ def _rule(summary: Summary) -> Iterator[str]:
     if summary.threshold is not None:
         yield f"The model predicted {decisions.rule(summary)}."
         if summary.threshold.tuned:
-            yield (
-                "Each candidate had a threshold of its own, and the bias correction used "
-                "thresholds that were tuned without the rows they were applied to."
-            )
+            yield "Each candidate had a threshold of its own."
 
 
 def _afterwards(summary: Summary) -> Iterator[str]:
@@ -245,7 +242,13 @@ def _scores(summary: Summary) -> Iterator[str]:
     ]
     if gaps:
         yield f"Paired by split, each other model's best differed from it by {listed(gaps)}."
-    if "corrected" in scores:
+    if "corrected" in scores and summary.threshold and summary.threshold.metric == metric.name:
+        yield (
+            "A bias correction that predicted each part of the held-out rows with the candidate "
+            "and the threshold that the other parts selected gave "
+            f"{words.in_full(scores['corrected'], spec)}."
+        )
+    elif "corrected" in scores:
         yield (
             "Bootstrap bias correction for the selection (Tsamardinos et al., 2018) gave "
             f"{words.in_full(scores['corrected'], spec)}."
