@@ -33,7 +33,7 @@ _CURES: dict[Fault, str] = {
     "task": "Choose another model, such as model=linear, or set dataset.task.",
     "dense": "Use model=linear, naive_bayes, svm or random_forest, or a pipeline that starts with "
     "TruncatedSVD.",
-    "scores": "Use a metric of predicted classes, such as accuracy or f1.",
+    "scores": "Use a metric of predicted classes, such as accuracy or f1, and no threshold.",
     "neighbours": "Use that many neighbours or fewer.",
     "groups": "Set dataset.group, or give it another cv.",
     "calibration": "Use model=linear, or a metric that needs no probabilities, such as roc_auc.",
@@ -108,10 +108,12 @@ class Learners:
             simpler=model.simpler | config.model.simpler,
             seed=config.seed,
             ties=config.ties,
-            calibrates=any(metric.needs == "probabilities" for metric in metrics),
+            calibrates=isinstance(config.threshold, float)
+            or any(metric.needs == "probabilities" for metric in metrics),
         )
+        class_scores = needs_class_scores(metrics) or config.threshold is not None
         for numbers in learner.variants:
-            check_estimator(learner.bare(numbers[0]), self.dataset, needs_class_scores(metrics))
+            check_estimator(learner.bare(numbers[0]), self.dataset, class_scores)
         learner = learner.suited_to(self.dataset)
         check_table(learner, self.dataset)
         return learner
