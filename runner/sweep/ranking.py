@@ -10,6 +10,7 @@ import numpy as np
 
 from runner.inference.compare import compare, corrected_over
 from runner.messages import InputError, public_text
+from runner.output.results.decisions import prices
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import FORMAT, Difference, Estimate, Summary
 from runner.output.results.text import shortened
@@ -92,6 +93,7 @@ def _grounds(summary: Summary) -> dict[tuple[str, str], Any]:
         ("splits", "split, cv and seed"): (splits.fingerprint, splits.leave_p),
         ("metrics", "scoring"): summary.metric.name,
         ("positive classes", "dataset.positive"): dataset.positive,
+        ("prices", "cost.fn and cost.fp"): summary.metric.name == "cost" and prices(summary),
     }
 
 

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import runner
 from runner import InputError
 from runner.cli.predict import predict_file
+from runner.sweep.ranking import compare_folders
 from tests.decisions.support import TARGET, cohort, part
 from tests.output.support import python
 from tests.support import notice_codes, quick
@@ -158,6 +159,13 @@ def test_a_saved_study_with_costs_runs_again_also_with_another_metric():
     first = job("scoring=cost", "cost.fp=3", "threshold=20%", "output_dir=job", "report=false")
     assert job("job/config.yaml").info.test == first.info.test
     assert "set_aside" in notice_codes(job("job/config.yaml", "scoring=f1"))
+
+
+def test_costs_at_other_prices_are_not_ranked_together():
+    for folder, price in (("a", 2), ("b", 9)):
+        job("scoring=cost", f"cost.fn={price}", "k_grid=9", f"output_dir={folder}", "report=false")
+    with pytest.raises(InputError, match="different prices"):
+        compare_folders(["a", "b"])
 
 
 @pytest.mark.parametrize(

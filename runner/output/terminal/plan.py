@@ -41,13 +41,15 @@ def _planned_work(job: Job, summary: Setup) -> list[str]:
         )
         listed = [f"{text.param_title(key)}={_span(values)}" for key, values in axes.items()]
         models += field("" if place else "Model", "; ".join([name, *listed]))
+    final = "then the winner is fitted on all training rows"
+    if job.refits_on_all and len(job.plan.test):
+        final += ", and after the test on every row"
     return [
         *models,
         *field("", "; ".join(distances(summary))),
         *field("Scoring", ", ".join(metric.name for metric in job.metrics)),
-        *field(
-            "Engine", "; ".join([*_work(job), "then the winner is fitted on all training rows"])
-        ),
+        *field("Threshold", "" if job.threshold is None else str(job.threshold)),
+        *field("Engine", "; ".join([*_work(job), final])),
     ]
 
 

@@ -54,7 +54,7 @@ def group_lines(result: JobRecord, everything: bool) -> list[str]:
         values = result.fold_scores[metric.name][folds, summary.best_index]
         spec = words.precision(summary, metric.name)
         columns[metric.name] = [score(None if np.isnan(v) else v, spec) for v in values]
-    title = f"the winner on each {clipped(summary.dataset.grouped_by)} when it is held out"
+    title = f"by {clipped(summary.dataset.grouped_by)}, each held out in turn"
     if len(folds) < len(scores):
         title += f": the worst {len(folds)} of {counted(len(scores), 'group')}; show=all lists all"
     return field("Groups", title) + table(columns, left=[""])
