@@ -8,9 +8,13 @@ the whole preprocessor, fitted on those rows.
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
@@ -97,11 +101,26 @@ def _block(branch: Branch, positions: np.ndarray) -> Block:
     return Block(np.ascontiguousarray(cells, np.float64), list(steps.values()))
 
 
-def _count_words(branch: Branch, texts: np.ndarray) -> Any:
-    try:
-        return dict(branch.steps)["words"].fit_transform(texts)
-    except ValueError as error:
+def _count_words(branch: Branch, texts: np.ndarray) -> sparse.csr_matrix:
+    """What the branch's vectoriser gives, in a fraction of its time.
+
+    No word spans a space, so each distinct run of other characters is analysed only once.
+    """
+    runs = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
+    distinct = runs.flatten().dictionary_encode()
+    words = list(map(dict(branch.steps)["words"].build_analyzer(), distinct.dictionary.to_pylist()))
+    codes, vocabulary = pd.factorize(pd.Series(chain.from_iterable(words), dtype="str"), sort=True)
+    if not len(vocabulary):
         raise InputError(
             f"The text column {branch.names[0]} has no word of two letters or more in its training "
             "rows. Name it in dataset.categorical or dataset.drop instead."
-        ) from error
+        )
+    runs_of_texts = _counts(distinct.indices.to_numpy(), runs.offsets.to_numpy(), len(words))
+    words_of_runs = _counts(codes, np.cumsum([0, *map(len, words)]), len(vocabulary))
+    counts = runs_of_texts @ words_of_runs
+    counts.sort_indices()
+    return counts
+
+
+def _counts(codes: np.ndarray, starts: np.ndarray, columns: int) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(codes)), codes, starts), (len(starts) - 1, columns))

@@ -65,3 +65,20 @@ def test_equal_to_the_whole_preprocessor(columns, arguments, traits):
                 t.toarray() if sparse.issparse(t) else np.array(t, float) for t in (table, expected)
             ]
             np.testing.assert_allclose(*dense, atol=1e-12)
+
+
+def test_words_are_those_of_scikit_learn():
+    random = np.random.default_rng(0)
+    letters = [
+        *"aAb1_ '.-\t\n\x1c",
+        *"\u00e9\u00df\u0130\u03a3\u00a0\u0301\u4e2d\uff21\U0001d400",
+        " ",
+        " ",
+    ]
+    notes = ["".join(random.choice(letters, random.integers(30))) for _ in range(ROWS)]
+    job = ["dataset.target=y", "dataset.text=note", "dataset.duplicates=keep"]
+    dataset = read_dataset(load_config(job), mixed()[["y"]].assign(note=notes))
+    preprocessing = Preprocessing(text="counts")
+    [block] = fold_tables(dataset, Rows.of(dataset, False), preprocessing).blocks
+    expected = make_preprocessor(dataset, preprocessing).fit_transform(dataset.features)
+    np.testing.assert_array_equal(block.table.toarray(), expected.toarray())
