@@ -46,7 +46,7 @@ def made_up(rows, columns, classes=0, missing=0.0):
 def made_up_texts(rows, classes=2):
     random = np.random.default_rng(0)
     y, words = random.integers(classes, size=rows), random.zipf(1.3, (rows, 30)) % 30_000
-    words += y[:, None] * (random.random(words.shape) < 0.1) * (words > 5)
+    words += (random.random(words.shape) < 0.2) * (y[:, None] - words % classes) * (words > 20)
     return pd.DataFrame({"text": [" ".join(f"w{word}" for word in row) for row in words], "y": y})
 
 

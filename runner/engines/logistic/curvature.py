@@ -10,9 +10,8 @@ from runner.engines.logistic.loss import Loss
 
 MEMORY = 10  # steps, as in scikit-learn's L-BFGS
 
-# Beyond these, the covariance costs more than the passes that it saves.
-_MIN_ROWS_PER_COLUMN = 5
-_MAX_COLUMNS = 1200
+_PASSES_PER_PENALTY = 20  # that the covariance may cost; on adult and usps it saves as many
+_MIN_ROWS_PER_COLUMN = 2
 _MIN_CURVATURE = 1e-8
 _MIN_PRODUCT = 1e-30  # of a step and its change, which float32 must still hold
 
@@ -25,9 +24,9 @@ class Preconditioner:
     holds out. Sharing one lowered a weak penalty's log loss by 0.005, on rare categories.
     """
 
-    def __init__(self, loss: Loss, folds: Folds) -> None:
+    def __init__(self, loss: Loss, folds: Folds, penalties: int) -> None:
         self._dtype, self._vectors = loss.dtype, None
-        if folds.free.shape[2] > min(_MAX_COLUMNS, loss.rows / _MIN_ROWS_PER_COLUMN):
+        if not _covariance_pays(loss, folds, penalties):
             self._folds, self._values = folds, np.ones(folds.free.shape[2] - 1, loss.dtype)
             squares = loss.sparse_squares() / loss.rows
             self._values[len(self._values) - len(squares) :] = squares
@@ -62,6 +61,16 @@ class Preconditioner:
             present = folds.free[:, :, :1].astype(steps.dtype)
             steps -= steps.sum(axis=1, keepdims=True) * (present / present.sum(axis=1)[:, None])
         return steps
+
+
+def _covariance_pays(loss: Loss, folds: Folds, penalties: int) -> bool:
+    count, outputs, width = folds.free.shape
+    cells = sum(part.size for block in loss.blocks for part in block.parts)
+    # In nanoseconds, as measured on one core.
+    one_pass = cells * (0.3 + 0.06 * count * outputs) + 3 * loss.rows * count * outputs + 200_000
+    cost = 0.007 * cells * width + 0.2 * width**3
+    affordable = cost <= _PASSES_PER_PENALTY * penalties * one_pass
+    return affordable and loss.rows >= _MIN_ROWS_PER_COLUMN * width
 
 
 class History:

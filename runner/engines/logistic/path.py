@@ -84,13 +84,9 @@ def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = ma
 
     width = sum(part.shape[1] for part in blocks[0].parts)
     found = np.full((len(trains), len(path.cs), start.shape[1], width), np.nan)
+    curvatures = (shares * (1 - shares))[:, -start.shape[1] :]
     with np.errstate(all="ignore"):
-        solver = Solver(
-            Loss(blocks, rows.classes, each),
-            folds,
-            start,
-            (shares * (1 - shares))[:, -start.shape[1] :],
-        )
+        solver = Solver(Loss(blocks, rows.classes, each), folds, start, curvatures, len(path.cs))
         for place, c in enumerate(path.cs):
             if (coefficients := solver.minimise(1 / (c * totals[:, 0]), path.tol)) is None:
                 break

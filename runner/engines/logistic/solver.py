@@ -16,12 +16,17 @@ _MIN_LENGTH = 1e-12
 
 
 class Solver:
-    def __init__(self, loss: Loss, folds: Folds, start: np.ndarray, curvatures: np.ndarray) -> None:
-        """`curvatures` are (folds, outputs): p(1 - p) at `start`, which has only intercepts."""
+    def __init__(
+        self, loss: Loss, folds: Folds, start: np.ndarray, curvatures: np.ndarray, penalties: int
+    ) -> None:
+        """`start` has only intercepts, and `curvatures` (folds, outputs) are p(1 - p) there.
+
+        `penalties` is how many times `minimise` will be called.
+        """
         self._loss, self._folds, self._every = loss, folds, np.arange(len(start))
         self._coefficients, self._penalties = start, np.zeros(folds.scales.shape)
         self._history = History(start.shape, loss.dtype)
-        self._precondition = Preconditioner(loss, folds)
+        self._precondition = Preconditioner(loss, folds, penalties)
         self._values, self._gradients = self._objective(start, self._every)
         # The rows' uncertainty falls about in proportion to the loss.
         self._curvatures_per_loss = curvatures / self._values[:, None]
