@@ -10,6 +10,7 @@ NAMES = (
     "features",
     "trees",
     "racing",
+    "diagnostics",
     "refit",
     "loading",
     "statistics",

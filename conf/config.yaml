@@ -71,6 +71,9 @@ cost: # the price of each kind of error, for scoring=cost
   fp: null
 subgroups: [] # columns by whose values the scores are also given
 final: train # all: refit on every row once the test set is scored
+learning_curve: false # training and validation score by number of training rows
+permutations: 0 # of the labels, for a permutation test of the whole search
+importance: false # of each column, by shuffling it among held-out rows
 select: best
 nested: 0
 seed: 0

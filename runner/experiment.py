@@ -82,5 +82,7 @@ def _compute(job: Job, checkpoints: Path | None) -> JobRecord:
     dask = parallel.name == "dask"
     with Workers(job.config.n_jobs, checkpoints, dask, parallel.address, verbose=True) as workers:
         findings = cross_validate(job, workers)
+        diagnosis = job.diagnostics.run(job, findings, workers)
     # The final model may be fitted later, when it is first asked for.
-    return make_record(job, replace(findings, model=without_autologging()(findings.model)))
+    model = without_autologging()(findings.model)
+    return make_record(job, replace(findings, model=model), diagnosis)

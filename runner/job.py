@@ -5,6 +5,7 @@ from typing import Any
 
 from runner.config.schema import JobConfig
 from runner.core import Design
+from runner.diagnostics.wanted import Diagnostics
 from runner.messages import Notice
 
 
@@ -13,3 +14,8 @@ class Job(Design):
     config: JobConfig
     notices: tuple[Notice, ...]
     splitter: Any = None  # the user's own, if the plan came from one
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        config = self.config
+        return Diagnostics(config.learning_curve, config.permutations, config.importance)

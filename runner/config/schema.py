@@ -145,6 +145,9 @@ class JobConfig(Section):
     cost: CostConfig
     subgroups: tuple[ColumnRef, ...]
     final: Literal["train", "all"]
+    learning_curve: bool
+    permutations: Annotated[int, Field(ge=0, le=100_000, strict=True)]
+    importance: bool
     select: Literal["best", "one_se"]
     nested: Annotated[int, Field(ge=0, strict=True)]
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)]

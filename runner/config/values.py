@@ -136,6 +136,12 @@ def _threshold(value: Any) -> float | str:
     raise ValueError(f"is neither a probability, such as 0.2, nor tune.{hint}")
 
 
+def _permutations(value: Any) -> Any:
+    if (count := _keyword(value)) is True:
+        raise ValueError("takes a number, as in permutations=1000.")
+    return 0 if count is False else count
+
+
 def _span(value: Any) -> int | str:
     span = literal(Bare(_text(value)))
     if (type(span) is int and span >= 0) or (type(span) is str and not span.startswith("-")):
@@ -216,6 +222,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "k_grid": _k_grid,
     "scoring": _each(_metric),
     "threshold": _threshold,
+    "permutations": _permutations,
     "subgroups": _each(_column),
     "show": _each(_keyword),
     "cv.column": _column,

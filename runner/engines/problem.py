@@ -1,13 +1,19 @@
 """The seam between the core and the engines."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
 from runner.learners.learner import Learner
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
+
+# From (targets, training rows of the plan): what `predict` would give with each of those targets.
+ForTargets = Callable[[np.ndarray], Iterator[Predictions]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +38,9 @@ class Engine(Protocol):
     """A way to get the predictions that fitting each candidate on each fold would give.
 
     An engine is a module with these three names, listed in `dispatch.ENGINES`. If it also sets
-    ``SHARES_FOLDS``, a race asks it for all folds at once.
+    ``SHARES_FOLDS``, a race asks it for all folds at once. If it has
+    ``for_targets(problem, workers)``, that does the work which needs no target and returns a
+    `ForTargets` that can be pickled, or None; a permutation test then calls that for every target.
     """
 
     NAME: str

@@ -63,6 +63,7 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
         keeps_probabilities=True,
     )
     job.check()
+    job.diagnostics.check(job)
     return job
 
 

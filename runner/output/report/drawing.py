@@ -54,7 +54,7 @@ def score_curves(ax: Axes, found: Curves, metric: str, best: str) -> list[Key]:
         ax.plot(x, first.training, color=GREY, linewidth=1.2, **style)
         keys.append(Key("training", GREY, "dashes" if lines else "dot"))
     _winner(ax, x[first.winner], first.mean[first.winner])
-    _titles(ax, found.axis, metric)
+    titles(ax, found.axis, metric)
     return [
         *keys,
         Key(f"{best}, {found.axis} = {words.label(first.x[first.winner])}", ORANGE, "dot"),
@@ -68,7 +68,7 @@ def overlay(ax: Axes, found: Curves, metric: str) -> list[Key]:
     for curve, x, colour in reversed(coloured):  # the leader's on top
         assert curve.winner is not None
         _winner(ax, x[curve.winner], curve.mean[curve.winner], colour)
-    _titles(ax, found.axis, metric)
+    titles(ax, found.axis, metric)
     return keys
 
 
@@ -125,7 +125,7 @@ def _winner(ax: Axes, x: Any, y: Any, colour: str = ORANGE) -> None:
     ax.plot([x], [y], "o", color=colour, markersize=8, markeredgecolor="white", zorder=4)
 
 
-def _titles(ax: Axes, x: str, y: str) -> None:
+def titles(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(words.label(x, 48), **AS_TYPED)
     ax.set_ylabel(words.label(y, 42), **AS_TYPED)
 
@@ -136,13 +136,13 @@ def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> li
         ax.plot(scores, "o", color=BLUE, markersize=6 if len(scores) <= 30 else 4)
         ax.plot([0, len(scores) - 1], [overall] * 2, color=ORANGE, linewidth=1.2)
         ax.xaxis.set_major_locator(ticks(integer=True))
-        _titles(ax, "fold", metric)
+        titles(ax, "fold", metric)
         return [Key("one fold", BLUE, "dot"), Key("over all folds", ORANGE)]
     ends = ticks().nonsingular(np.nanmin(scores), np.nanmax(scores))
     counts, edges = np.histogram(scores, np.linspace(*ends, 31))
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
     ax.plot([overall] * 2, [0, counts.max()], color=ORANGE, linewidth=1.5)
-    _titles(ax, metric, "folds")
+    titles(ax, metric, "folds")
     return [Key("folds", BLUE, "band", 0.45), Key("over all folds", ORANGE)]
 
 
@@ -154,14 +154,14 @@ def roc(ax: Axes, mistakes: Mistakes) -> list[Key]:
         for code, one in sorted(mistakes.rocs.items(), key=lambda item: item[1].area)
     ]
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-    _titles(ax, "false positive rate", "true positive rate")
+    titles(ax, "false positive rate", "true positive rate")
     return [*_lines(ax, curves, dots=0), Key("chance", GREY, "dashes")]
 
 
 def recalls(ax: Axes, mistakes: Mistakes) -> list[Key]:
     counts, edges = np.histogram(mistakes.by_class["recall"].dropna(), bins=10, range=(0, 1))
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
-    _titles(ax, "recall", "classes")
+    titles(ax, "recall", "classes")
     return []
 
 
@@ -169,14 +169,14 @@ def predicted_against_actual(ax: Axes, found: Residuals) -> list[Key]:
     _cloud(ax, found.actual, found.predicted)
     ends = [found.actual.min(), found.actual.max()]
     ax.plot(ends, ends, color=ORANGE, linewidth=1.2)
-    _titles(ax, f"actual {found.target}", f"predicted {found.target}")
+    titles(ax, f"actual {found.target}", f"predicted {found.target}")
     return [Key("rows, stronger where dense", BLUE, "dot"), Key("no error", ORANGE)]
 
 
 def residuals(ax: Axes, found: Residuals) -> list[Key]:
     _cloud(ax, found.predicted, found.actual - found.predicted)
     ax.plot([found.predicted.min(), found.predicted.max()], [0, 0], color=ORANGE, linewidth=1.2)
-    _titles(ax, f"predicted {found.target}", "actual minus predicted")
+    titles(ax, f"predicted {found.target}", "actual minus predicted")
     return [Key("rows, stronger where dense", BLUE, "dot"), Key("no error", ORANGE)]
 
 
@@ -187,7 +187,7 @@ def over_time(ax: Axes, stretches: Sequence[Stretch], error: str) -> list[Key]:
         ax.plot(one.positions, one.errors, color=colour, marker="o", ms=3, linewidth=1.2)
         keys.append(Key(f"{one.part} rows, {one.size:,} to a point", colour))
     ax.set_ylim(bottom=0)
-    _titles(ax, "row, from the earliest", error)
+    titles(ax, "row, from the earliest", error)
     return keys
 
 
@@ -220,7 +220,7 @@ def confusion(ax: Axes, mistakes: Mistakes) -> list[Key]:
         count = str(mistakes.matrix[row, column])
         ax.text(column, row, count, color=colour, ha="center", va="center", fontsize=size)
     ax.grid(False)
-    _titles(ax, "predicted", "actual")
+    titles(ax, "predicted", "actual")
     return []
 
 
@@ -232,5 +232,5 @@ def splits(ax: Axes, strips: Sequence[Strip]) -> list[Key]:
     ax.set_yticks(range(len(strips)), [strip.name for strip in strips])
     ax.invert_yaxis()
     ax.grid(False)
-    _titles(ax, "share of the rows", "")
+    titles(ax, "share of the rows", "")
     return [Key(name, PART_COLOURS[part], "band") for part, name in PARTS.items()]

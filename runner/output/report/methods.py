@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from runner.output.results import decisions, text, words
+from runner.output.results import decisions, diagnostics, text, words
 from runner.output.results.glossary import metric_name, model_name
 from runner.output.results.schema import ModelInfo, Summary
 from runner.output.results.text import counted
@@ -38,6 +38,7 @@ def methods(summary: Summary) -> str:
         _search,
         _rule,
         _scores,
+        diagnostics.methods,
         _afterwards,
         _sweep,
         _software,

@@ -13,7 +13,7 @@ from runner.config.study import study_text
 from runner.output.report import colours, diagram, drawing, errors, plots
 from runner.output.report.curves import Curves, curves_of
 from runner.output.report.methods import methods
-from runner.output.results import decisions, glossary, text, verdict, words
+from runner.output.results import decisions, diagnostics, glossary, text, verdict, words
 from runner.output.results.ranking import Ranking
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import Column, Estimate, Score, Summary
@@ -134,6 +134,7 @@ def _templates() -> Environment:
         text=text,
         glossary=glossary,
         decisions=decisions,
+        diagnostics=diagnostics,
         places=_places,
         PARTS=diagram.PARTS,
         THEME=colours.THEME,

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
 
-from runner.output.report import drawing, probabilities
+from runner.output.report import diagnostics, drawing, probabilities
 from runner.output.report.colours import themed
 from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
@@ -80,6 +80,9 @@ def figures(result: JobRecord) -> dict[str, Figure]:
     }
     if isinstance(errors, Mistakes):
         wanted["confusion"] = partial(drawing.confusion, mistakes=errors)
+    if columns := result.info.importance:
+        metric = metric_name(result.info)
+        wanted["importance"] = partial(diagnostics.importance, columns=columns, metric=metric)
     installed = [name for name in _OTHER_SCRIPTS if name in get_font_names()]
     with _ONE_AT_A_TIME, mpl.rc_context({"font.family": mpl.rcParams["font.family"] + installed}):
         return {name: _figure(draw) for name, draw in wanted.items()}
@@ -120,6 +123,10 @@ def score_drawings(result: JobRecord) -> dict[str, Drawing]:
     scores = result.fold_scores[summary.metric.name][:, summary.best_index]
     if np.count_nonzero(np.isfinite(scores)) > 1 and (overall := summary.cv.mean) is not None:
         found["folds"] = partial(drawing.fold_spread, scores=scores, overall=overall, metric=metric)
+    if points := summary.learning_curve:
+        found["learning_curve"] = partial(diagnostics.learning_curve, points=points, metric=metric)
+    if test := summary.permutation:
+        found["permutation"] = partial(diagnostics.permutation, test=test, metric=metric)
     return found
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from runner.core import Findings
+from runner.diagnostics.wanted import Diagnosis
 from runner.job import Job
 from runner.messages import Notice
 from runner.output.results import schema, tables
@@ -138,7 +139,7 @@ def _unpickled(pickled: bytes) -> JobRecord:
     return kind(info, Parts(**built), *rest)
 
 
-def make_record(job: Job, findings: Findings) -> JobRecord:
+def make_record(job: Job, findings: Findings, diagnosis: Diagnosis) -> JobRecord:
     predictions, evaluation = findings.predictions, findings.evaluation
     parts = Parts(
         fold_scores=lambda: {name: scores.folds for name, scores in evaluation.scores.items()},
@@ -149,5 +150,6 @@ def make_record(job: Job, findings: Findings) -> JobRecord:
         ),
         model=findings.model,
     )
-    summary = summarize(job, findings)
-    return JobRecord(summary, parts).with_notices(*predictions.notices, *evaluation.notices)
+    summary = summarize(job, findings, diagnosis)
+    notices = *predictions.notices, *evaluation.notices, *diagnosis.notices
+    return JobRecord(summary, parts).with_notices(*notices)

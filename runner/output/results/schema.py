@@ -87,9 +87,6 @@ class Difference(Model):
     p_one_sided: Number = None
 
 
-Score = Estimate | FoldMean | Difference  # each has `value`, `low` and `high`
-
-
 class Column(Model):
     name: str
     role: str
@@ -202,6 +199,52 @@ class Threshold(Model):
     on_probability: bool  # or else on the decision value
 
 
+class CurvePoint(Model):
+    """The winner among the candidates that were fitted on so many rows."""
+
+    rows: int
+    training: Number
+    validation: Number
+    low: Number
+    high: Number
+    candidate: int
+
+
+class Gain(Model):
+    """The last point's validation score less that of an earlier one."""
+
+    value: Number
+    low: Number
+    high: Number
+    since: int  # that point's rows
+
+
+class Permutation(Model):
+    p: float
+    count: int
+    score: Number  # on the true labels
+    chance: Number  # the median of the permutations' scores
+    scheme: str  # "rows", "within groups" or "between groups"
+    edges: list[float]  # of a histogram of those scores
+    counts: list[int]
+
+
+class Importance(Model):
+    column: str
+    value: Number
+    low: Number
+    high: Number
+
+
+class ImportanceBasis(Model):
+    part: str  # "test" or "validation"
+    rows: int
+    repeats: int
+
+
+Score = Estimate | FoldMean | Difference | Gain | Importance  # each has `value`, `low` and `high`
+
+
 class Subgroup(Model):
     column: str
     value: str
@@ -284,6 +327,11 @@ class Summary(Setup):
     subgroups: list[Subgroup] | None = None
     final: str = "train"  # the rows that the saved model is fitted on, or "all"
     carried: list[Carried] = []
+    learning_curve: list[CurvePoint] | None = None
+    learning_gain: Gain | None = None
+    permutation: Permutation | None = None
+    importance: list[Importance] | None = None
+    importance_basis: ImportanceBasis | None = None
     candidates: list[Candidate]
 
     @model_validator(mode="before")

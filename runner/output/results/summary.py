@@ -14,9 +14,10 @@ from runner.config.study import as_study
 from runner.core import Findings
 from runner.data.dataset import Dataset
 from runner.data.options import IN_MEMORY
+from runner.diagnostics.wanted import Diagnosis
 from runner.inference.evaluation import Evaluation, Nested
 from runner.job import Job
-from runner.output.results import schema
+from runner.output.results import diagnostics, schema
 from runner.output.results.models import describe_models
 from runner.output.results.schema import plain
 from runner.output.results.tables import carried_columns
@@ -57,7 +58,7 @@ def describe_job(job: Job) -> schema.Setup:
     return schema.Setup.model_validate(fields)
 
 
-def summarize(job: Job, findings: Findings) -> schema.Summary:
+def summarize(job: Job, findings: Findings, diagnosis: Diagnosis) -> schema.Summary:
     evaluation = findings.evaluation
     setup, candidates = describe_job(job), _candidates(job, evaluation)
     models = [
@@ -89,7 +90,7 @@ def summarize(job: Job, findings: Findings) -> schema.Summary:
         "carried": list(carried_columns(job.dataset).values()),
         "candidates": candidates,
     }
-    return schema.Summary.model_validate(dict(setup) | fields)
+    return schema.Summary.model_validate(dict(setup) | fields | diagnostics.fields(diagnosis))
 
 
 @cache

@@ -7,6 +7,7 @@ from runner.output.results.record import JobRecord
 from runner.output.results.schema import Estimate, Setup, Summary
 from runner.output.results.text import blocks, clipped, counted, field, shortened, some, table
 from runner.output.terminal import candidates, subgroups
+from runner.output.terminal.diagnostics import diagnostic_lines
 
 MAX_LISTED = 8  # values or stretches of values in a sentence
 _LATE_NOTICES = ("no_report", "not_tracked")  # these arise after the scores have been shown
@@ -46,6 +47,7 @@ def format_result(result: JobRecord, show: Collection[str] | None = None) -> str
         _winner(summary) + _decisions(summary) + _fit(summary),
         _estimates(summary),
         *subgroups.subgroup_tables(summary, everything="all" in show),
+        diagnostic_lines(summary),
         notice_lines(summary, late=False),
     )
 
