@@ -62,8 +62,6 @@ class Exchange:
             return cls("within groups", y, groups, bands, splits)
         bands[~mixed] = _bands(sizes[~mixed])
         dealt = splits.folds[:, firsts[_shuffled_within(bands, random)][groups]]
-        # A splitter of the user's may part a group, and a split may then be left with no rows.
-        dealt[dealt >= 0] = np.unique(dealt[dealt >= 0], return_inverse=True)[1]
         return cls("between groups", y, groups, bands, Splits(dealt))
 
     @property

@@ -64,8 +64,9 @@ def test_rows_of_one_group_do_not_narrow_the_interval():
 @pytest.mark.parametrize("arguments", [[ALL_ROWS, "cv.n_splits=3"], ["final=all"]])
 def test_no_model_is_judged_on_rows_that_it_was_fitted_on(arguments):
     """One neighbour knows its own rows by heart, so shuffling those would cost it half."""
-    found = ranked("k_grid=1", *arguments, data=table(500, signal=0))
-    assert max(abs(each.value) for each in found) < 0.15
+    result = quick(*settings(ASKED, "k_grid=1", *arguments), data=table(500, signal=0))
+    assert max(abs(each.value) for each in result.info.importance) < 0.15
+    assert "No single column clearly matters." in " ".join(repr(result).split())
 
 
 @pytest.mark.parametrize("kind", ["category", "text", "vector", "date"])

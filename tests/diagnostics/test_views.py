@@ -21,7 +21,7 @@ def test_a_stored_job_shows_all_three_and_keeps_its_scores():
     assert re.search(r"(?ms)^Curve .*^Chance .*\(p = 0\.05\).*^Columns .*: <b>", repr(result))
     page = (result.directory / "report.html").read_text()
     assert "<b>$a$" not in page
-    for said in ("&lt;b&gt;$a$", "more rows would", "on 19 permutations of the training labels"):
+    for said in ("&lt;b&gt;$a$", "more rows would", "19 times with permuted labels"):
         assert said in page.lower()
 
 

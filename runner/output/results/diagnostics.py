@@ -12,11 +12,11 @@ from runner.output.results import text, words
 from runner.output.results.glossary import metric_name
 from runner.output.results.schema import Summary
 
-_BINS = 30
+_BINS = 16
 _PERMUTED = {
-    "rows": "",
-    "within groups": " within groups",
-    "between groups": " between groups of like size",
+    "rows": "permuted labels",
+    "within groups": "labels permuted within groups",
+    "between groups": "labels permuted between groups of like size",
 }
 
 
@@ -89,7 +89,7 @@ def chance(summary: Summary) -> tuple[str, str]:
         answer = "Too few permutations to tell"
     spec, matched = words.precision(summary), round(test.p * (test.count + 1)) - 1
     return f"{answer} (p = {_p(test.p)})", (
-        f"{matched:,} of {text.counted(test.count, 'search', 'searches')} on labels permuted"
+        f"{matched:,} of {text.counted(test.count, 'search', 'searches')} on "
         f"{_PERMUTED[test.scheme]} did as well as {text.score(test.score, spec)}; "
         f"their median was {text.score(test.chance, spec)}"
     )
@@ -106,6 +106,12 @@ def importance_precision(summary: Summary) -> str:
     return text.precision(first) if larger else words.precision(summary)
 
 
+def importance_caution(summary: Summary) -> str:
+    """For a ranking that may be noise from top to bottom."""
+    ends = [each.low for each in summary.importance or () if each.low is not None]
+    return "No single column clearly matters." if ends and max(ends) <= 0 else ""
+
+
 def importance_source(summary: Summary) -> str:
     basis = summary.importance_basis
     assert basis is not None
@@ -116,7 +122,7 @@ def importance_source(summary: Summary) -> str:
 def methods(summary: Summary) -> Iterator[str]:
     if points := summary.learning_curve:
         part = "whole groups" if summary.dataset.grouped_by else "random subsets"
-        part = "the latest" if summary.splits.forward else part
+        part = "the most recent" if summary.splits.forward else part
         yield (
             f"For a learning curve, the search was repeated on {part} of each split's training "
             f"rows, at {text.counted(len(points), 'size')} from {points[0].rows:,} to "
@@ -125,8 +131,8 @@ def methods(summary: Summary) -> Iterator[str]:
     if test := summary.permutation:
         tuned = " and the threshold" if summary.threshold and summary.threshold.tuned else ""
         yield (
-            f"A permutation test repeated the search, including the selection{tuned}, on "
-            f"{text.counted(test.count, 'permutation')} of the training labels"
+            f"A permutation test repeated the search on the training rows, including the "
+            f"selection{tuned}, {text.counted(test.count, 'time')} with "
             f"{_PERMUTED[test.scheme]} (p = {_p(test.p)})."
         )
     if summary.importance:

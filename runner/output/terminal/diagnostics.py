@@ -15,4 +15,5 @@ def diagnostic_lines(summary: Summary) -> list[str]:
     spec = diagnostics.importance_precision(summary)
     losses = [f"{clipped(c.column)} {text.score(c.value, spec)}" for c in summary.importance]
     start = f"Importance, as the loss in {summary.metric.name} when one is shuffled"
-    return lines + field("Columns", f"{start}: {text.some(losses, MAX_COLUMNS)}")
+    caution = diagnostics.importance_caution(summary)
+    return lines + field("Columns", f"{start}: {text.some(losses, MAX_COLUMNS)}. {caution}")
