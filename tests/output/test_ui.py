@@ -70,6 +70,21 @@ def lines_of(page, key):
     return {tuple(zip(x, y, strict=True)) for x, y in lines if x}
 
 
+def compared(page, key):
+    """A metric's row in Compare, which draws only the rows in sight, and their values apart."""
+    page.get_by_text("baseline_accuracy").last.wait_for()
+    grids, label = page.get_by_role("grid"), page.get_by_text(key)
+    for top in range(0, 3000, 150):
+        grids.evaluate_all("(grids, top) => grids.forEach(grid => grid.scrollTop = top)", top)
+        page.wait_for_timeout(500)
+        for box in (each.bounding_box() for each in label.all()):
+            values = grids.last.get_by_text(re.compile(r"^[\d.]+$")).all()
+            level = [v for v in values if abs(v.bounding_box()["y"] - box["y"]) < box["height"]]
+            if level:
+                return [float(value.inner_text()) for value in level]
+    return []
+
+
 @pytest.mark.services
 def test_the_links_a_runs_page_and_compare(page):
     unpack_first_release()
@@ -120,8 +135,8 @@ def test_the_links_a_runs_page_and_compare(page):
         both = json.dumps([run_id(later), run_id(others[0])])
         experiment = json.dumps([later.summary["mlflow"]["experiment_id"]])
         visit(page, f"http://127.0.0.1:{port}/#/compare-runs?runs={both}&experiments={experiment}")
-        row = page.locator("tr").filter(has_text="cv/accuracy_mean").last
-        assert float(row.inner_text().split()[1]) == pytest.approx(winner, abs=1e-3)
+        winners = [winner, others[0].info.cv.mean]
+        assert compared(page, "cv/accuracy_mean") == pytest.approx(winners, abs=1e-3)
 
         page.goto("about:blank")
         ui.send_signal(signal.SIGTERM)
