@@ -14,9 +14,10 @@ from runner.inference.compare import Difference, differences_from, paired_statis
 from runner.inference.estimates import baselines, most_clusters, with_intervals
 from runner.inference.evaluate import training_scores
 from runner.inference.evaluation import Estimate
+from runner.learners.errors import FitError
 from runner.learners.estimators import leaf
 from runner.learners.grid import Grid
-from runner.messages import InputError, JobError, Message, Notice
+from runner.messages import InputError, Message, Notice
 from runner.metrics.held_out import held_out_by
 from runner.parallel.workers import Workers
 from runner.splits.plan import EXCLUDED, TRAINS, Plan, Splits
@@ -55,6 +56,8 @@ def check_curve(design: Design) -> None:
 def learning_curve(design: Design, findings: Findings, workers: Workers) -> LearningCurve:
     dataset, metric = design.dataset, design.metrics[0]
     whole = with_few_splits(design.plan, design.seed)
+    if design.race:  # its predictions are not all there
+        whole = with_splits(whole, whole.splits.only(whole.main))
     held = held_out_by(dataset, whole, whole.main, most_clusters([metric]))
     chance = baselines([metric], held, priors_by_split(dataset, whole, held))
     points, statistics, failures = [], [], []
@@ -62,9 +65,9 @@ def learning_curve(design: Design, findings: Findings, workers: Workers) -> Lear
         rows, numbers = _mean_rows(plan), _that_fit(design.grid, plan)
         search = replace(search_on(design, plan), grid=_only(design.grid, numbers))
         try:
-            known = plan is design.plan and not design.race
+            known = plan is design.plan
             predictions = findings.predictions if known else _predict(search, workers, rows)
-        except JobError as error:
+        except (FitError, InputError) as error:
             if plan is whole:
                 raise
             failures.append(Message(f"The learning curve has no point at {rows:,} rows. ", error))

@@ -9,7 +9,8 @@ from runner.core import Design, Findings
 from runner.diagnostics.importance import Importances, check_importance, importance
 from runner.diagnostics.learning_curve import LearningCurve, check_curve, learning_curve
 from runner.diagnostics.permutation import PermutationTest, check_permutations, permutation_test
-from runner.messages import JobError, Message, Notice
+from runner.learners.errors import FitError
+from runner.messages import InputError, Message, Notice
 from runner.parallel.workers import Workers
 
 
@@ -50,7 +51,7 @@ class Diagnostics:
             try:
                 with workers.scope(key):
                     return work(workers)
-            except JobError as error:
+            except (FitError, InputError) as error:
                 notices.append(Notice("diagnostic_failed", Message(f"{key} is left out. ", error)))
                 return None
 

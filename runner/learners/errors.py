@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from runner.messages import InputError
+from runner.messages import InputError, JobError
 
 Fault = Literal["value", "task", "dense", "scores", "neighbours", "groups", "calibration"]
 
@@ -11,3 +11,7 @@ class LearnerError(InputError):
     def __init__(self, cause: str, fault: Fault = "value") -> None:
         super().__init__(cause)
         self.fault = fault
+
+
+class FitError(JobError):
+    """An estimator failed on the rows that it got. Unlike a dead worker, it would fail again."""

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from runner.data.given import take_rows
+from runner.learners.errors import FitError
 from runner.learners.estimators import is_a, parts
 from runner.learners.inner import bind_inner_splits, early_stopping_split
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.neighbours import keep_distances_exact
 from runner.learners.recording import recorded_warnings
 from runner.learners.traits import has_probabilities
-from runner.messages import InputError, JobError, Message, Private
+from runner.messages import InputError, Message, Private
 from runner.splits.rows import Rows
 
 # For these, `predict` would repeat all the work of `predict_proba`.
@@ -117,7 +118,7 @@ def finite(values: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def watched(what: str, heard: list[str]) -> Iterator[None]:
-    """Turn a failure into a `JobError` that names `what`, and add each warning to `heard`."""
+    """Turn a failure into a `FitError` that names `what`, and add each warning to `heard`."""
     with recorded_warnings() as caught:
         try:
             yield
@@ -125,5 +126,5 @@ def watched(what: str, heard: list[str]) -> Iterator[None]:
             raise
         except Exception as error:
             cause = str(error).strip() or type(error).__name__
-            raise JobError(Message(f"{what} failed: ", Private(cause))) from error
+            raise FitError(Message(f"{what} failed: ", Private(cause))) from error
     heard.extend(set(caught))

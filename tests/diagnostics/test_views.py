@@ -1,7 +1,10 @@
 import re
 
+import pytest
+
 import runner
 from runner.diagnostics import wanted
+from runner.learners.errors import FitError
 from runner.messages import JobError
 from tests.diagnostics.support import settings, table
 from tests.support import notice_codes, quick
@@ -19,17 +22,22 @@ def test_a_stored_job_shows_all_three_and_keeps_its_scores():
         assert plain.summary[key] is None
         assert result.figures[key].axes[0].has_data()
     assert re.search(r"(?ms)^Curve .*^Chance .*\(p = 0\.05\).*^Columns .*: <b>", repr(result))
+    assert "Better than chance" in result._repr_html_()
     page = (result.directory / "report.html").read_text()
     assert "<b>$a$" not in page
     for said in ("&lt;b&gt;$a$", "more rows would", "19 times with permuted labels"):
         assert said in page.lower()
 
 
-def test_a_failure_does_not_cost_the_scores(monkeypatch):
+def test_a_failed_fit_does_not_cost_the_scores_but_a_dead_worker_stops_the_job(monkeypatch):
+    errors = [FitError("A fit failed."), JobError("A worker died.")]
+
     def fail(*_):
-        raise JobError("A fit failed.")
+        raise errors.pop()
 
     monkeypatch.setattr(wanted, "permutation_test", fail)
+    with pytest.raises(JobError, match="died"):
+        quick(*settings(*ALL), data=table(60))
     result = quick(*settings(*ALL), data=table(60))
     assert result.info.permutation is None
     assert result.info.importance
