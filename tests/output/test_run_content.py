@@ -95,6 +95,23 @@ def test_each_model_of_a_job_has_its_best_and_its_difference_from_the_winner(sto
     assert {"by_linear.C/value", "by_tree.max_depth/value"} < metrics.keys()
 
 
+def test_the_diagnostics_reach_the_run(store):
+    asked = ("learning_curve=true", "permutations=19", "importance=true")
+    result = runner.run(*SMALL, "cv.n_splits=3", *asked)
+    (run,), summary = all_runs(store), result.info
+    assert run.data.metrics["permutation_p"] == summary.permutation.p
+    curve = [(point.rows, point.validation) for point in summary.learning_curve]
+    assert history(store, run_id(result), "by_rows/accuracy_mean") == curve
+    logged = [value for key, value in run.data.metrics.items() if key.startswith("importance/")]
+    assert sorted(logged) == sorted(each.value for each in summary.importance)
+
+
+def test_runs_with_other_costs_say_so(store):
+    for price in (1, 50):
+        runner.run("k_grid=3", *FEW, "scoring=cost", "cost.fp=1", f"cost.fn={price}")
+    assert views(store)["cost", "breast_cancer"][1].data.tags["vs_leader"].endswith("(other costs)")
+
+
 def test_a_users_text_is_no_mark_up_in_the_description():
     summary = quick(*SMALL).info
     text = "![x](http://a.b) <img> *|_`"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Experiment, Run
 
 MAX_RUNS = 1000  # the most recent ones, which is one page of MLflow's answers
+_PRICES = ("cost.fn", "cost.fp")
 _MAX_LISTED = 50  # digests or runs in a search, which must fit in a tag
 # The runs of the first release do not say which way their metric points. It had only these errors.
 _FIRST_RELEASES_ERRORS = re.compile(
@@ -159,6 +160,9 @@ def _difference(run: "Run", leader: "Run") -> str:
         return f"{said} ({interval})" if interval else said
     if ours.get("positive") != theirs.get("positive", ours.get("positive")):
         return f"{said} (other positive class)"
+    prices = [[each.data.params.get(key) for key in _PRICES] for each in (run, leader)]
+    if all(map(any, prices)) and prices[0] != prices[1]:
+        return f"{said} (other costs)"
     same_splits = ours.get("split_fingerprint") == theirs.get("split_fingerprint")
     return said if same_splits else f"{said} (other splits)"
 

@@ -17,6 +17,7 @@ from runner.output.tracking.keys import Point, score_key, valid_key
 
 MAX_FOLD_POINTS = 50_000  # about five seconds of MLflow's time; folds.parquet has them all
 _MAX_CURVES = 6  # along parameters other than K
+_MAX_IMPORTANCES = 20  # result.json has them all
 _LOG_SCALE_RATIO = 50  # of an axis's largest value to its smallest
 
 _Value = tuple[str, float | None, int]
@@ -34,7 +35,12 @@ class _Curve:
 def points(result: JobRecord) -> list[Point]:
     """Plain floats and ints only: a NumPy step breaks the runs page of the whole experiment."""
     summary, folds = result.info, logged_folds(result)
-    found = [*_winner(summary, folds), *_models(summary), *_subgroups(summary)]
+    found = [
+        *_winner(summary, folds),
+        *_models(summary),
+        *_subgroups(summary),
+        *_diagnostics(summary),
+    ]
     found += [*_series(summary, folds), *_along_curves(summary)]
     return [
         (key, float(value), int(step))
@@ -100,6 +106,18 @@ def _subgroups(summary: Summary) -> Iterator[_Value]:
         for metric, score in subgroup.scores.items():
             for part, value in {"": score.value, "_low": score.low, "_high": score.high}.items():
                 yield f"{section}/{valid_key(metric)}{part}", value, 0
+
+
+def _diagnostics(summary: Summary) -> Iterator[_Value]:
+    yield "permutation_p", summary.permutation.p if summary.permutation else None, 0
+    name = valid_key(summary.metric.name)
+    for point in summary.learning_curve or ():
+        yield f"by_rows/{name}_mean", point.validation, point.rows
+        yield f"by_rows/{name}_training", point.training, point.rows
+    columns = (summary.importance or [])[:_MAX_IMPORTANCES]
+    suffixes = _suffixes([each.column for each in columns])
+    for each in columns:
+        yield f"importance{suffixes[each.column]}", each.value, 0
 
 
 def _series(summary: Summary, folds: FoldScores) -> Iterator[_Value]:
