@@ -1,7 +1,8 @@
 """`runner.run` against the fastest hand-written loop: python -m benchmarks.knn [SECTION ...]
 
 K = 1..50, standard scaling, no test split, no tracking, all cores. Each loop is timed on some
-of its folds and scaled up; the runner is timed whole, on warm calls.
+of its folds and scaled up; the runner is timed whole, on warm calls. The sections large,
+gridsearch and processes run only when they are named.
 """
 
 import sys
@@ -12,7 +13,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
-from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
 
 import runner
 from benchmarks import loops
@@ -23,6 +24,8 @@ PLANS = {
     "10 x 10-fold": ("cv=kfold", "cv.repeats=10"),
     "leave-one-out": ("cv=loo",),
     "nested 5 x 10": ("cv=kfold", "nested=5"),
+    "5 forward splits": ("cv=time_series", "cv.n_splits=5"),
+    "hold-out": ("cv=holdout",),
 }
 
 
@@ -66,9 +69,13 @@ def shops():
     return pd.DataFrame(X).add_prefix("x").assign(shop=[f"shop {n}" for n in shop]), y
 
 
-def sms():
-    frame = pd.read_csv(PUBLIC_DATA / "sms_spam.tsv", sep="\t", header=None, quoting=3)
-    return frame[[1]].set_axis(["text"], axis=1), frame[0].factorize()[0]
+def texts():
+    """Words follow Zipf's law, and half of them depend on the class."""
+    random, chances = np.random.default_rng(0), 1 / np.arange(5, 20_005)
+    y = random.integers(4, size=15_000)
+    words = random.choice(len(chances), (len(y), 20), p=chances / chances.sum())
+    words[:, :10] += y[:, None]
+    return pd.DataFrame({"text": [" ".join(f"w{n}" for n in row) for row in words]}), y
 
 
 def regression():
@@ -83,6 +90,7 @@ class Case:
     k: int = 50
     metric: str = "euclidean"
     scoring: str = "accuracy"
+    more: tuple[str, ...] = ()
 
     def run(self, data, plan):
         return runner.run(
@@ -92,6 +100,7 @@ class Case:
             f"scoring={self.scoring}",
             f"dataset.task={'regression' if self.scoring == 'rmse' else 'classification'}",
             *("split.test=0", "dataset.duplicates=keep", "tracking=none", "output_dir=null"),
+            *self.more,
             data=data,
         )
 
@@ -115,52 +124,73 @@ SHAPES = [
     Case("200 rows, 100 times each", repeated_rows),
     Case("32 binary columns", partial(altered, lambda X, r: 1.0 * (X > 0))),
     Case("8 binary columns", partial(altered, lambda X, r: 1.0 * (X > 0), columns=8)),
-    Case("5% gaps", partial(altered, lambda X, r: np.where(r.random(X.shape) < 0.05, np.nan, X))),
     Case("adult, 32,561 x 14, mixed", adult),
-    Case("over 100 categories", shops),
-    Case("text, 5,574 messages", sms, metric="cosine"),
     Case("1,000 classes", partial(gaussian, 20_000, 32, 1000)),
     Case("K up to 1,000", _PLAIN, k=1000),
     Case("Manhattan", _PLAIN, metric="manhattan"),
-    Case("cosine", _PLAIN, metric="cosine"),
     Case("AUC", partial(gaussian, 20_000, 32, 2), scoring="roc_auc"),
     Case("log loss", _PLAIN, scoring="log_loss"),
     Case("regression", regression, scoring="rmse"),
 ]
+SPECIAL = [
+    Case(
+        "5% missing", partial(altered, lambda X, r: np.where(r.random(X.shape) < 0.05, np.nan, X))
+    ),
+    Case("cosine", _PLAIN, metric="cosine"),
+    Case("20,000 x 16 and 1,000 categories", shops),
+    Case("15,000 texts of 20 words", texts, metric="cosine", more=("dataset.text=text",)),
+]
 
 
 def fastest_loop(case, X, y, plan):
-    """The seconds and the name of the best loop, from a few of its folds."""
-    if isinstance(X, pd.DataFrame):
-        X = pd.get_dummies(X).to_numpy(float)
-    rows, folds = len(y), {"10 x 10-fold": 100, "leave-one-out": len(y)}.get(plan, 10)
-    splitter = LeaveOneOut() if folds == rows else KFold(10, shuffle=True, random_state=0)
+    """The seconds and the name of the best loop. All but forward splits are scaled up from one."""
+    rows, tables = len(y), loops.fold_maker(X)
+    once = seconds(partial(loops.fold_maker, X), repeats=1)
 
-    def per_fold(search, X, y, count):
-        splits = list(islice(splitter.split(X), count))
-        fold = partial(loops.one_fold, search, X, y)
-        work = lambda: [fold(*split, case.k, case.metric, case.scoring) for split in splits]  # noqa: E731
-        return seconds(work, budget=2) / count
+    def fold(splitter, count=rows):
+        return next(splitter.split(np.arange(count)))
+
+    ten = KFold(10, shuffle=True, random_state=0)
+    times_each = {
+        "10-fold": [(10, fold(ten))],
+        "10 x 10-fold": [(100, fold(ten))],
+        "leave-one-out": [(rows, fold(LeaveOneOut()))],
+        "nested 5 x 10": [(10, fold(ten)), (50, fold(ten, rows * 4 // 5))],
+        "5 forward splits": [(1, split) for split in TimeSeriesSplit(5).split(y)],
+    }[plan]
 
     def total(search):
-        main = folds * per_fold(search, X, y, 5 if folds == rows else 2)
-        if plan.startswith("nested"):  # 50 inner folds on four fifths of the rows
-            return main + 50 * per_fold(search, X[: rows * 4 // 5], y[: rows * 4 // 5], 2)
-        return main
+        one = partial(loops.one_fold, search, tables, y)
+        settings = (case.k, case.metric, case.scoring)
+        return once + sum(
+            times * seconds(partial(one, *split, *settings), budget=0.5)
+            for times, split in times_each
+        )
 
-    hopeless = {"k-d tree"} if X.shape[1] > 16 else {"scikit-learn"} if rows > 100_000 else set()
-    return min((total(s), name) for name, s in loops.SEARCHES.items() if name not in hopeless)
+    return min((total(search), name) for name, search in contenders(X).items())
+
+
+def contenders(X):
+    """Without the searches that are far behind on such a table, and would only take time."""
+    if isinstance(X, pd.DataFrame) and "text" in X:
+        return loops.TEXT_SEARCHES
+    few_columns = isinstance(X, np.ndarray) and X.shape[1] <= 10
+    slow = {"k-d tree"} if not few_columns else set()
+    slow |= {"scikit-learn"} if len(X) > 30_000 else set()
+    slow |= {"FAISS"} if len(X) > 30_000 and few_columns else set()
+    slow |= {"intelex"} if len(X) > 100_000 and few_columns else set()
+    return {name: search for name, search in loops.SEARCHES.items() if name not in slow}
 
 
 def compare(cases, plans):
+    Case("", None).run(gaussian(20_000, 16), "10-fold")  # loads Numba
     for case in cases:
         try:
             data = case.make()
         except FileNotFoundError:
             continue
         for plan in plans:
-            road = case.run(data, plan).summary["engine"]
-            ours = seconds(partial(case.run, data, plan))
+            ours = seconds(partial(case.run, data, plan), budget=2)
             loop, name = fastest_loop(case, *data, plan)
             yield (
                 case.name,
@@ -168,8 +198,22 @@ def compare(cases, plans):
                 f"{ours:.2f} s",
                 f"{loop:,.2f} s ({name})",
                 f"{loop / ours:,.1f}x",
-                road,
             )
+
+
+def against_refit():
+    """Distances for which the engine has no fast product, with few candidates to share work."""
+    for rows, columns, p in [(2_000, 8, 3), (20_000, 4, 3), (4_000, 32, 3), (2_000, 16, 1.5)]:
+        data, keys = gaussian(rows, columns), (f"model.estimator.p={p}",)
+        for plan in ("hold-out", "10-fold"):
+            ours, refit = (
+                seconds(
+                    partial(Case("", None, 1, "minkowski", more=more).run, data, plan), budget=1
+                )
+                for more in (keys, (*keys, "engine=refit"))
+            )
+            name = f"{rows:,} x {columns}, p = {p}"
+            yield name, plan, f"{ours:.2f} s", f"{refit:.2f} s", f"{refit / ours:.1f}x"
 
 
 def against_grid_search():
@@ -198,10 +242,17 @@ def whole_processes():
         yield f"{rows:,} x {columns} {dtype}", plan, f"{wall:.1f} s", f"{memory:,.0f} MB"
 
 
-_COMPARED = ("Data", "Plan", "cv-runner", "Fastest loop", "Ratio", "Road")
+_COMPARED = ("Data", "Plan", "cv-runner", "Fastest loop", "Ratio")
+_SHARING = ["10 x 10-fold", "leave-one-out", "nested 5 x 10"]
 SECTIONS = {
-    "main": (_COMPARED, partial(compare, MAIN, PLANS)),
+    "main": (_COMPARED, partial(compare, MAIN, ["10-fold", "5 forward splits"])),
+    "sharing": (_COMPARED, partial(compare, MAIN[:2], _SHARING)),
     "shapes": (_COMPARED, partial(compare, SHAPES, ["10-fold"])),
+    "special": (_COMPARED, partial(compare, SPECIAL, ["10-fold", "leave-one-out"])),
+    "refit": (("Data", "Plan", "cv-runner", "engine=refit", "Ratio"), against_refit),
+}
+ON_REQUEST = {
+    "large": (_COMPARED, partial(compare, MAIN[2:], _SHARING)),
     "gridsearch": (("Data", "cv-runner", "GridSearchCV", "Ratio"), against_grid_search),
     "processes": (("Data", "Plan", "New process", "Peak memory"), whole_processes),
 }
@@ -209,7 +260,7 @@ SECTIONS = {
 
 def main(sections=()):
     for name in sections or SECTIONS:
-        header, rows = SECTIONS[name]
+        header, rows = (SECTIONS | ON_REQUEST)[name]
         table(header, rows())
 
 

@@ -59,6 +59,10 @@ def assert_like_refit(problem, splits):
         ("missing", "model.estimator.metric=cosine preprocess=minmax"),
         ("shops", ""),
         ("shops missing", "model.estimator.metric=cosine"),
+        ("only words", "model.estimator.metric=cosine"),
+        ("only words", ""),
+        ("words missing shops", ""),
+        ("words", "model.estimator.metric=cosine preprocess.text=counts"),
     ],
 )
 def test_equal_to_refitting(kinds, arguments, plan, kernel_mode):

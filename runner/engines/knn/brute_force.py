@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from runner.engines.knn import hits
 from runner.engines.knn.coordinates import Coordinates, squared_norms
 from runner.engines.knn.hits import Nearby
+from runner.engines.knn.kernels import smallest
 from runner.engines.knn.threads import Threads
 
 PRODUCT = 0.0  # in place of a power: the table's rows are multiplied
@@ -92,11 +93,3 @@ def _search_block(shared: tuple[BruteForce, int], queries: np.ndarray) -> Nearby
     method, width = shared
     places, distances = smallest(method.distances(queries), width + 1)
     return Nearby(queries, method.trained[places[:, :-1]].astype(np.uint32), distances[:, -1])
-
-
-def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places and the values of each row's smallest cells, in order."""
-    places = np.argpartition(table, count - 1)[:, :count]
-    values = np.take_along_axis(table, places, 1)
-    order = np.argsort(values, axis=1)
-    return np.take_along_axis(places, order, 1), np.take_along_axis(values, order, 1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from runner.data.dataset import Dataset
+from runner.data.limits import MAX_CATEGORIES
 from runner.engines.knn import kernels
 from runner.engines.knn.assembly import assemble, class_scores, in_grid_order, settle_ties
 from runner.engines.knn.candidates import by_distance, can_search, imitated
@@ -41,6 +42,8 @@ _TIE_RULES = {
 # NumPy's nanoseconds for each neighbour that it ranks, for each of its columns, and for each
 # distance in a search, as timed on Gaussian tables of 2,000 to 8,000 rows.
 _NUMPY_NEIGHBOUR_NS, _NUMPY_COLUMN_NS, _NUMPY_SEARCH_NS = 200, 8, 4
+_NUMPY_TEXT_NS = 8  # more than Numba for each distance between texts
+_SPARE_ROWS = 16  # ranked beyond K, roughly
 
 
 def supports(problem: Problem) -> bool:
@@ -161,13 +164,12 @@ def _ranks(problem: Problem) -> np.ndarray | None:
 
 
 def _compiles(dataset: Dataset, pairs: Pairs, k: int) -> bool:
-    columns = dataset.numbers.shape[1] + (dataset.categories.max(axis=0) + 1).sum()
-    neighbours = 0 if dataset.has_text else len(pairs) * (k + 16)
-    nanoseconds = neighbours * (_NUMPY_NEIGHBOUR_NS + _NUMPY_COLUMN_NS * columns)
-    nanoseconds += (
-        len(pairs) / len(pairs.splits.folds) * pairs.splits.folds.shape[1] * _NUMPY_SEARCH_NS
-    )
-    return kernels.worth_compiling(nanoseconds * 1e-9)
+    rounds, rows = pairs.splits.folds.shape
+    levels = np.minimum(dataset.categories.max(axis=0) + 1, MAX_CATEGORIES).sum()
+    columns = 0 if dataset.has_text else dataset.numbers.shape[1] + levels
+    searching = rows * _NUMPY_TEXT_NS if dataset.has_text else rows / rounds * _NUMPY_SEARCH_NS
+    ranking = (k + _SPARE_ROWS) * (_NUMPY_NEIGHBOUR_NS + _NUMPY_COLUMN_NS * columns)
+    return kernels.worth_compiling(len(pairs) * (ranking + searching) * 1e-9)
 
 
 def _only_rows(found: Neighbours) -> Counted:

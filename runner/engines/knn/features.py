@@ -1,38 +1,18 @@
 """A dataset's training rows, in the form that lets most splits share a search."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.sparse import vstack
+from scipy.sparse import csr_array
 
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
-from runner.engines.knn.pairs import Pairs
+from runner.data.matrices import of_kind
 from runner.engines.knn.pooled import PooledFeatures
 from runner.engines.knn.rounding import Imitated
 from runner.engines.knn.scaled import ScaledFeatures
-from runner.engines.knn.spaces import Distance, Space
-from runner.learners.blocks import FoldTables, fold_tables
+from runner.engines.knn.text import TextFeatures
+from runner.learners.blocks import Matrices, fold_tables
 from runner.learners.preprocess import Preprocessing
 from runner.splits.rows import Rows
-
-
-@dataclass(frozen=True, eq=False)
-class TextFeatures:
-    """Sparse rows, whose very columns depend on the training fold."""
-
-    tables: FoldTables
-
-    def split_kinds(self, pairs: Pairs, distance: Distance) -> np.ndarray:
-        return np.arange(len(pairs.splits))
-
-    def space(self, pairs: Pairs, splits: np.ndarray, distance: Distance) -> Space:
-        rows = pairs.trained(splits), pairs.splits.held_out(splits[0])
-        places = np.zeros(pairs.splits.folds.shape[1], int)  # other rows are never looked at
-        places[np.concatenate(rows)] = np.arange(sum(map(len, rows)))
-        points = vstack(self.tables.split(*rows), "csr")[places]
-        return Space(pairs, points, splits, np.ones((1, 0)), distance.tolerance(sparse=True))
-
 
 Features = ScaledFeatures | PooledFeatures | TextFeatures
 
@@ -40,8 +20,20 @@ Features = ScaledFeatures | PooledFeatures | TextFeatures
 def make_features(
     dataset: Dataset, rows: Rows, preprocessing: Preprocessing, imitated: Imitated | None
 ) -> Features:
-    if dataset.has_text:
-        return TextFeatures(fold_tables(dataset, rows, preprocessing))
+    if not dataset.has_text:
+        return _without_text(dataset, rows, preprocessing, imitated)
+    tables = fold_tables(dataset, rows, preprocessing)
+    assert isinstance(tables, Matrices)
+    words = tables.blocks[-len(of_kind(dataset.reading["features"], "text")) :]
+    only_words = len(words) == len(tables.blocks)
+    others = None if only_words else _without_text(dataset, rows, preprocessing, None)
+    counts = [csr_array(block.table) for block in words]
+    return TextFeatures(tables, counts, preprocessing.text != "counts", others)
+
+
+def _without_text(
+    dataset: Dataset, rows: Rows, preprocessing: Preprocessing, imitated: Imitated | None
+) -> ScaledFeatures | PooledFeatures:
     codes, sizes = dataset.categories[rows.positions], dataset.categories.max(axis=0) + 1
     many, sizes = sizes > MAX_CATEGORIES, sizes[sizes <= MAX_CATEGORIES]
     values = numbers = dataset.numbers.take(rows.positions, axis=0)

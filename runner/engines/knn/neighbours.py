@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from runner.engines.knn.duplicates import Duplicates
 from runner.engines.knn.features import Features
@@ -15,7 +14,7 @@ from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.ranking import NeighbourRequest, Ranker
 from runner.engines.knn.search import Search, make_search
 from runner.engines.knn.spaces import Distance
-from runner.engines.knn.sparse import sparse_neighbours
+from runner.engines.knn.text import TextFeatures
 from runner.engines.knn.threads import Threads
 
 _MOST_NEARBY = 80_000_000  # rows found and held at once: 320 MB
@@ -61,14 +60,13 @@ def _solve_group(
 ) -> Iterator[Any]:
     """For pairs whose splits can be searched together, or the rest of a split already `counted`."""
     request, features, distance = shared
+    if isinstance(features, TextFeatures):
+        yield Searched(1)
+        yield from features.neighbours(request, pairs, distance, threads)
+        return
     splits = np.flatnonzero(np.bincount(request.pairs.owners[pairs]))
     space, trained = features.space(request.pairs, splits, distance), request.pairs.trained(splits)
     request = replace(request, pairs=space.pairs)
-    if issparse(space.points):
-        none = Duplicates(np.full(space.points.shape[0], -1), trained[:0], np.zeros(1, int))
-        yield Searched(1)
-        yield from sparse_neighbours(Ranker(request, space, none), distance)
-        return
     values = space.points if space.own is None else space.own.values
     ranker = Ranker(request, space, Duplicates.among(space.points, values, trained, request.k + 1))
     sources = ranker.duplicates.representatives(request.pairs, pairs)

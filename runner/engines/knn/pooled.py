@@ -28,7 +28,11 @@ class PooledFeatures:
         return equal_rows(np.column_stack([self.others.split_kinds(pairs, distance), *kept]))
 
     def space(self, pairs: Pairs, splits: np.ndarray, distance: Distance) -> Space:
-        """A row with a category that its split never saw gets a copy with zeros for that column."""
+        features, pairs = self.encoded(pairs, splits)
+        return features.space(pairs, splits, distance)
+
+    def encoded(self, pairs: Pairs, splits: np.ndarray) -> tuple[ScaledFeatures, Pairs]:
+        """A pair whose split never saw its category gets a row of its own, with zeros for it."""
         folds, own = moments.bases(pairs.splits, splits), pairs.owned_by(splits)
         places = np.searchsorted(splits, pairs.owners[own])
         unseen = np.column_stack(
@@ -48,9 +52,7 @@ class PooledFeatures:
             values[np.arange(len(sources)), start + columns[column[sources]]] = seen[:, number]
         rows = pairs.rows.copy()
         rows[own[copied]] = len(self.codes) + np.arange(len(copied))
-        return replace(self.others, values=values).space(
-            replace(pairs, rows=rows), splits, distance
-        )
+        return replace(self.others, values=values), replace(pairs, rows=rows)
 
 
 def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[np.ndarray, ...]]:
@@ -65,7 +67,7 @@ def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[np.
 
 
 def _kept(column: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
-    """(splits, `_KEPT`) ascending codes of the commonest categories, or -1. The later wins a tie."""
+    """(splits, `_KEPT`) sorted codes of the commonest categories, or -1. The later wins a tie."""
     kept = np.empty((sum(len(base.places) for base in folds), _KEPT), np.int32)
     for places, totals, held in _counts(column, folds):
         # Each category that a split holds rows of can make room for one other.

@@ -43,29 +43,33 @@ class ScaledFeatures:
             keys.append(moments.seen(self.values[:, self.number_count :], folds))
         return equal_rows(np.hstack(keys)) if len(keys) > 1 else keys[0].ravel()
 
-    def space(self, pairs: Pairs, splits: np.ndarray, distance: Distance) -> Space:
-        fitted, folds = (
+    def fit(self, pairs: Pairs, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(splits, columns) fills, centres and factors. Unneeded fills have one row."""
+        values, folds = (
             self.values[: pairs.splits.folds.shape[1]],
             moments.bases(pairs.splits, splits),
         )
-        centres, factors = moments.fit_scaler(fitted[:, : self.number_count], folds, self.scaler)
+        centres, factors = moments.fit_scaler(values[:, : self.number_count], folds, self.scaler)
         np.reciprocal(factors, out=factors)
-        rounding = distance.tolerance()
+        if indicators := values.shape[1] - self.number_count:
+            centres = np.pad(centres, ((0, 0), (0, indicators)))
+            factors = np.hstack([factors, moments.seen(values[:, self.number_count :], folds)])
+        fills = np.zeros((len(splits) if len(self.incomplete) else 1, values.shape[1]))
+        if len(self.incomplete):
+            fills[:, self.incomplete] = moments.fit_medians(values[:, self.incomplete], folds)
+        return fills, centres, factors
+
+    def space(self, pairs: Pairs, splits: np.ndarray, distance: Distance) -> Space:
+        fills, centres, factors = self.fit(pairs, splits)
+        points, rounding, fill = self.values, distance.tolerance(), np.median(fills, axis=0)
         if self.imitated:
             scaled = (self.values, centres, factors, self.scaler)
             rounding = estimator_rounding(self.imitated, *scaled, distance.p, distance.cosine)
-        if self.number_count < fitted.shape[1]:
-            factors = np.hstack([factors, moments.seen(fitted[:, self.number_count :], folds)])
-
-        points, fills = self.values, np.zeros((1, fitted.shape[1]))
         if len(self.incomplete):
-            fills = np.zeros(factors.shape)
-            fills[:, self.incomplete] = moments.fit_medians(fitted[:, self.incomplete], folds)
-            points = np.where(np.isnan(points), np.median(fills, axis=0), points)
-        moves = np.abs(fills - np.median(fills, axis=0))  # of a row's filled values, at most
+            points = np.where(np.isnan(points), fill, points)
+        moves = np.abs(fills - fill)  # of a row's filled values, at most
 
         if distance.cosine:
-            centres = np.pad(centres, ((0, 0), (0, points.shape[1] - self.number_count)))
             units, drifts = _common_directions(points, centres, factors, moves)
             own = OwnPoints(self.values, fills, drifts, centres, factors) if drifts.any() else None
             weights = np.broadcast_to(1.0, (len(splits), units.shape[1]))

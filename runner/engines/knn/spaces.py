@@ -40,7 +40,7 @@ class Space:
     """Split `splits[s]` measures sum(weights[s] * |a - b|**p) between `points`, or its `own`."""
 
     pairs: Pairs  # whose rows are those of `points`
-    points: Any  # (rows, columns); sparse where there is text
+    points: np.ndarray  # (rows, columns)
     splits: np.ndarray
     weights: np.ndarray
     rounding: Rounding
