@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from runner.engines.knn import hits
 from runner.engines.knn.coordinates import Coordinates, squared_norms
-from runner.engines.knn.hits import Nearby
 from runner.engines.knn.kernels import smallest
+from runner.engines.knn.nearby import Nearby, join
 from runner.engines.knn.threads import Threads
 
 PRODUCT = 0.0  # in place of a power: the table's rows are multiplied
@@ -86,7 +85,7 @@ class BruteForce:
     def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
         step = _BLOCK_CELLS // len(self.table) + _PROBES
         tasks = [queries[start : start + step] for start in range(0, len(queries), step)]
-        return hits.join(threads.map(_search_block, (self, width), tasks, "search", queries, width))
+        return join(threads.map(_search_block, (self, width), tasks, "search", queries, width))
 
 
 def _search_block(shared: tuple[BruteForce, int], queries: np.ndarray) -> Nearby:

@@ -9,8 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from runner.engines.knn import hits
-from runner.engines.knn.hits import NO_ROW
+from runner.engines.knn.nearby import NO_ROW
 from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
 from runner.learners.tie_rules import ZERO_LENGTH
 from runner.splits.plan import EXCLUDED
@@ -32,8 +31,6 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
 
 inlined: Callable[[Any], Any] = numba.njit(inline="always")
 in_any_order = partial(jit, fastmath={"reassoc", "contract"})  # so that sums use vectors
-
-pack = inlined(hits.pack)
 
 
 @inlined

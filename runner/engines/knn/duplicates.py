@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from runner.engines.knn.indexing import equal_rows, ranges
 from runner.engines.knn.pairs import Pairs
+from runner.engines.knn.spaces import Space
 from runner.splits.plan import EXCLUDED, Splits
 
 
@@ -36,16 +37,14 @@ class Duplicates:
     starts: np.ndarray  # where each point's copies begin
 
     @classmethod
-    def among(
-        cls, table: np.ndarray, values: np.ndarray, trained: np.ndarray, places: int
-    ) -> "Duplicates":
-        """Copies are equal in `values`. The `table` is made of these, and has none missing."""
+    def among(cls, space: Space, trained: np.ndarray, places: int) -> "Duplicates":
+        table = space.points
         direction = np.random.default_rng(0).random(table.shape[1:2]).astype(table.dtype)
         marks = np.einsum("ij,j->i", table, direction)
         ordered = np.sort(marks)
         members = np.isin(marks, np.unique(ordered[places:][ordered[places:] == ordered[:-places]]))
         points = np.full(len(table), -1)
-        points[members] = equal_rows(values[members])
+        points[members] = equal_rows(space.identities(members))
         copies = trained[members[trained]]
         copies = copies[np.argsort(points[copies], kind="stable")]
         return cls(points, copies, np.searchsorted(points[copies], np.arange(points.max() + 2)))

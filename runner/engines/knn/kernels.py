@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.engines.knn.hits import NO_ROW
+from runner.engines.knn.nearby import NO_ROW
 from runner.learners.tie_rules import unit_rows
 from runner.splits.plan import EXCLUDED
 

@@ -67,8 +67,7 @@ def _solve_group(
     splits = np.flatnonzero(np.bincount(request.pairs.owners[pairs]))
     space, trained = features.space(request.pairs, splits, distance), request.pairs.trained(splits)
     request = replace(request, pairs=space.pairs)
-    values = space.points if space.own is None else space.own.values
-    ranker = Ranker(request, space, Duplicates.among(space.points, values, trained, request.k + 1))
+    ranker = Ranker(request, space, Duplicates.among(space, trained, request.k + 1))
     sources = ranker.duplicates.representatives(request.pairs, pairs)
     yield Alike(pairs[sources != pairs], sources[sources != pairs])
     pairs = pairs[sources == pairs]

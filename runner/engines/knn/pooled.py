@@ -11,7 +11,7 @@ from runner.engines import moments
 from runner.engines.knn.indexing import equal_rows
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.scaled import ScaledFeatures
-from runner.engines.knn.spaces import Distance, Space
+from runner.engines.knn.spaces import Distance, OwnPoints, Pooling, Space
 
 _KEPT = MAX_CATEGORIES - 1  # have a column of their own, and the others share one
 
@@ -22,37 +22,55 @@ class PooledFeatures:
     codes: np.ndarray  # (rows, pooled columns)
 
     def split_kinds(self, pairs: Pairs, distance: Distance) -> np.ndarray:
-        """Splits are searched together only if they keep the same categories."""
+        kinds = self.others.split_kinds(pairs, distance)
+        return self.keeping_alike(pairs, kinds) if distance.cosine else kinds
+
+    def keeping_alike(self, pairs: Pairs, kinds: np.ndarray) -> np.ndarray:
+        """These `kinds` of splits, further divided by the categories that they keep."""
         folds = moments.bases(pairs.splits)
         kept = [equal_rows(_kept(column, folds)) for column in self.codes.T]
-        return equal_rows(np.column_stack([self.others.split_kinds(pairs, distance), *kept]))
+        return equal_rows(np.column_stack([kinds, *kept]))
 
     def space(self, pairs: Pairs, splits: np.ndarray, distance: Distance) -> Space:
-        features, pairs = self.encoded(pairs, splits)
-        return features.space(pairs, splits, distance)
+        """The search pools whatever any split pools, which can only bring rows closer."""
+        features, pairs, pooling = self.encoded(pairs, splits)
+        space = features.space(pairs, splits, distance)
+        if pooling is None:
+            return space
+        own = space.own or OwnPoints(space.points, space.weights[:1], np.zeros(len(splits)))
+        return replace(space, own=own._replace(pooling=pooling))
 
-    def encoded(self, pairs: Pairs, splits: np.ndarray) -> tuple[ScaledFeatures, Pairs]:
-        """A pair whose split never saw its category gets a row of its own, with zeros for it."""
+    def encoded(
+        self, pairs: Pairs, splits: np.ndarray
+    ) -> tuple[ScaledFeatures, Pairs, Pooling | None]:
+        """One-hot columns for the categories that all these splits keep, and one for the rest.
+
+        A pair whose split never saw its category gets a row of its own, with zeros for it.
+        """
         folds, own = moments.bases(pairs.splits, splits), pairs.owned_by(splits)
-        places = np.searchsorted(splits, pairs.owners[own])
-        unseen = np.column_stack(
-            [_unseen(c, folds, places, c[pairs.rows[own]]) for c in self.codes.T]
-        )
+        places, codes = np.searchsorted(splits, pairs.owners[own]), self.codes[pairs.rows[own]]
+        by_column = zip(self.codes.T, codes.T, strict=True)
+        unseen = np.column_stack([_unseen(all_, folds, places, asked) for all_, asked in by_column])
         copied = np.flatnonzero(unseen.any(axis=1))
         sources = np.concatenate([np.arange(len(self.codes)), pairs.rows[own[copied]]])
         seen = np.vstack([np.ones(self.codes.shape, bool), ~unseen[copied]])
 
-        others, first = self.others.values, moments.bases(pairs.splits, splits[:1])
-        values = np.zeros((len(sources), others.shape[1] + MAX_CATEGORIES * self.codes.shape[1]))
-        values[:, : others.shape[1]] = others[sources]
-        for number, column in enumerate(self.codes.T):
-            columns = np.full(column.max() + 2, _KEPT)  # the last is for a code of -1
-            columns[_kept(column, first)[0]] = np.arange(_KEPT)
-            start = others.shape[1] + MAX_CATEGORIES * number
-            values[np.arange(len(sources)), start + columns[column[sources]]] = seen[:, number]
+        parts, disputed, keeps = [self.others.values[sources]], [], []
+        for column, known in zip(self.codes.T, seen.T, strict=True):
+            kept = _kept(column, folds)
+            times = np.bincount(kept[kept >= 0], minlength=column.max() + 1)
+            always, sometimes = times == len(splits), (times > 0) & (times < len(splits))
+            numbers, rest = (always.cumsum() * always)[column[sources]], ~always[column[sources]]
+            parts.append((numbers[:, None] == np.arange(always.sum() + 1)) & known[:, None])
+            numbers = np.append(sometimes.cumsum() * sometimes, 0)  # the last is for a code of -1
+            disputed.append(np.where(rest & known, numbers[column[sources]], -1))
+            keeps.append(np.zeros((len(splits), sometimes.sum() + 1), np.int32))
+            np.put_along_axis(keeps[-1], numbers[kept], numbers[kept], 1)
         rows = pairs.rows.copy()
         rows[own[copied]] = len(self.codes) + np.arange(len(copied))
-        return replace(self.others, values=values), replace(pairs, rows=rows)
+        features = replace(self.others, values=np.hstack(parts, dtype=self.others.values.dtype))
+        pooling = Pooling(disputed, keeps) if any(each.any() for each in keeps) else None
+        return features, replace(pairs, rows=rows), pooling
 
 
 def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[np.ndarray, ...]]:

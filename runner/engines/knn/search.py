@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.engines.knn.brute_force import BruteForce
 from runner.engines.knn.coordinates import Coordinates, place
-from runner.engines.knn.hits import NO_ROW, Nearby
+from runner.engines.knn.nearby import NO_ROW, Nearby
 from runner.engines.knn.threads import Threads
 
 if TYPE_CHECKING:

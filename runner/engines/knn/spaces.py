@@ -25,6 +25,26 @@ class Distance:
         return Rounding(self.p, TOLERANCE / 2, 2 * (SPARSE_COSINE_ZERO if sparse else COSINE_ZERO))
 
 
+class Pooling(NamedTuple):
+    """For each pooled column, the categories that only some splits tell from the rare ones."""
+
+    codes: list[np.ndarray]  # (rows,): such a category from 1, a rare one as 0, any other as -1
+    kept: list[np.ndarray]  # (splits, codes): the code where the split keeps it, or else 0
+
+    def further(self, queries: np.ndarray, nearby: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """What each split adds to the powers: two one-hot columns for two rows that it parts."""
+        added = np.zeros((*places.shape, nearby.shape[1]))
+        for codes, kept in zip(self.codes, self.kept, strict=True):
+            rare = np.flatnonzero(codes[queries] >= 0)
+            own, theirs = (
+                codes[queries[rare], None, None],
+                codes.take(nearby[rare, None], mode="clip"),
+            )
+            splits = places[rare, :, None]
+            added[rare] += 2 * ((theirs >= 0) & (kept[splits, own] != kept[splits, theirs]))
+        return added
+
+
 class OwnPoints(NamedTuple):
     """How each split makes its points, where those that are searched are only close to them."""
 
@@ -33,6 +53,7 @@ class OwnPoints(NamedTuple):
     drifts: np.ndarray  # (splits,): no two rows are closer by more than this
     centres: np.ndarray | None = None  # for cosine distance: (splits, columns)
     factors: np.ndarray | None = None
+    pooling: Pooling | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +83,17 @@ class Space:
         wanted, own = (queries, nearby, np.searchsorted(self.splits, splits)), self.own
         if own is None:
             return kernels.measure(self.points, *wanted, self.weights, self.weights[:1], self.p)
-        if own.centres is None:
-            return kernels.measure(own.values, *wanted, self.weights, own.fills, self.p)
-        return kernels.measure_angles(own.values, *wanted, own.factors, own.fills, own.centres)
+        if own.centres is not None:
+            return kernels.measure_angles(own.values, *wanted, own.factors, own.fills, own.centres)
+        powers = kernels.measure(own.values, *wanted, self.weights, own.fills, self.p)
+        return powers if own.pooling is None else powers + own.pooling.further(*wanted)
+
+    def identities(self, rows: np.ndarray) -> np.ndarray:
+        """Equal for rows that are the same point under every split."""
+        if self.own is None:
+            return self.points[rows]
+        codes = self.own.pooling.codes if self.own.pooling else []
+        return np.column_stack([self.own.values[rows], *(each[rows] for each in codes)])
 
     def own_bounds(self, bounds: np.ndarray, splits: np.ndarray) -> np.ndarray:
         """From lower bounds on powers between `points`, those that hold in each of `splits`."""

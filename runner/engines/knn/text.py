@@ -11,8 +11,8 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from runner.engines.knn import kernels
 from runner.engines.knn.duplicates import Duplicates
-from runner.engines.knn.hits import NO_ROW
 from runner.engines.knn.indexing import equal_rows
+from runner.engines.knn.nearby import NO_ROW
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.pooled import PooledFeatures
 from runner.engines.knn.ranking import Block, NeighbourRequest, Ranker
@@ -54,6 +54,8 @@ class TextFeatures:
         if distance.p != 2 or splits.spans is not None:
             return every
         kinds = self.others.split_kinds(pairs, Distance(2)) if self.others else 0 * every
+        if isinstance(self.others, PooledFeatures):
+            kinds = self.others.keeping_alike(pairs, kinds)
         own = np.where(np.bincount(pairs.owners) == 1, -1, every)
         return equal_rows(np.column_stack([own, splits.rounds, kinds]))
 
@@ -151,7 +153,7 @@ class _NumbersLessOne:
         cls, features: ScaledFeatures | PooledFeatures, pairs: Pairs, splits: np.ndarray, rows: Any
     ) -> "_NumbersLessOne":
         if isinstance(features, PooledFeatures):
-            features, pairs = features.encoded(pairs, splits)
+            features, pairs, _ = features.encoded(pairs, splits)
         fills, centres, factors = features.fit(pairs, splits)
         origin = centres[0]  # near all centres, so that the sums below lose no digits
         values, fills = features.values - origin, np.broadcast_to(fills, centres.shape) - origin

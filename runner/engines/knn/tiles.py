@@ -10,8 +10,9 @@ import numpy as np
 
 from runner.engines.knn import hits
 from runner.engines.knn.brute_force import BruteForce
-from runner.engines.knn.compiled import jit, pack
-from runner.engines.knn.hits import BLOCK, Nearby
+from runner.engines.knn.compiled import jit
+from runner.engines.knn.hits import BLOCK, pack
+from runner.engines.knn.nearby import Nearby, join
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.vectors import HEIGHT, LANES, below_mask, fill_tile, lowest_bit
 
@@ -27,15 +28,15 @@ class TiledSearch(BruteForce):
             return super().search(queries, width, threads)
         inside = np.isin(queries, self.trained, kind="table")
         if inside.sum() < max(_SYMMETRIC_SHARE * len(self.trained), 3 * BLOCK):
-            return hits.join(self._from_outside(queries, width, threads))
+            return join(self._from_outside(queries, width, threads))
         parts = self._among_themselves(width, threads)
         if inside.sum() < len(self.trained):
-            found = hits.join(parts)
+            found = join(parts)
             wanted = np.isin(found.queries, queries, kind="table")
             parts = [Nearby(*(part[wanted] for part in found))]
         if not inside.all():
             parts += self._from_outside(queries[~inside], width, threads)
-        return hits.join(parts)
+        return join(parts)
 
     def _from_outside(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         shared = (self, self._sample(), self._panels(self.trained), width)
@@ -77,7 +78,9 @@ class TiledSearch(BruteForce):
 
     def whole_tiles(self, queries: np.ndarray) -> np.ndarray:
         """`as_queries`, with further rows up to a multiple of a tile's height."""
-        return self.as_queries(np.resize(queries, -(-len(queries) // HEIGHT) * HEIGHT))
+        return self.as_queries(
+            np.append(queries, [queries[0]] * (-len(queries) % HEIGHT)).astype(int)
+        )
 
 
 def _limits(shared: tuple[TiledSearch, np.ndarray, int], queries: np.ndarray) -> np.ndarray:

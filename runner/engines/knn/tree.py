@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.compiled import append_below, inlined, jit, pack, raised
+from runner.engines.knn.compiled import append_below, inlined, jit, raised
 from runner.engines.knn.coordinates import squared_norms
-from runner.engines.knn.hits import Nearby
+from runner.engines.knn.nearby import Nearby, join
 from runner.engines.knn.threads import Threads
 
 _LEAF = 64  # rows
@@ -40,7 +40,7 @@ class Tree:
         # Queries that are close together need the same leaves and about the same limit.
         order = np.argsort(_home_leaves(self.points, queries, self.boxes), kind="stable")
         tasks = [queries[order[block]] for block in hits.blocks(len(queries))]
-        return hits.join(threads.map(_search_block, (self, width), tasks, "tree", queries, width))
+        return join(threads.map(_search_block, (self, width), tasks, "tree", queries, width))
 
 
 def grow(points: np.ndarray, p: float, trained: np.ndarray) -> Tree:
@@ -207,7 +207,7 @@ def _collect(
         if count > width + width // 4:
             count, limit = _tighten(found, found_slots, count, width)
         for hit in range(count):
-            keys[used + hit] = pack(i, found[hit], rows[found_slots[hit]])
+            keys[used + hit] = hits.pack(i, found[hit], rows[found_slots[hit]])
         limits[i] = limit
         used, i, guess = used + count, i + 1, _GUESS**p * limit
     return keys[:used], limits, visits
