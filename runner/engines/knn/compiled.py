@@ -54,26 +54,40 @@ def measure(
     fills: np.ndarray,
     p: float,
 ) -> np.ndarray:
-    result = np.empty((*places.shape, nearby.shape[1]))
-    query, last = np.empty(values.shape[1]), np.uint32(len(values) - 1)
+    width, query = nearby.shape[1], np.empty(values.shape[1])
+    result, rows = np.empty((*places.shape, width)), np.zeros(width + 3, np.uint32)
     for i, r in np.ndindex(places.shape):
         weight, fill = weights[places[i, r]], fills[places[i, r] % len(fills)]
         for j in range(len(query)):
             query[j] = _filled(values[queries[i], j], fill[j])
-        for m in range(nearby.shape[1]):
-            row, total = min(nearby[i, m], last), 0.0
+        for m in range(width):
+            rows[m] = min(nearby[i, m], len(values) - 1)
+        for m in range(0, width, 4):
             # Each common power has a loop of its own, which the compiler can vectorise.
             if p == 2:
-                for j in range(len(query)):
-                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], 2)
+                four = _measure_four(values, rows, m, query, weight, fill, 2)
             elif p == 1:
-                for j in range(len(query)):
-                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], 1)
+                four = _measure_four(values, rows, m, query, weight, fill, 1)
             else:
-                for j in range(len(query)):
-                    total += weight[j] * raised(_filled(values[row, j], fill[j]) - query[j], p)
-            result[i, r, m] = total
+                four = _measure_four(values, rows, m, query, weight, fill, p)
+            for n in range(min(4, width - m)):
+                result[i, r, m + n] = four[n]
     return result
+
+
+@inlined
+def _measure_four(
+    values: np.ndarray, rows: np.ndarray, m: int, query: Any, weight: Any, fill: Any, p: float
+) -> tuple[float, float, float, float]:
+    """Four rows at a time, so that the waits for them to come from memory overlap."""
+    a, b, c, d = rows[m], rows[m + 1], rows[m + 2], rows[m + 3]
+    to_a = to_b = to_c = to_d = 0.0
+    for j in range(len(query)):
+        to_a += weight[j] * raised(_filled(values[a, j], fill[j]) - query[j], p)
+        to_b += weight[j] * raised(_filled(values[b, j], fill[j]) - query[j], p)
+        to_c += weight[j] * raised(_filled(values[c, j], fill[j]) - query[j], p)
+        to_d += weight[j] * raised(_filled(values[d, j], fill[j]) - query[j], p)
+    return to_a, to_b, to_c, to_d
 
 
 @in_any_order
