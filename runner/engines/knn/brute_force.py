@@ -7,8 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from runner.engines.knn.coordinates import Coordinates, squared_norms
-from runner.engines.knn.kernels import smallest
-from runner.engines.knn.nearby import Nearby, join
+from runner.engines.knn.nearby import Nearby, join, smallest
 from runner.engines.knn.threads import Threads
 
 PRODUCT = 0.0  # in place of a power: the table's rows are multiplied

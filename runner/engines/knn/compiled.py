@@ -197,23 +197,3 @@ def vote(labels: np.ndarray, weights: np.ndarray, classes: int, tolerance: float
         for label in labels[i]:
             tally[label] = 0
     return leaders
-
-
-@jit
-def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The minima of some pools of a row's cells give a limit that few of its cells are below."""
-    places, values = np.empty((len(table), count), np.int64), np.empty((len(table), count))
-    below, pools = np.empty(table.shape[1], np.int64), min(4 * count, table.shape[1])
-    for i in range(len(table)):
-        row, minima = table[i], table[i, :pools].copy()
-        for start in range(pools, len(row) - pools + 1, pools):
-            cells = row[start : start + pools]
-            for m in range(pools):
-                minima[m] = min(minima[m], cells[m])
-        limit = np.partition(minima, count - 1)[count - 1]
-        found, place = append_below(row, limit, 0, below, 0), 0
-        while found < count:  # so many cells are at the limit
-            below[found], found, place = place, found + (row[place] == limit), place + 1
-        places[i] = below[np.argsort(row[below[:found]])[:count]]
-        values[i] = row[places[i]]
-    return places, values

@@ -1,6 +1,6 @@
 """Where scikit-learn's own estimator could answer otherwise, by its rounding or its ties."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def unsure_leaders(
     for which no other row is left.
     """
     most = least = np.ones(lists.powers.shape)
-    tallies = ((each, each, each) for each in lists.tallies(None, ks, classes))
+    tallies: Iterable[tuple] = ((each, each, each) for each in lists.tallies(None, ks, classes))
     if distance is not None:
         most, least = (_weights(lists.powers + sign * lists.margins, distance) for sign in (-1, 1))
         tallies = zip(*(lists.tallies(w, ks, classes) for w in (None, least, most)), strict=True)

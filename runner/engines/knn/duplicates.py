@@ -102,7 +102,7 @@ class Duplicates:
         cells = folds * count + points[parts]
         usable, held = folds != EXCLUDED, np.isin(cells, holds)
 
-        first = np.count_nonzero(single)  # each single row is a part of its own
+        first = int(single.sum())  # each single row is a part of its own
         second = first + len(wholes)
         signs = np.repeat([1.0, 1.0, -1.0], [first, len(wanting), len(wanting)])
         by_set = np.concatenate([sets[single], wanting, wanting])

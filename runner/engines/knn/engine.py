@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.data.dataset import Dataset
-from runner.data.limits import MAX_CATEGORIES
-from runner.engines.knn import kernels
+from runner.engines.knn import costs
 from runner.engines.knn.assembly import assemble, class_scores, in_grid_order, settle_ties
 from runner.engines.knn.candidates import by_distance, can_search, imitated
 from runner.engines.knn.features import Features, make_features
@@ -39,15 +37,9 @@ _TIE_RULES = {
     "first": "The order of the rows decides between them",
 }
 
-# NumPy's nanoseconds for each neighbour that it ranks, for each of its columns, and for each
-# distance in a search, as timed on Gaussian tables of 2,000 to 8,000 rows.
-_NUMPY_NEIGHBOUR_NS, _NUMPY_COLUMN_NS, _NUMPY_SEARCH_NS = 200, 8, 4
-_NUMPY_TEXT_NS = 8  # more than Numba for each distance between texts
-_SPARE_ROWS = 16  # ranked beyond K, roughly
-
 
 def supports(problem: Problem) -> bool:
-    return can_search(problem.learner, problem.dataset)
+    return can_search(problem.learner, problem.dataset) and costs.beats_refitting(problem)
 
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
@@ -100,7 +92,8 @@ def _votings(problem: Problem, pairs: Pairs) -> list[Voting]:
     classes = 0 if dataset.classes is None else len(dataset.classes)
     y = dataset.y[problem.plan.train].astype(np.min_scalar_type(classes - 1) if classes else float)
     groups = by_distance(learner).items()
-    compiled = _compiles(dataset, pairs, sum(max(each.k for each in own) for _, own in groups))
+    ks = {distance: max(each.k for each in own) for distance, own in groups}
+    compiled = costs.should_compile(dataset, pairs, ks)
     return [Voting(own, distance, y, classes, learner.ties, compiled) for distance, own in groups]
 
 
@@ -145,7 +138,8 @@ def _predictions(
 def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers) -> np.ndarray:
     """(pairs, k): each held-out pair's nearest training rows, in order."""
     pairs = Pairs.of(replace(problem.plan, scores_training=False))
-    compiled, threads = _compiles(problem.dataset, pairs, k), Threads(workers).within("rows")
+    compiled = costs.should_compile(problem.dataset, pairs, {distance: k})
+    threads = Threads(workers).within("rows")
     request = NeighbourRequest(pairs, k, _ranks(problem), compiled, _only_rows)
     found = assemble(find_neighbours(request, _features(problem), distance, threads), pairs)
     return found.arrays["rows"][found.sources]
@@ -161,15 +155,6 @@ def _ranks(problem: Problem) -> np.ndarray | None:
         return None
     rows = problem.plan.rows(problem.dataset)
     return np.argsort(tie_order(problem.learner, problem.dataset, rows))
-
-
-def _compiles(dataset: Dataset, pairs: Pairs, k: int) -> bool:
-    rounds, rows = pairs.splits.folds.shape
-    levels = np.minimum(dataset.categories.max(axis=0) + 1, MAX_CATEGORIES).sum()
-    columns = 0 if dataset.has_text else dataset.numbers.shape[1] + levels
-    searching = rows * _NUMPY_TEXT_NS if dataset.has_text else rows / rounds * _NUMPY_SEARCH_NS
-    ranking = (k + _SPARE_ROWS) * (_NUMPY_NEIGHBOUR_NS + _NUMPY_COLUMN_NS * columns)
-    return kernels.worth_compiling(len(pairs) * (ranking + searching) * 1e-9)
 
 
 def _only_rows(found: Neighbours) -> Counted:

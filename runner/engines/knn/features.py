@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from runner.data.columns.matrices import of_kind
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
-from runner.data.matrices import of_kind
 from runner.engines.knn.pooled import PooledFeatures
 from runner.engines.knn.rounding import Imitated
 from runner.engines.knn.scaled import ScaledFeatures

@@ -110,11 +110,3 @@ def vote(labels: np.ndarray, weights: np.ndarray, classes: int, tolerance: float
         leader = np.where(level | (votes * (1 - tolerance) > top), label, leader)
         leaders[:, k], top = leader, np.maximum(top, votes)
     return leaders
-
-
-def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places and the values of each row's smallest cells, in order."""
-    places = np.argpartition(table, count - 1)[:, :count]
-    values = np.take_along_axis(table, places, 1)
-    order = np.argsort(values, axis=1)
-    return np.take_along_axis(places, order, 1), np.take_along_axis(values, order, 1)

@@ -20,7 +20,8 @@ from runner.engines.knn.threads import Threads
 _MOST_NEARBY = 80_000_000  # rows found and held at once: 320 MB
 _TRIAL_ROWS = 128  # estimate the unproven share within a few points
 
-# The next four were set by timing both choices on the shapes of benchmarks/knn.py.
+# The next five were set by timing both choices on the shapes of benchmarks/knn.py.
+_UNPROVEN_SHARE = 0.1  # beyond this, a wider search for all is faster than a second for some
 _SHARED_SEARCH_COST = 0.6  # of searching all rows for each query, as symmetry saves nearly half
 _SETUP_QUERIES = 64  # preparing a split's own search takes as long as searching for so many rows
 _SETUP_RANKINGS = 3  # or as ranking all rows for so many
@@ -164,14 +165,14 @@ def _trial(
 
     share = unproven(width)
     for wider in (width + width // 16 * 8, 2 * width, 4 * width):
-        if share > 0.1 and (less := unproven(wider)) < share - 0.05:
+        if share > _UNPROVEN_SHARE and (less := unproven(wider)) < share - _UNPROVEN_SHARE / 2:
             width, share = wider, less
     return width, 1 - share
 
 
 def _sharing_is_faster(every: Pairs, pairs: np.ndarray, splits: int, saved: float) -> bool:
     """`saved` is the share of a search among all rows that sharing saves for each pair."""
-    queries = np.count_nonzero(np.bincount(every.rows[pairs]))
+    queries = int(np.count_nonzero(np.bincount(every.rows[pairs])))
     return saved * len(pairs) + _SETUP_QUERIES * splits > _SHARED_SEARCH_COST * queries
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -73,7 +74,7 @@ class PooledFeatures:
         return features, replace(pairs, rows=rows), pooling
 
 
-def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[np.ndarray, ...]]:
+def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[Any, ...]]:
     """For each base: its splits, its count of each category, and the counts that each holds out."""
     size = max(column.max() + 1, MAX_CATEGORIES)
     for base in folds:

@@ -36,7 +36,9 @@ class ScaledFeatures:
         if len(self.incomplete):
             known = self.values[:, self.incomplete]
             medians = moments.fit_medians(known, folds)
-            spread = np.sqrt(moments.fit_moments(known, moments.bases(pairs.splits, [0])).variances)
+            spread = np.sqrt(
+                moments.fit_moments(known, moments.bases(pairs.splits, np.arange(1))).variances
+            )
             steps = 2 * _NEAR_MEDIANS * np.where(spread > 0, spread, 1)
             keys.append(np.round((medians - np.median(medians, axis=0)) / steps) + 0.0)
         if distance.cosine:

@@ -14,10 +14,16 @@ from runner.engines.knn.threads import Threads
 if TYPE_CHECKING:
     from runner.engines.knn.tree import Tree
 
-_TERM_NS = {1: 0.017, 2: 0.011, 3: 0.06}  # for a column of one distance in a tile, by p
-_POWER_NS = 10  # for any other p
-_HIT_NS = 10  # that a tile spends more than a tree on each row that it finds
-_TREE_ROWS = 10
+# Nanoseconds, fitted to timings of both methods on Gaussian tables of 2 to 16 columns.
+_TERM_NS = {1.0: 0.017, 2.0: 0.011, 3.0: 0.06}  # for a column of one distance in a tile, by p
+_POWER_NS = 13  # for any other p
+_TILE_ROW_NS, _LEAF_ROW_NS, _LEAF_TERM_NS = 0.1, 1.3, 0.35
+_HIT_NS = 20  # that tiles spend more than a tree on each row that they find
+_GROW_NS = 400  # for each row of a tree
+
+# On those tables a tree scans 100 x columns² rows. Real rows may lie on a surface, so it is
+# probed unless even this many would be too slow.
+_TREE_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +75,14 @@ def _choose_method(
     columns, tree = len(points.centre), None
     kind = import_module("runner.engines.knn.tiles").TiledSearch if compiled else BruteForce
 
-    # Nanoseconds, fitted to timings on Gaussian tables of 2 to 16 columns. A tree scans about
-    # `_TREE_ROWS` x columns² rows, but a probe tells more, since real rows may lie on a surface.
     term = _TERM_NS.get(p, _POWER_NS)
-    share = 0.6 if len(queries) > len(trained) / 2 else 1.1
-    by_tiles, by_leaf = (
-        len(trained) * share * (0.03 + columns * term),
-        1.3 + columns * max(term, 0.35),
-    )
-    if compiled and 8 * len(queries) > 1000 and _TREE_ROWS * columns**2 * by_leaf < by_tiles:
+    share = 0.6 if len(queries) > len(trained) / 2 else 1.1  # of all distances, given symmetry
+    by_tiles = len(trained) * share * (_TILE_ROW_NS + columns * term) + _HIT_NS * width
+    by_leaf = _LEAF_ROW_NS + columns * max(term, _LEAF_TERM_NS)
+    repays_growing = len(queries) * by_tiles > len(trained) * _GROW_NS
+    if compiled and repays_growing and _TREE_ROWS * columns**2 * by_leaf < by_tiles:
         tree = _grow_tree(points, p, trained)
-        if tree.rows_scanned(queries, width) * by_leaf < by_tiles + _HIT_NS * width:
+        if tree.rows_scanned(queries, width) * by_leaf < by_tiles:
             return tree
 
     # One column can dwarf the rest, and then the rest is lost to rounding.

@@ -9,10 +9,9 @@ from scipy.sparse import csr_array
 from sklearn.metrics import pairwise_distances
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from runner.engines.knn import kernels
 from runner.engines.knn.duplicates import Duplicates
 from runner.engines.knn.indexing import equal_rows
-from runner.engines.knn.nearby import NO_ROW
+from runner.engines.knn.nearby import NO_ROW, smallest
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.pooled import PooledFeatures
 from runner.engines.knn.ranking import Block, NeighbourRequest, Ranker
@@ -215,7 +214,7 @@ def _nearby(shared: _Search, pairs: np.ndarray, width: int) -> tuple[np.ndarray,
     if len(ranker.space.splits) > 1:
         powers[np.arange(len(pairs)), np.searchsorted(rows, request.pairs.rows[pairs])] = np.inf
     if width < len(rows):
-        places, chosen = kernels.load(request.compiled).smallest(powers, width + 1)
+        places, chosen = smallest(powers, width + 1)
         return rows[places[:, :-1]], chosen[:, :-1], chosen[:, -1]
     places, bounds = np.argsort(powers, axis=1, kind="stable"), np.full(len(pairs), np.inf)
     chosen = np.column_stack([np.take_along_axis(powers, places, 1), bounds])

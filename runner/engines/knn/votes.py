@@ -1,7 +1,7 @@
 """Predictions and class scores for every K from neighbours in order, by running totals."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -156,7 +156,9 @@ def _with_shared_votes(
     plain: Iterable[ClassScores], shared: Iterable[tuple[np.ndarray, np.ndarray]], pairs: np.ndarray
 ) -> Iterator[ClassScores]:
     for scores, (lists, votes) in zip(plain, shared, strict=True):
-        if len(lists):
-            scores = replace(scores, votes=scores.votes.astype(float), total=scores.total.copy())
-            scores.votes[pairs[lists]], scores.total[pairs[lists]] = votes, votes.sum(axis=1)
-        yield scores
+        if not len(lists):
+            yield scores
+            continue
+        every, total = scores.votes.astype(float), np.array(scores.total)
+        every[pairs[lists]], total[pairs[lists]] = votes, votes.sum(axis=1)
+        yield ClassScores(every, total)
