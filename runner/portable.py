@@ -24,6 +24,10 @@ def pickling_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(package)
 
 
+def is_pickling_by_value() -> bool:
+    return "runner" in cloudpickle.list_registry_pickle_by_value()
+
+
 def dump_model(model: Any, path: Path) -> None:
     """Write a file that `joblib.load` reads."""
     with pickling_by_value(), path.open("wb") as file:

@@ -67,7 +67,7 @@ def _of_the_models(settings: Settings) -> Idle:
     entries = listed if isinstance(listed, list | tuple) else [listed]
     names = [None] if own else [_built_in_name(entry) for entry in entries]
     if not {"knn", "all"} & set(names):
-        model = own or ",".join(name or "your own" for name in names)
+        model = getattr(own, "description", own) or ",".join(name or "your own" for name in names)
         keys = ("k_grid",) if None in names else ("k_grid", "ties")  # one's own may be a kNN too
         yield keys, f"it is for model=knn, and the model is {model}"
 

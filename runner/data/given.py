@@ -60,7 +60,7 @@ def load_given(
     given = data[0] if paired else data
     given = given.to_pandas() if hasattr(given, "to_pandas") else given  # Polars, Arrow
     given = given.tocsr() if sparse.issparse(given) else given
-    is_table = not sparse.issparse(given) and _dimensions(given) == 2
+    is_table = not sparse.issparse(given) and dimensions(given) == 2
     frame = given if typed or is_table else _stand_in(given)
     frame = frame if isinstance(frame, pd.DataFrame) else _as_frame(frame)
     if groups is not None:
@@ -70,10 +70,13 @@ def load_given(
     if len(kept) < frame.shape[1]:
         given = frame[list(kept)].reset_index(drop=True)
     if not typed:
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise InputError(f"data has several columns named {twice!r}. Give each its own name.")
         labels = [label for label in kept if frame[label].dtype.kind not in "biuf"]
         frame = frame.astype(dict.fromkeys(labels, "string"))
-        categorical = tuple(kept[label] for label in labels)
-        options = replace(options, features=tuple(kept.values()), categorical=categorical)
+        categorical = (*options.categorical, *(kept[label] for label in labels))
+        options = replace(options, features=tuple(kept.values()), categorical=categorical, text=())
     dataset = load_dataset(options, (frame, data[1]) if paired else frame, in_time_order)
     return replace(dataset, given=given)
 
@@ -82,7 +85,7 @@ def count_rows(table: Any) -> int:
     return table.shape[0] if hasattr(table, "shape") else len(table)
 
 
-def _dimensions(values: Any) -> int:
+def dimensions(values: Any) -> int:
     return np.ndim(values[:1] if isinstance(values, list) else values)  # texts are not copied
 
 
@@ -92,7 +95,7 @@ def _as_frame(values: Any) -> pd.DataFrame:
 
 def _stand_in(values: Any) -> pd.DataFrame:
     """For texts, images or sparse rows: one column in which equal rows are equal."""
-    if _dimensions(values) == 1:
+    if dimensions(values) == 1:
         return pd.DataFrame({"X": pd.Series(list(values), dtype="string")})
     rows = values if sparse.issparse(values) else np.reshape(values, (len(values), -1))
     marks = rows @ np.random.default_rng(0).random(rows.shape[1])

@@ -24,6 +24,7 @@ from runner.data.columns.matrices import number_names, of_kind
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
 from runner.learners import convert
+from runner.learners.as_given import to_given
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.traits import Traits
 
@@ -106,7 +107,7 @@ def make_preprocessor(dataset: Dataset, preprocessing: Preprocessing) -> Any:
     if preprocessing.form == "frame":
         return _converting(convert.to_frame(dataset), list(dataset.reading["features"]))
     if preprocessing.form == "given":
-        return FunctionTransformer(given_columns(dataset), feature_names_out=None)
+        return FunctionTransformer(to_given(dataset), feature_names_out=None)
     parts = [
         (f"part{number}", Pipeline([("read", _converting(part.convert, part.names)), *part.steps]))
         for number, part in enumerate(branches(dataset, preprocessing))
@@ -118,17 +119,6 @@ def make_preprocessor(dataset: Dataset, preprocessing: Preprocessing) -> Any:
         typed = FunctionTransformer(typing, feature_names_out="one-to-one")
         return Pipeline([("columns", columns), ("categories", typed)])
     return columns
-
-
-def given_columns(dataset: Dataset) -> Callable[[Any], Any] | None:
-    if isinstance(dataset.given, pd.DataFrame):
-        return partial(_select, dataset.given.columns.tolist())
-    return None
-
-
-def _select(labels: list[Any], table: Any) -> pd.DataFrame:
-    """A file's columns are named by text, also those that a frame numbered."""
-    return pd.DataFrame(table).rename(columns={str(label): label for label in labels})[labels]
 
 
 def _converting(converter: Callable[[Any], Any], names: list[str]) -> FunctionTransformer:

@@ -52,6 +52,13 @@ def check_estimator(estimator: Any, dataset: Dataset, class_scores: bool) -> Non
             raise LearnerError(cause, "groups")
 
 
+def check_decisions(learner: Learner, metric: str) -> None:
+    """A job keeps one kind of class score for a candidate: its probabilities, if it has any."""
+    if any(map(has_probabilities, learner.examples)):
+        cause = f"scoring={metric} needs decision values, but {learner.name} gives probabilities."
+        raise LearnerError(cause, "scores")
+
+
 def check_table(learner: Learner, dataset: Dataset) -> None:
     """Whether each variant takes the matrix that the preprocessing makes."""
     if learner.preprocessing.form != "matrix":

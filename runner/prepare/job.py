@@ -18,7 +18,7 @@ from runner.messages import InputError, Notice
 from runner.metrics.names import Metric, choose_metrics
 from runner.prepare.learners import Learners
 from runner.prepare.permitted import refuse_places
-from runner.prepare.recipes import models_of
+from runner.prepare.recipes import models_of, task_of_objects
 from runner.prepare.targets import build, scorer
 from runner.splits.make import make_plan
 from runner.splits.plan import Plan
@@ -71,6 +71,8 @@ def read_dataset(config: JobConfig, data: Any = None) -> Dataset:
     settings, groups = dict(config.dataset), None
     if isinstance(config.dataset.group, Passed):
         groups, settings["group"] = config.dataset.group.value, None
+    if settings["task"] == "auto":
+        settings["task"] = task_of_objects(config)
     if settings["duplicates"] == "auto" and (config.cv.splitter or config.cv.column is not None):
         settings["duplicates"] = "keep"  # the user's splits stand
     options = DatasetOptions(**settings, fold=config.cv.column, subgroups=config.subgroups)

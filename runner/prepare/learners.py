@@ -18,6 +18,7 @@ from runner.learners.preprocess import Preprocessing
 from runner.learners.sampling import candidates, thinned
 from runner.learners.suitability import (
     calibrated_estimators,
+    check_decisions,
     check_estimator,
     check_folds,
     check_table,
@@ -116,6 +117,8 @@ class Learners:
             check_estimator(learner.bare(numbers[0]), self.dataset, class_scores)
         learner = learner.suited_to(self.dataset)
         check_table(learner, self.dataset)
+        for metric in (metric for metric in metrics if metric.needs == "decisions"):
+            check_decisions(learner, metric.name)
         return learner
 
     def _preprocessing(self, model: Member) -> Preprocessing:

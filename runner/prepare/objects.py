@@ -1,15 +1,16 @@
 """The Python values that `runner.run` takes, as settings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from numbers import Integral
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import LeaveOneOut, ParameterGrid
 
 from runner.config.keys import Settings, flatten, known_key
 from runner.config.passed import Passed
+from runner.data.table import listing
 from runner.learners.estimators import readable
 from runner.messages import InputError
 
@@ -23,7 +24,8 @@ def from_mapping(mapping: Mapping[str, Any]) -> Settings:
             keyword = {"model.grid": "grid", "dataset.group": "groups"}.get(key, key)
             settings |= from_keywords(**{keyword: value}) if value is not None else {key: None}
         else:
-            settings[key] = str(value) if key == "dataset.positive" else _setting(value)
+            is_label = key == "dataset.positive" and value is not None
+            settings[key] = str(value) if is_label else _setting(value)
     return settings
 
 
@@ -38,6 +40,8 @@ def from_keywords(
         settings["dataset.group"] = groups if is_column else Passed(groups, "an array of groups")
     if isinstance(scoring, Mapping):
         settings["scoring"] = [Passed(pair, str(pair[0])) for pair in scoring.items()]
+    elif isinstance(scoring, Set) and len(scoring) > 1:
+        raise InputError("The first metric picks the winner, and a set has no order. Give a list.")
     elif scoring is not None:
         settings["scoring"] = _setting(scoring)
     return settings
@@ -53,6 +57,8 @@ def _setting(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return {_setting(key): _setting(item) for key, item in value.items()}
+    if isinstance(value, Set):
+        return sorted(map(_setting, value), key=repr)
     if isinstance(value, list | tuple | range | np.ndarray) or hasattr(value, "tolist"):
         return [_setting(item) for item in value]
     return Passed(value, str(readable(value)))
@@ -65,7 +71,7 @@ def _models(model: Any, grid: Any) -> Settings:
         and any(map(_is_grid, grid.values()))
     ):
         for name in grid.keys() - model.keys():
-            raise InputError(f"grid has an entry {name!r}, but the models are {', '.join(model)}.")
+            raise InputError(f"grid has an entry {name!r}, but the models are {listing(model)}.")
         return {"model": list(_entries(model, grid))}
     settings: Settings = {}
     if isinstance(model, Mapping | list | tuple):
@@ -79,7 +85,7 @@ def _models(model: Any, grid: Any) -> Settings:
     return settings
 
 
-def _entries(models: Any, grids: Mapping[str, Any]) -> Iterator[Any]:
+def _entries(models: Any, grids: Mapping[Any, Any]) -> Iterator[Any]:
     for name, model in (
         models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
     ):
@@ -88,10 +94,9 @@ def _entries(models: Any, grids: Mapping[str, Any]) -> Iterator[Any]:
         elif isinstance(model, str):
             entry = {"name": model}
         else:
-            entry = {"estimator": {"_target_": _estimator(model)}} | (
-                {"name": name} if name else {}
-            )
-        yield entry | ({"grid": _grid(grids[str(name)])} if name in grids else {})
+            entry = {"estimator": {"_target_": _estimator(model)}}
+            entry |= {} if name is None else {"name": str(name)}
+        yield entry | ({} if grids.get(name) is None else {"grid": _grid(grids[name])})
 
 
 def _estimator(model: Any) -> Passed:
@@ -103,7 +108,7 @@ def _estimator(model: Any) -> Passed:
 
 
 def _is_grid(value: Any) -> bool:
-    return isinstance(value, Mapping) or (
+    return isinstance(value, Mapping | ParameterGrid) or (
         isinstance(value, list | tuple) and all(isinstance(item, Mapping) for item in value)
     )
 
@@ -111,7 +116,7 @@ def _is_grid(value: Any) -> bool:
 def _grid(grid: Any) -> Any:
     if not _is_grid(grid):
         raise InputError('grid takes lists of values by parameter, as in {"C": [1, 10]}.')
-    return _setting(grid)
+    return _setting(grid.param_grid if isinstance(grid, ParameterGrid) else grid)
 
 
 def _cv(cv: Any) -> Settings:
@@ -121,6 +126,8 @@ def _cv(cv: Any) -> Settings:
         return {"cv.n_splits": int(cv)}
     if type(cv) is LeaveOneOut:  # whose splits would take rows x rows to list
         return {"cv": "loo"}
+    if isinstance(cv, type):
+        raise InputError(f"cv takes a splitter, not its class. Write {cv.__name__}().")
     if hasattr(cv, "split"):
         return {"cv": "auto", "cv.splitter._target_": Passed(cv, readable(cv))}
     if not isinstance(cv, Iterable):

@@ -4,8 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
+from runner.config.passed import Passed
 from runner.config.schema import JobConfig, Member, ModelConfig
 from runner.data.dataset import Dataset
+from runner.data.options import Task
 from runner.learners.errors import LearnerError
 from runner.learners.estimators import name_hint, parameter_names
 from runner.messages import InputError
@@ -45,6 +50,16 @@ class Recipe:
 
 def models_of(config: JobConfig) -> Sequence[Member]:
     return config.models or [Member.model_construct(**dict(config.model))]
+
+
+def task_of_objects(config: JobConfig) -> Task:
+    """As in scikit-learn, an estimator that comes as an object says what its target is."""
+    targets = (model.estimator.get("_target_") for model in models_of(config))
+    objects = [each.value for each in targets if isinstance(each, Passed)]
+    kinds = {get_tags(each).estimator_type for each in objects if isinstance(each, BaseEstimator)}
+    if kinds == {"regressor"}:
+        return "regression"
+    return "classification" if kinds == {"classifier"} else "auto"
 
 
 def recipe_for(model: ModelConfig, dataset: Dataset) -> Recipe:

@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler, check_cv
 
 from runner.learners.estimators import Params, leaf
+from runner.portable import is_pickling_by_value
 from runner.search.scores import fold_scores
 from runner.search.setup import Search, set_up
 
@@ -36,6 +37,15 @@ class _OnEngines:
             self.cv = cv
         return self
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """In a job's saved model, which loads without this package, it is scikit-learn's."""
+        if not is_pickling_by_value():
+            return super().__reduce_ex__(protocol)
+        theirs = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("sklearn."))
+        twin: Any = object.__new__(theirs)
+        vars(twin).update(vars(self))
+        return object.__new__, (theirs,), twin.__getstate__()
+
     def _candidates(self, random_state: Any) -> list[Params]:
         raise NotImplementedError
 
@@ -46,7 +56,7 @@ class _OnEngines:
         # Copies, so that scikit-learn would still draw the same candidates and splits.
         cv, random_state = deepcopy((self.cv, getattr(self, "random_state", None)))
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(record=True, action="always") as heard:
                 self._validate_params()
                 candidates = self._candidates(random_state)
                 splitter = check_cv(cv, y, classifier=is_classifier(self.estimator))
@@ -67,6 +77,8 @@ class _OnEngines:
             finish.fit(X, y)
         except Exception:
             return False
+        for each in heard:  # held back, since scikit-learn's code would have repeated them
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         vars(self).update({name: to for name, to in vars(finish).items() if name.endswith("_")})
         self.n_splits_, self.engine_ = len(search.plan.splits), search.engine
         _advance(getattr(self, "random_state", None), random_state)

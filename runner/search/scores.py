@@ -10,7 +10,7 @@ from runner.data.given import take_rows
 from runner.engines import dispatch
 from runner.engines.predictions import Predictions
 from runner.learners.traits import has_probabilities
-from runner.metrics.scorers import StandIn
+from runner.metrics.scorers import METHODS, StandIn
 from runner.parallel.workers import Workers
 from runner.search.setup import Search
 from runner.search.ties import Sides, settled
@@ -52,21 +52,26 @@ def _methods_called(search: Search, scorer: Any) -> set[str]:
     if dataset.classes is not None:
         certain = 1.0 * (dataset.y[rows, None] == np.arange(len(dataset.classes)))
     x = take_rows(search.X, rows)
-    model = _stand_in(
-        search, has_probabilities(search.learner.examples[0]), x, dataset.y[rows], certain
-    )
-    scorer(model, x, take_rows(search.y, rows))
-    return model._called
+    called: set[str] = set()
+    for example in search.learner.examples:
+        methods = [name for name in METHODS[1:] if hasattr(example, name)]
+        model = _stand_in(search, methods, x, dataset.y[rows], certain)
+        scorer(model, x, take_rows(search.y, rows))
+        # Engines would give its probabilities, in which close or large decision values tie.
+        if "decision_function" in model._called and has_probabilities(example):
+            raise LookupError("the engines have no decision values of this estimator")
+        called |= model._called
+    return called
 
 
 def _stand_in(
-    search: Search, probabilities: bool, x: Any, y_pred: np.ndarray, scores: np.ndarray | None
+    search: Search, methods: list[str], x: Any, y_pred: np.ndarray, scores: np.ndarray | None
 ) -> StandIn:
     classes = search.dataset.classes
     outputs = {"predict": y_pred if classes is None else classes[y_pred]}
-    if scores is not None and probabilities:
+    if scores is not None and "predict_proba" in methods:
         outputs["predict_proba"] = scores
-    elif scores is not None:
+    if scores is not None and "decision_function" in methods:
         outputs["decision_function"] = scores[:, 1] if scores.shape[1] == 2 else scores
     return StandIn(x, outputs, classes)
 
@@ -91,10 +96,11 @@ def _score(
     ):
         for name in scorers.keys() - called:
             tables[name][candidate] = np.add.reduceat(y_pred == truth, starts, dtype=int) / sizes
+        methods = ["predict_proba" if probabilities else "decision_function"]
         for split, (x, y) in enumerate(data):
             own = slice(starts[split], starts[split] + sizes[split])
             model = _stand_in(
-                search, probabilities, x, y_pred[own], None if scores is None else scores[own]
+                search, methods, x, y_pred[own], None if scores is None else scores[own]
             )
             for name, scorer in called.items():
                 tables[name][candidate, split] = scorer(model, x, y)

@@ -11,14 +11,21 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, hinge_loss, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.svm import SVC
 
 import runner
 from runner import InputError
+from runner.cli.predict import predict_file
 from tests.statistics.support import blobs, line
 from tests.support import means, quick
 
@@ -197,6 +204,63 @@ def test_a_scorer_of_ones_own_on_the_command_line():
     assert result.summary["best_index"] == np.argmax(means(result))
 
 
+@pytest.mark.parametrize("levels", [2, 15])
+def test_an_estimator_says_whether_whole_numbers_are_amounts(levels):
+    y = np.argsort(np.argsort(X[:, 0])) ** 2 * levels // 120**2
+    result = quick("split.test=0", data=(X, y), model=Ridge(), cv=sk.KFold(3), scoring="mae")
+    expected = searched(Ridge(), {}, (X, y), cv=sk.KFold(3), scoring="neg_mean_absolute_error")
+    assert means(result, "mae") == pytest.approx(-expected)
+
+
+def test_models_under_any_keys_with_any_kind_of_grid():
+    models = {0: LogisticRegression(), 1: SVM, 2: KNeighborsClassifier()}
+    grids = {0: {"C": {2, 1}}, 1: sk.ParameterGrid(GRID), 2: None}
+    result = quick({"dataset.positive": None}, data=(X, Y), model=models, grid=grids, cv=2)
+    assert [each["model"] for each in result.summary["candidates"]] == list("00112")
+
+
+def month(table):
+    return table.assign(c=table["c"].dt.month)
+
+
+@pytest.mark.parametrize(
+    ("column", "step"),
+    [
+        (np.where(Y[0] == Y, " a", "b "), OneHotEncoder(handle_unknown="ignore")),
+        (np.where(Y[0] == Y, None, "b"), OneHotEncoder(handle_unknown="ignore")),
+        (pd.Categorical(2 * (Y[0] == Y)), OneHotEncoder(handle_unknown="ignore")),
+        (pd.date_range("2020", periods=120, tz="Asia/Tokyo"), FunctionTransformer(month)),
+    ],
+    ids=["spaces", "gaps", "numbered categories", "dates"],
+)
+def test_predict_hands_a_pipeline_the_types_that_it_was_fitted_on(column, step):
+    table = pd.DataFrame({"c": column, " x": X[:, 0]})
+    steps = make_column_transformer((step, ["c"]), remainder="passthrough")
+    model = make_pipeline(steps, LogisticRegression())
+    result = quick("output_dir=job", data=(table, Y), model=model, cv=2)
+    table.to_csv("new.csv", index=False)
+    predict_file("job", "new.csv", "out.csv", probabilities=True)
+    written = pd.read_csv("out.csv").iloc[:, -1]
+    assert written.to_numpy() == pytest.approx(result.model[-1].predict_proba(table)[:, -1])
+
+
+def test_a_model_takes_its_rows_as_an_array_or_as_a_frame():
+    frame = pd.DataFrame(X).add_prefix("x")
+    slicing = make_pipeline(FunctionTransformer(lambda rows: rows[:, :1]), LogisticRegression())
+    for table, estimator in ((X, slicing), (frame, SVM)):
+        model = quick(data=(table, Y), model=estimator, cv=2).model
+        assert (model.predict(X) == model.predict(frame)).all()
+
+
+def test_a_search_of_ours_is_saved_as_scikit_learns():
+    search = runner.GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=2)
+    result = quick("output_dir=job", data=(X, Y), model=search, cv=2)
+    saved = runner.load("job").model
+    assert type(saved[-1]) is sk.GridSearchCV
+    assert (saved.predict(X) == result.model.predict(X)).all()
+
+
+HINGE = make_scorer(hinge_loss, greater_is_better=False, response_method="decision_function")
 TIMED = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(120) // 7), Y
 
 
@@ -218,7 +282,10 @@ TIMED = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(120) // 7), Y
         ({"model": SVM, "grid": [1, 2]}, "grid takes lists of values"),
         ({"model": {"a": SVM}, "grid": {"b": GRID}}, "the models are a"),
         ({"model": SVC}, r"an estimator such as SVC\(\)"),
-        ({"model": Ridge()}, "Ridge does not do classification"),
+        ({"model": [Ridge(), SVM]}, "Ridge does not do classification"),
+        ({"cv": sk.KFold}, r"Write KFold\(\)"),
+        ({"scoring": {"f1", "accuracy"}}, "a set has no order"),
+        ({"model": LogisticRegression(), "scoring": HINGE}, "needs decision values"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -13,7 +13,7 @@ from scipy import sparse, stats
 from sklearn import model_selection as sk
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
@@ -199,3 +199,18 @@ def test_estimator_checks_pass_wherever_they_pass_for_scikit_learn(kind, estimat
 
     if ours := failures(runner):
         assert ours <= failures(sk)
+
+
+def test_a_scorer_gets_decision_values_where_it_prefers_them():
+    """Probabilities saturate, and then tie where the decision values do not."""
+    booster = GradientBoostingClassifier(learning_rate=50, max_depth=2, random_state=0)
+    both(booster, {"n_estimators": [1, 3]}, (X, Y[0] == Y), scoring="roc_auc", cv=3)
+    on_engine = both(FOREST, {"n_estimators": [2, 3]}, (X, Y[0] == Y), scoring="roc_auc", cv=2)
+    assert on_engine.engine_ == "rounds"
+
+
+def test_the_splitters_warnings_are_heard():
+    search = runner.GridSearchCV(KNN, KS, cv=sk.KFold(3, shuffle=True, random_state=0))
+    with pytest.warns(UserWarning, match="groups parameter is ignored"):
+        search.fit(X, Y, groups=np.arange(len(Y)))
+    assert search.engine_ == "knn"
