@@ -20,6 +20,7 @@ MIN_SHARE_LEFT = 1e-3
 
 _EPS = np.finfo(np.float64).eps
 _CELLS = 4_000_000  # columns are taken in slabs of this size, to bound the working memory
+_CELLS_PER_SPLIT = 12  # of a column: the results and their intermediate arrays
 _TYPICAL_ROWS = 64
 
 
@@ -68,7 +69,7 @@ def bases(splits: Splits, chosen: np.ndarray | None = None) -> list[Base]:
     """The `chosen` splits, or all of them, in sets that share their rows."""
     chosen = np.arange(len(splits)) if chosen is None else np.asarray(chosen)
     if splits.spans is not None or len(chosen) == 1:
-        trains = (splits.train(split) for split in chosen)
+        trains = (splits.train(split) for split in chosen.tolist())
         return [Base(np.array([n]), t, csr_array((1, len(t)))) for n, t in enumerate(trains)]
     shape = (len(splits), splits.folds.shape[1])
     held = csr_array((np.ones(len(splits.pair_rows)), splits.pair_rows, splits.offsets), shape)
@@ -165,7 +166,8 @@ def _shape(table: np.ndarray, folds: Sequence[Base]) -> tuple[int, int]:
 
 def _slabs(table: np.ndarray, folds: Sequence[Base]) -> Iterator[tuple[Base, slice, np.ndarray]]:
     for base in folds:
-        step = max(1, _CELLS // max(base.held.shape[1], 1))
+        splits, rows = base.held.shape
+        step = max(1, _CELLS // (rows + _CELLS_PER_SPLIT * splits))
         for start in range(0, table.shape[1], step):
             columns = slice(start, start + step)
             yield base, columns, np.asarray(table[base.rows, columns], np.float64)
@@ -211,7 +213,7 @@ def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
     rows = np.flatnonzero(reaches.any(axis=1))
     result = np.tile(extreme, (len(base.places), 1))
     lost = base.held[:, rows] @ reaches[rows] == reaches[rows].sum(axis=0)
-    for split in np.flatnonzero((lost & ~np.isnan(extreme)).any(axis=1)):
+    for split in np.flatnonzero((lost & ~np.isnan(extreme)).any(axis=1)).tolist():
         training = np.delete(values[:, lost[split]], base.held_out(split), axis=0)
         result[split, lost[split]] = pick.reduce(training, axis=0)
     return np.where(np.isnan(result), 0.0, result)

@@ -7,6 +7,7 @@ import numpy as np
 
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Loss
+from runner.engines.moments import Moments
 
 MEMORY = 10  # steps, as in scikit-learn's L-BFGS
 
@@ -33,8 +34,11 @@ class Preconditioner:
             return
         products = folds.gram_to_model(loss.gram() / loss.rows)
         centres, scales = np.r_[0, products[0, 1:]], np.median(folds.scales[:, 0], axis=0)
+        covariance = products - np.outer(centres, centres)
         self._folds = replace(folds, centres=centres, scales=scales)
-        covariance = (products - np.outer(centres, centres)) / np.outer(scales, scales)
+        if folds.numbers is not None:
+            self._folds = _without_outliers(self._folds, folds.numbers, covariance.diagonal())
+        covariance /= np.outer(scales, scales)
         values, vectors = np.linalg.eigh(np.nan_to_num(covariance[1:, 1:], posinf=0, neginf=0))
         floor = 10 * np.finfo(loss.dtype).eps * values[-1]  # the rounding error of the sums
         self._values = np.maximum(values, floor).astype(loss.dtype)
@@ -61,6 +65,16 @@ class Preconditioner:
             present = folds.free[:, :, :1].astype(steps.dtype)
             steps -= steps.sum(axis=1, keepdims=True) * (present / present.sum(axis=1)[:, None])
         return steps
+
+
+def _without_outliers(folds: Folds, own: Moments, variances: np.ndarray) -> Folds:
+    """With a fold's own mean and spread, where rows that it lacks inflate a column's variance."""
+    count, columns = len(own.means), slice(1, 1 + own.means.shape[1])
+    centres, scales = (np.tile(each, (count, 1, 1)) for each in (folds.centres, folds.scales))
+    inflated = folds.free[:, :, columns].any(axis=1) & (variances[columns] > 4 * own.variances)
+    centres[:, 0, columns][inflated] = own.means[inflated]
+    scales[:, 0, columns][inflated] *= np.sqrt(own.variances / variances[columns])[inflated]
+    return replace(folds, centres=centres, scales=scales)
 
 
 def _covariance_pays(loss: Loss, folds: Folds, penalties: int) -> bool:

@@ -32,22 +32,24 @@ SHARES_FOLDS = True
 _FREE = ("C", "tol", "max_iter", "solver", "class_weight", "random_state")
 _SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 _MAX_TOL = 1e-3  # a looser one is a way of stopping early
-_MIN_ITERATIONS = 100  # scikit-learn's default; so is a smaller limit
+_MIN_ITERATIONS = 100  # so is a limit below this, scikit-learn's default
 _AMPLE_ITERATIONS = 1000  # below it, a trial fit shows whether the limit is reached
+_MIN_SPLITS_FOR_TRIAL = 3
 # On columns larger than this in root mean square, L-BFGS often stops far from the optimum.
 _MAX_MAGNITUDE = 30
 _SAMPLED_ROWS = 2000
 
 
 def supports(problem: Problem) -> bool:
-    learner = problem.learner
+    learner, splits = problem.learner, len(problem.plan.splits)
+    trial_pays = splits >= _MIN_SPLITS_FOR_TRIAL
     return (
         problem.dataset.classes is not None
         and has_defaults(learner, "sklearn.linear_model.LogisticRegression", but=_FREE)
         and bool((values_of(learner, "C") > 0).all())
         and all(
             settings["solver"] in _SOLVERS
-            and settings["max_iter"] >= _MIN_ITERATIONS
+            and settings["max_iter"] >= (_MIN_ITERATIONS if trial_pays else _AMPLE_ITERATIONS)
             and 0 < settings["tol"] <= _MAX_TOL
             and settings["class_weight"] in (None, "balanced")
             for settings in learner.settings

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from runner.engines.encoded import Encoded
+from runner.engines.moments import Moments
 
 _ABSENT = -1e9  # the intercept of a class that a fold lacks
 
@@ -22,6 +23,8 @@ class Folds:
         False for a class that a fold lacks, and for a column that is constant in it.
     table, medians
         Needed if numbers are missing: see `Encoded`.
+    numbers
+        Each fold's moments of the columns that follow the constant.
     """
 
     centres: np.ndarray
@@ -29,6 +32,7 @@ class Folds:
     free: np.ndarray
     table: Encoded | None = None
     medians: np.ndarray | None = None
+    numbers: Moments | None = None
 
     def to_table(self, coefficients: np.ndarray, folds: np.ndarray) -> np.ndarray:
         if self.table is not None and self.medians is not None:

@@ -60,7 +60,9 @@ class Loss:
     def sparse_squares(self) -> np.ndarray:
         """The sums of squares of the sparse columns, which are the last ones. There may be none."""
         parts = [part for block in self.blocks for part in block.parts[1:]]
-        return sum(part.power(2).sum(axis=0) for part in parts) if parts else np.zeros(0)
+        return (
+            np.sum([part.power(2).sum(axis=0) for part in parts], axis=0) if parts else np.zeros(0)
+        )
 
 
 def _binomial(logits: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:

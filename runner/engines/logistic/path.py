@@ -79,12 +79,12 @@ def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = ma
         # Of two classes scikit-learn fits the difference, which doubles the penalty on each.
         intercepts, free, totals = logs, present, sizes / np.where(kinds == 2, 2, 1)
     folds = replace(folds, free=folds.free & free[:, :, None])
-    start = np.zeros(folds.free.shape)
+    start, outputs = np.zeros(folds.free.shape), outputs_for(rows.classes)
     start[:, :, 0] = intercepts
 
     width = sum(part.shape[1] for part in blocks[0].parts)
-    found = np.full((len(trains), len(path.cs), start.shape[1], width), np.nan)
-    curvatures = (shares * (1 - shares))[:, -start.shape[1] :]
+    found = np.full((len(trains), len(path.cs), outputs, width), np.nan)
+    curvatures = (shares * (1 - shares))[:, -outputs:]
     with np.errstate(all="ignore"):
         solver = Solver(Loss(blocks, rows.classes, each), folds, start, curvatures, len(path.cs))
         for place, c in enumerate(path.cs):

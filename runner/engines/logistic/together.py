@@ -36,9 +36,8 @@ class _Shared:
     class_scores: bool
     threads: int  # for each task
     medians: np.ndarray
-    centres: np.ndarray
-    scales: np.ndarray
-    varies: np.ndarray
+    numbers: moments.Moments
+    scaler: tuple[np.ndarray, np.ndarray] | None  # centres and scales, unless the moments give them
 
 
 def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[Answer]:
@@ -58,12 +57,8 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
     with _threads(workers.cores * (len(blocks) > 1)) as each:
         parts = each(partial(table.take, dtype=dtype), blocks)
         medians = table.medians(folds)
-        fitted = table.filled_moments(folds, medians)
-        fitted = fitted._replace(means=fitted.means + table.origin)
-        if (scaler := problem.learner.preprocessing.scaler) == "standard":
-            centres, scales = fitted.means, fitted.standard_scales()
-        else:
-            centres, scales = moments.fit_scaler(table.numbers, folds, scaler)
+        numbers, name = table.filled_moments(folds, medians), problem.learner.preprocessing.scaler
+        scaler = None if name == "standard" else moments.fit_scaler(table.numbers, folds, name)
         y = dataset.y[problem.plan.train]
         rows = Rows(list(zip(blocks, parts, strict=True)), y, len(dataset.classes))
     local = workers.width == workers.cores and len(blocks) > 1
@@ -76,9 +71,8 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
         problem.class_scores,
         threads=workers.cores // len(tasks) if local else 1,
         medians=medians,
-        centres=centres,
-        scales=scales,
-        varies=~fitted.are_constant(),
+        numbers=numbers,
+        scaler=scaler,
     )
     fits = [len(task) * len(problem.learner) for task in tasks]
     for answers in workers.map(_fit_splits, shared, tasks, name="solving", threads=True, fits=fits):
@@ -115,10 +109,15 @@ def _fit_splits(shared: _Shared, splits: np.ndarray) -> list[Answer]:
 def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray) -> Folds:
     table, shape = shared.table, (len(splits), 1, len(shared.table.model_columns))
     centres, scales, free = np.zeros(shape), np.ones(shape), np.ones(shape, bool)
-    centres[:, 0, table.number_columns] = shared.centres[splits] - table.origin
-    scales[:, 0, table.number_columns] = shared.scales[splits]
-    free[:, 0, table.number_columns] = shared.varies[splits]
+    numbers, columns = moments.Moments(*(m[splits] for m in shared.numbers)), table.number_columns
+    uncentred = numbers._replace(means=numbers.means + table.origin)
+    centres[:, 0, columns], scales[:, 0, columns] = numbers.means, uncentred.standard_scales()
+    if shared.scaler is not None:
+        centres[:, 0, columns] = shared.scaler[0][splits] - table.origin
+        scales[:, 0, columns] = shared.scaler[1][splits]
+    free[:, 0, columns] = ~uncentred.are_constant()
     if table.levels:
-        counts = trains @ table.one_hot(dtype=np.float64)
+        by_level = table.one_hot().T
+        counts = np.array([by_level @ mask for mask in trains])
         free[:, 0, -table.levels :] = (counts > 0) & (counts < trains.sum(axis=1, keepdims=True))
-    return Folds(centres, scales, free, table, shared.medians[splits])
+    return Folds(centres, scales, free, table, shared.medians[splits], numbers)

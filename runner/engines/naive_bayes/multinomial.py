@@ -94,7 +94,7 @@ def _of_split(shared: _Shared, split: int) -> Answer:
         totals, sizes = totals - held_totals, sizes - held_sizes
     seen = totals.any(axis=0)
     # Only the words of the rows in hand need their logarithms.
-    words = np.flatnonzero(seen & (np.bincount(counts.indices, minlength=len(seen)) > 0))
+    words = np.flatnonzero(seen & (np.bincount(counts.indices, minlength=totals.shape[1]) > 0))
     counts, alphas = counts[:, words], shared.alphas[:, None]
     logs = np.log(totals.T[words, None] + alphas).reshape(len(words), alphas.size * len(sizes))
     logits = (counts @ logs).T.reshape(len(alphas), len(sizes), len(rows))

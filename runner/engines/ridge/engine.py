@@ -153,25 +153,28 @@ def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
 
 
 def _solve_split(shared: _Shared, family: Family, split: int) -> Found:
-    data, sums, centred = _training_sums(shared, family, split)
-    table, count = data.table, sums.count
-    means, numbers = sums.gram[0] / count, table.number_columns
+    data, centred, means, y_means = _training_sums(shared, family, split)
+    table, count = data.table, shared.splits.train_sizes[split]
+    numbers = table.number_columns
     scales = np.ones(len(means))
     if shared.scales is None:
         variances = centred.gram.diagonal()[numbers] / count
-        fitted = moments.Moments(np.array(count), means[numbers] + table.origin, variances)
+        fitted = moments.Moments(count, means[numbers] + table.origin, variances)
         scales[numbers] = fitted.standard_scales()
     else:
         scales[numbers] = shared.scales[split]
 
     # The intercept is not penalised, and a column that is constant has no coefficient.
-    used = np.flatnonzero(centred.gram.diagonal()[1:] > 0) + 1
-    matrix = centred.gram[np.ix_(used, used)] / np.outer(scales[used], scales[used])
-    coefficients = np.zeros((len(shared.alphas), *centred.cross.shape))
-    if len(used):
-        solutions = solve(matrix, (centred.cross[:, used] / scales[used]).T, shared.alphas)
-        coefficients[:, :, used] = solutions.swapaxes(1, 2) / scales[used]
-    coefficients[:, :, 0] = sums.cross[:, 0] / count - coefficients @ means
+    factors = ((centred.gram.diagonal() > 0) / scales)[1:]
+    matrix = centred.gram[1:, 1:]
+    matrix *= factors
+    matrix *= factors[:, None]
+    unused = np.flatnonzero(factors == 0)
+    matrix[unused, unused] = 1
+    slopes = (
+        solve(matrix, (centred.cross[:, 1:] * factors).T, shared.alphas).swapaxes(1, 2) * factors
+    )
+    coefficients = np.dstack([y_means - slopes @ means[1:], slopes])
 
     places = shared.queries.places(split)
     on_table = table.to_table(coefficients, shared.medians[split]).reshape(-1, table.width)
@@ -180,8 +183,10 @@ def _solve_split(shared: _Shared, family: Family, split: int) -> Found:
     return places, values.reshape(len(shared.alphas), -1, len(places)) + data.origin[:, None]
 
 
-def _training_sums(shared: _Shared, family: Family, split: int) -> tuple[Data, Sums, Sums]:
-    """In the model's columns: about the origin of the `Data` that is returned, and centred."""
+def _training_sums(
+    shared: _Shared, family: Family, split: int
+) -> tuple[Data, Sums, np.ndarray, np.ndarray]:
+    """The centred sums, and the columns' and targets' means from the `Data`'s origins."""
     data, medians, sums = shared.data, shared.medians[split], family.total
     if family.held is not None:
         sums -= family.held.get(split) or data.sums(shared.splits.held_out(split))
@@ -194,7 +199,7 @@ def _training_sums(shared: _Shared, family: Family, split: int) -> tuple[Data, S
         data = data.centred_on(rows)
         sums = data.filled(data.sums(rows), medians)
         centred = sums.centred()
-    return data, sums, centred
+    return data, centred, sums.gram[0] / sums.count, sums.cross[:, 0] / sums.count
 
 
 def _fit_fold(learner: Learner, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:

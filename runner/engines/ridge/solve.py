@@ -16,7 +16,7 @@ def solve(matrix: np.ndarray, right: np.ndarray, alphas: np.ndarray) -> np.ndarr
     """(alphas, columns, targets): each `inv(matrix + alpha I) @ right`, or NaN if near singular."""
     solutions = np.full((len(alphas), *right.shape), np.nan)
     left = np.ones(len(alphas), bool)
-    if not np.isfinite(matrix).all():
+    if not np.isfinite(matrix.diagonal()).all():
         return solutions
     if len(alphas) > _FACTORISATIONS_PER_EIGH:
         values, vectors = np.linalg.eigh(matrix)

@@ -12,7 +12,7 @@ from runner.engines.queries import in_tasks
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
-_MIN_KEPT_CELLS = 4_000_000  # the parts' Gram matrices may take this much, or the table's size
+_MIN_KEPT_CELLS = 4_000_000  # the parts' Gram matrices may take this much, or half the table
 _MAX_PARTS = 100
 _BLOCKS_PER_PART = 4
 
@@ -38,10 +38,10 @@ class Sums:
     def centred(self) -> "Sums":
         """About the rows' means. The constant's entries become zero."""
         means, totals = self.gram[0] / self.count, self.cross[:, 0]
+        gram = np.outer(self.gram[0], -means)
+        gram += self.gram
         return Sums(
-            self.gram - np.outer(self.gram[0], means),
-            self.cross - np.outer(totals, means),
-            self.squares - totals**2 / self.count,
+            gram, self.cross - np.outer(totals, means), self.squares - totals**2 / self.count
         )
 
 
@@ -79,7 +79,7 @@ class Family(NamedTuple):
 
 def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Family]]:
     """Every split, in lists that are to be solved and dropped one by one, to bound the memory."""
-    room = max(_MIN_KEPT_CELLS, len(data.table) * data.table.width) // data.table.width**2
+    room = max(_MIN_KEPT_CELLS, len(data.table) * data.table.width // 2) // data.table.width**2
     if splits.spans is not None:
         order = np.lexsort(splits.spans.T)
         for chosen in np.array_split(order, -(-len(order) // max(room // 3, 1))):
