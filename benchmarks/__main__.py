@@ -8,6 +8,7 @@ NAMES = (
     "search",
     "commands",
     "features",
+    "linear",
     "trees",
     "racing",
     "diagnostics",
