@@ -72,7 +72,9 @@ def one_row(folder):
             runner.run(*settings.split(), *QUIET, *quickly, data=frame)
             saved = joblib.load(job / "model.joblib")
             models_in_turn = (saved, by_hand(X, saved[-1]).fit(X, frame["y"]))
-            ours, theirs = (1000 * seconds(partial(m.predict, X[:1]), 100) for m in models_in_turn)
+            calls = [partial(model.predict, X[:1]) for model in models_in_turn]
+            times = [[seconds(call, 5) for call in calls] for _ in range(20)]
+            ours, theirs = 1000 * np.min(times, axis=0)
             name = f"{make.__name__}, `{settings}`"
             yield name, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
 
