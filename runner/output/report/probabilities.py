@@ -58,7 +58,7 @@ def calibration_of(mistakes: Mistakes) -> Calibration | None:
     else:
         bins = int(np.clip(len(chances) // ROWS_TO_A_BIN, 3, MOST_BINS))
         observed, predicted = calibration_curve(positive, chances, n_bins=bins, strategy="quantile")
-        counts = np.ones(len(observed))
+        counts = np.ones(len(observed), int)
     line = _line(positive, _log_odds(chances))
     return Calibration(predicted, observed, counts / counts.sum(), *line)
 
