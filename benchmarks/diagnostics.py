@@ -1,7 +1,9 @@
 """Learning curves, permutation tests and importances against scikit-learn's, on all cores.
 
 Our time is the whole job's, from the table to the result. A peer that would take minutes is timed
-on a part of its work and scaled up, and the table says so.
+on a part of its work and scaled up, and the table says so. Around GridSearchCV,
+scikit-learn searches again in each outer fold; we search once for each size or permutation, so a
+second row counts only that.
 """
 
 import numpy as np
@@ -82,7 +84,10 @@ def importance(columns):
     ours, result = job((x, y), "importance=true", "model=ridge")
     test, repeats = result.test_rows, result.info.importance_basis.repeats
     theirs = seconds(
-        lambda: permutation_importance(result.model, x[test], y[test], n_repeats=repeats), 1
+        lambda: permutation_importance(
+            result.model, x[test], y[test], n_repeats=repeats, n_jobs=-1
+        ),
+        1,
     )
     return row(f"Importance, ridge, {columns} columns, {repeats} shuffles", ours, theirs, "whole")
 

@@ -99,9 +99,9 @@ def importance(design: Design, findings: Findings, workers: Workers) -> Importan
     tasks = [(part, chunk) for part in parts for chunk in chunks]
     found = list(chain.from_iterable(workers.map(_predict, shared, tasks, name="shuffling")))
     by_column = [found[place :: len(columns)] for place in range(len(columns))]
-    values, margins = _losses(design.metrics[0], held, shared.donors, by_column)
+    values, low, high = _losses(design.metrics[0], held, shared.donors, by_column)
     ranked = tuple(
-        Importance(names[at], values[at], values[at] - margins[at], values[at] + margins[at])
+        Importance(names[at], values[at], low[at], high[at])
         for at in np.argsort(-merits(1, values), kind="stable")
     )
     return Importances(ranked, "test" if tested else "validation", held.clusters.rows, repeats)
@@ -174,8 +174,8 @@ def _of_repeat(by_column: list[list[_Predicted]], repeat: int) -> Predictions:
 
 def _losses(
     metric: Metric, held: HeldOut, donors: np.ndarray, by_column: list[list[_Predicted]]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean loss against the first entry, and half the width of its interval."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean loss against the first entry, and the ends of its interval."""
 
     def loss(scores: np.ndarray) -> np.ndarray:
         return metric.sign * (scores[..., :1] - scores[..., 1:])
@@ -192,5 +192,7 @@ def _losses(
     mean, influence, deviations = totals
     columns = own.among(np.arange(1, len(by_column)))
     losses = replace(columns, mean=mean, influence=influence, deviations=deviations)
-    sure = uncertainty(replace(metric, proportion=False), held, losses, predictions.values[:, 1:])
-    return mean + 0.0, sure.margin  # adding zero turns -0.0 into 0.0
+    # Like an error, a loss has its long tail on the upper side.
+    as_error = replace(metric, greater_is_better=False, proportion=False)
+    sure = uncertainty(as_error, held, losses, predictions.values[:, 1:])
+    return mean, mean - sure.margin, mean + sure.far_margin
