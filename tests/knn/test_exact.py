@@ -139,6 +139,13 @@ def test_tables_large_enough_for_trees_and_symmetry(kind, columns, p, scaler, mo
     assert_exact(make_job(X, "cv=kfold", "cv.n_splits=5", f"preprocess={scaler}"), k=20, p=p)
 
 
+@pytest.mark.parametrize("p", [3, 1.5])
+def test_other_powers_in_tiles(p, monkeypatch):
+    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: True)
+    X = TABLES["heavy tails"](np.random.default_rng(0), (1500, 12))
+    assert_exact(make_job(X, "cv=holdout"), k=5, p=p)
+
+
 def test_groups_that_hide_all_near_rows(kernel_mode):
     random = np.random.default_rng(0)
     subject = np.repeat(np.arange(12), 200)

@@ -61,11 +61,12 @@ class BruteForce:
 
     def distances(self, queries: np.ndarray) -> np.ndarray:
         """(queries, trained), to the power p."""
-        left, everything = self.as_queries(queries), len(self.trained) == len(self.table)
+        left = self.as_queries(queries)
+        if self.power == PRODUCT and 2 * len(self.trained) > len(self.table):
+            return (left @ self.table.T).take(self.trained, axis=1)  # which copies no table
+        right = self.table[self.trained]
         if self.power == PRODUCT:
-            found = left @ self.table.T
-            return found if everything else found.take(self.trained, axis=1)
-        right = self.table if everything else self.table[self.trained]
+            return left @ right.T
         return cdist(left, right, "minkowski", p=self.power) ** self.power
 
     def resolves(self, queries: np.ndarray, width: int) -> bool:
@@ -82,7 +83,7 @@ class BruteForce:
         return bool(np.mean(reach > _RESOLVED_RATIO * self.slack[probes]) > _RESOLVED_SHARE)
 
     def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
-        step = _BLOCK_CELLS // len(self.table) + _PROBES
+        step = _BLOCK_CELLS // len(self.trained) + _PROBES
         tasks = [queries[start : start + step] for start in range(0, len(queries), step)]
         return join(threads.map(_search_block, (self, width), tasks, "search", queries, width))
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.metrics import pairwise_distances
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
+from sklearn.utils.sparsefuncs import sparse_matmul_to_dense
 
 from runner.engines.knn.duplicates import Duplicates
 from runner.engines.knn.indexing import equal_rows
@@ -94,7 +95,11 @@ class _Fitted:
 
     def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         queries = self.rows_of(pairs)
-        return _times(queries, self.by_word), self.squares, row_norms(queries, squared=True)
+        return (
+            sparse_matmul_to_dense(queries, self.by_word),
+            self.squares,
+            row_norms(queries, squared=True),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +110,7 @@ class _WordsLessOne:
     counts: csr_array
     by_word: csr_array  # (words, rows in hand)
     tfidf: bool
-    weights: np.ndarray  # of each word when the row that is left out has it: 0 if no other does
+    weights: np.ndarray  # squared, of each word when the row left out has it: 0 if no other does
     changes: csr_array  # (words, rows in hand): what that adds to a row's squared length
     squares: np.ndarray  # the squared lengths without it
 
@@ -119,16 +124,23 @@ class _WordsLessOne:
         )
         changes = csr_array(squared.multiply((own**2 - usual**2)[:, None]))
         return cls(
-            pairs, counts, by_word, tfidf, own * (documents > 1), changes, usual**2 @ squared
+            pairs, counts, by_word, tfidf, own**2 * (documents > 1), changes, usual**2 @ squared
         )
 
     def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         counts = self.counts[self.pairs.rows[pairs]]
-        own = counts.power(2) @ self.weights**2
-        products = _times(csr_array(counts.multiply(self.weights**2)), self.by_word)
+        own = counts.power(2) @ self.weights
+        # In one allocation, or the system would take the memory back after every block.
+        products, lengths = np.empty((2, len(pairs), len(self.squares)))
+        weighted = counts.data * self.weights[counts.indices]
+        sparse_matmul_to_dense(
+            csr_array((weighted, counts.indices, counts.indptr), counts.shape),
+            self.by_word,
+            products,
+        )
         if not self.tfidf:
             return products, self.squares, own
-        lengths = _times(counts.sign(), self.changes)
+        sparse_matmul_to_dense(counts.sign(), self.changes, lengths)
         lengths += np.where(self.squares > 0, self.squares, 1)
         lengths *= np.where(own > 0, own, 1)[:, None]
         products /= np.sqrt(lengths, out=lengths)
@@ -173,10 +185,6 @@ class _NumbersLessOne:
         )
         squares = square @ self.terms + (weights * centres**2).sum(axis=1, keepdims=True)
         return products, squares, (weights * queries**2).sum(axis=1)
-
-
-def _times(left: Any, right: Any) -> np.ndarray:
-    return safe_sparse_dot(left, right, dense_output=True)
 
 
 def _powers(columns: list[_Columns], pairs: np.ndarray, distance: Distance) -> np.ndarray:

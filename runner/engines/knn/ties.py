@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from runner.engines.knn.ranking import Neighbours
 
-_BATCH_CELLS = 1_000_000  # lists x (places + classes) that are counted at a time
+_BATCH_CELLS = 200_000  # lists x (places + classes) at a time: their tallies stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
