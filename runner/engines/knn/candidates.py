@@ -31,13 +31,14 @@ class Candidate(NamedTuple):
 
 
 def can_search(learner: Learner, dataset: Dataset) -> bool:
+    if not is_a(learner.estimator, *_ESTIMATORS, exactly=True):
+        return False
     if learner.ties == "estimator" and (dataset.has_text or dataset.categories.size):
         return False  # scikit-learn's rounding is bounded for numbers only
-    powers = {each.p for each in map(_distance, learner.settings) if each}
-    if dataset.has_text and not powers <= {1, 2}:
-        return False  # nor does scikit-learn take sparse rows then
-    return is_a(learner.estimator, *_ESTIMATORS, exactly=True) and all(
-        _distance(params) and params["weights"] in ("uniform", "distance")
+    return all(
+        (distance := _distance(params))
+        and (distance.p in (1, 2) or not dataset.has_text)  # as scikit-learn, on sparse rows
+        and params["weights"] in ("uniform", "distance")
         for params in learner.settings
     )
 
