@@ -200,14 +200,15 @@ def category_typing(
     sizes = [len(levels) for levels in dataset.levels if len(levels) <= MAX_CATEGORIES]
     if preprocessing.categories != "native" or not sizes:
         return None
-    return partial(_with_categories, dict(enumerate(sizes, dataset.numbers.shape[1])))
+    dtypes = (pd.CategoricalDtype(pd.RangeIndex(size)) for size in sizes)
+    return partial(_with_categories, dict(enumerate(dtypes, dataset.numbers.shape[1])))
 
 
-def _with_categories(sizes: dict[int, int], matrix: np.ndarray) -> pd.DataFrame:
+def _with_categories(dtypes: dict[int, Any], matrix: np.ndarray) -> pd.DataFrame:
     """The columns go by position, since the boosters refuse many characters in a name."""
     columns = {
-        f"x{place}": pd.Categorical.from_codes(column.astype(int), pd.RangeIndex(sizes[place]))
-        if place in sizes
+        f"x{place}": pd.Categorical.from_codes(column.astype(int), dtype=dtypes[place])
+        if place in dtypes
         else column
         for place, column in enumerate(matrix.T)
     }
