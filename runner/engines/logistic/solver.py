@@ -1,7 +1,7 @@
 """L-BFGS for several folds in step, along a path of penalties.
 
 Each fold has its own iterates, line search and stopping test, all from its own training rows.
-The folds share only a preconditioner, which decides how soon each arrives and not where.
+The folds share only a preconditioner, which is made of the columns and of no labels.
 """
 
 import numpy as np
@@ -38,17 +38,19 @@ class Solver:
         """
         self._penalise(strengths)
         for _ in range(_MAX_STEPS):
-            # scikit-learn's own test.
-            largest = np.abs(self._folds.scaled(self._gradients)).max(axis=(1, 2))
-            if (largest <= tol).all():
+            largest = self._largest_gradients()
+            going = np.flatnonzero(~(largest <= tol))
+            if not len(going):
                 return self._folds.to_table(self._coefficients.copy(), self._every)
             self._precondition.tune(self._curvatures_per_loss * self._values[:, None], strengths)
             directions = self._history.directions(self._gradients, self._precondition)
-            if np.isnan(largest).any() or not self._search(
-                directions, np.flatnonzero(largest > tol)
-            ):
+            if not self._search(directions, going):
                 break
         return None
+
+    def _largest_gradients(self) -> np.ndarray:
+        """What scikit-learn compares with `tol`."""
+        return np.abs(self._folds.scaled(self._gradients)).max(axis=(1, 2))
 
     def _penalise(self, strengths: np.ndarray) -> None:
         penalties = self._folds.scales**2 * strengths[:, None, None]
@@ -60,11 +62,8 @@ class Solver:
 
     def _objective(self, trial: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         losses, gradients = self._loss(self._folds.to_table(trial, folds), folds)
-        gradients, shrinkage = (
-            self._folds.to_model(gradients, folds),
-            self._penalties[folds] * trial,
-        )
-        gradients += shrinkage
+        shrinkage = self._penalties[folds] * trial
+        gradients = self._folds.to_model(gradients, folds) + shrinkage
         return losses + 0.5 * _dot(shrinkage, trial), gradients
 
     def _search(self, directions: np.ndarray, folds: np.ndarray) -> bool:

@@ -43,16 +43,7 @@ class _Shared:
 def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[Answer]:
     dataset, splits, table = problem.dataset, problem.plan.splits, encode(problem)
     assert dataset.classes is not None
-    # Neither tasks nor blocks depend on the cores, and so the results do not.
-    outputs = outputs_for(len(dataset.classes))
-    room = max(_HISTORY_CELLS / table.width, len(table)) // (2 * MEMORY * outputs)
-    count = math.ceil(len(splits) / np.clip(room, 1, _MAX_FOLDS))
-    tasks = np.array_split(np.arange(len(splits)), count)
-    size = min(_BLOCK_CELLS // table.width, _BLOCK_LOGITS // (len(tasks[0]) * outputs))
-    count = math.ceil(len(table) / max(size, _MIN_BLOCK_ROWS))
-    ends = np.linspace(0, len(table), count + count % 2 * (count > 1) + 1).astype(int)
-    blocks = list(map(slice, ends[:-1], ends[1:]))
-
+    tasks, blocks = _cut(table, len(splits), outputs_for(len(dataset.classes)))
     folds, dtype = moments.bases(splits), np.result_type(*(path.dtype for path in paths))
     with _threads(workers.cores * (len(blocks) > 1)) as each:
         parts = each(partial(table.take, dtype=dtype), blocks)
@@ -61,7 +52,7 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
         scaler = None if name == "standard" else moments.fit_scaler(table.numbers, folds, name)
         y = dataset.y[problem.plan.train]
         rows = Rows(list(zip(blocks, parts, strict=True)), y, len(dataset.classes))
-    local = workers.width == workers.cores and len(blocks) > 1
+    local = workers.width == workers.cores and len(blocks) > 1  # a cluster's task has one core
     shared = _Shared(
         table,
         rows,
@@ -77,6 +68,17 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
     fits = [len(task) * len(problem.learner) for task in tasks]
     for answers in workers.map(_fit_splits, shared, tasks, name="solving", threads=True, fits=fits):
         yield from answers
+
+
+def _cut(table: Encoded, splits: int, outputs: int) -> tuple[list[np.ndarray], list[slice]]:
+    """Tasks of splits, and blocks of rows. Neither depends on the cores, and so no result does."""
+    room = max(_HISTORY_CELLS / table.width, len(table)) // (2 * MEMORY * outputs)
+    tasks = np.array_split(np.arange(splits), math.ceil(splits / np.clip(room, 1, _MAX_FOLDS)))
+    size = min(_BLOCK_CELLS // table.width, _BLOCK_LOGITS // (len(tasks[0]) * outputs))
+    count = math.ceil(len(table) / max(size, _MIN_BLOCK_ROWS))
+    count += count % 2 if count > 1 else 0  # so that two threads finish together
+    ends = np.linspace(0, len(table), count + 1).astype(int)
+    return tasks, list(map(slice, ends[:-1], ends[1:]))
 
 
 @contextmanager
