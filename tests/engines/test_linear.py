@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from runner.config.compose import load_config
 from runner.engines import queries, refit
@@ -189,6 +190,17 @@ def test_folds_that_have_fewer_classes(job):
     frame = mixed(job.classes, levels=3)
     frame["y"] = np.where(frame.index < 20, 0, np.where(frame.index < 40, frame.y % 2, frame.y))
     assert_like_refit(job, frame, "cv=time_series cv.n_splits=3")
+
+
+def test_logistic_learns_of_a_class_so_rare_that_the_first_gradient_is_within_tol():
+    x = np.random.default_rng(0).normal(size=(9000, 2))
+    y = np.arange(len(x)) < 8
+    x[y, 0] = 0.9
+    job = Job("logistic", "model=logistic model.grid.C=[1] model.estimator.tol=1e-3", 2)
+    engine, problem = problem_for(job, pd.DataFrame(x).add_prefix("x").assign(y=y))
+    [(_, scores)] = engine.predict(problem, Workers(1)).class_scores([0])
+    rows = problem.plan.train[problem.plan.splits.pair_rows]
+    assert roc_auc_score(y[rows], scores.votes[:, 1]) > 0.7
 
 
 def test_logistic_leaves_to_refit_what_scikit_learn_would_not_finish():

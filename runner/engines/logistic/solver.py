@@ -13,6 +13,7 @@ from runner.engines.logistic.loss import Loss
 _MAX_STEPS = 1000  # for one penalty
 _SUFFICIENT_DECREASE = 1e-4
 _MIN_LENGTH = 1e-12
+_MAX_SHARE_LEFT = 0.02  # of the first gradient
 
 
 class Solver:
@@ -30,6 +31,9 @@ class Solver:
         self._values, self._gradients = self._objective(start, self._every)
         # The rows' uncertainty falls about in proportion to the loss.
         self._curvatures_per_loss = curvatures / self._values[:, None]
+        # With a very rare class the start may already be within `tol`, and it ranks no row.
+        noise = 100 * np.finfo(loss.dtype).eps * self._values
+        self._max_tols = np.maximum(_MAX_SHARE_LEFT * self._largest_gradients(), noise)
 
     def minimise(self, strengths: np.ndarray, tol: float) -> np.ndarray | None:
         """From the latest solution: coefficients on the table's columns, or None if it fails.
@@ -37,9 +41,9 @@ class Solver:
         `strengths` are each fold's penalty on half the squares of its scaled coefficients.
         """
         self._penalise(strengths)
+        limits = np.minimum(tol, self._max_tols)
         for _ in range(_MAX_STEPS):
-            largest = self._largest_gradients()
-            going = np.flatnonzero(~(largest <= tol))
+            going = np.flatnonzero(~(self._largest_gradients() <= limits))
             if not len(going):
                 return self._folds.to_table(self._coefficients.copy(), self._every)
             self._precondition.tune(self._curvatures_per_loss * self._values[:, None], strengths)
