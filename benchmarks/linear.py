@@ -192,7 +192,7 @@ CASES = [  # the model, the table, and whether it is leave-one-out
     ("logistic", "usps, 10 classes", usps, False),
     ("logistic", "letter, 26 classes", letter, False),
     ("logistic", "SMS text", sms, False),
-    ("logistic", "30,000 texts, 4 classes", partial(made_up_texts, 30_000, 4), False),
+    ("logistic", "10,000 texts, 4 classes", partial(made_up_texts, 10_000, 4), False),
     ("naive_bayes", "100,000 x 100", partial(made_up, 100_000, 100, 3), False),
     ("naive_bayes", "adult", adult, False),
     ("naive_bayes", "50,000 texts", partial(made_up_texts, 50_000, 4), False),

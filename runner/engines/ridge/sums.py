@@ -54,7 +54,8 @@ class Data:
     def sums(self, rows: np.ndarray) -> Sums:
         width, targets = self.table.width, len(self.origin)
         found = Sums(np.zeros((width, width)), np.zeros((targets, width)), np.zeros(targets))
-        for block in self.table.blocks(rows):
+        # On a wide table, longer blocks spare additions of large matrices.
+        for block in self.table.blocks(rows, min(1 + width // 128, _BLOCKS_PER_PART)):
             parts, y = self.table.take(block), (self.targets[block] - self.origin).T
             found += Sums(gram(parts), weighted_sums(y, parts), np.einsum("ij,ij->i", y, y))
         return found
