@@ -164,6 +164,8 @@ def loop_seconds(model, frame, leave_one_out, layouts=(1, -1), clock=seconds):
     def loop(fit, n_jobs):
         Parallel(n_jobs)(delayed(fold_scores)(fit, prepared, y, *split) for split in splits)
 
+    # Logistic fits gain little from BLAS's threads, so they are timed only side by side.
+    layouts = layouts[-1:] if model == "logistic" else layouts
     ways = [(fit, n_jobs) for fit in fits(model, frame) for n_jobs in layouts]
     best = min(clock(partial(loop, *way), 2, 1.0) for way in ways)
     return once + best * (len(rows) / SAMPLED_ROWS if leave_one_out else 1)
@@ -220,6 +222,8 @@ def compare(line, *case):
 
 
 if __name__ == "__main__":
+    for warming in ("logistic", "naive_bayes"):  # imports, and the loop's worker processes
+        compare([], warming, made_up(300, 8, 2), False)
     table(
         ["Model", "Table", "Splits", "Fastest loop", "cv-runner", "Speed-up"],
         (compare(*case) for case in chosen(sys.argv[1:])),
