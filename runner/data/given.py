@@ -60,6 +60,7 @@ def load_given(
     given = data[0] if paired else data
     given = given.to_pandas() if hasattr(given, "to_pandas") else given  # Polars, Arrow
     given = given.tocsr() if sparse.issparse(given) else given
+    given = list(given) if isinstance(given, tuple) else given
     is_table = not sparse.issparse(given) and dimensions(given) == 2
     frame = given if typed or is_table else _stand_in(given)
     frame = frame if isinstance(frame, pd.DataFrame) else _as_frame(frame)
@@ -73,12 +74,20 @@ def load_given(
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise InputError(f"data has several columns named {twice!r}. Give each its own name.")
-        labels = [label for label in kept if frame[label].dtype.kind not in "biuf"]
+        labels = [label for label in kept if not _holds_numbers(frame[label])]
         frame = frame.astype(dict.fromkeys(labels, "string"))
         categorical = (*options.categorical, *(kept[label] for label in labels))
         options = replace(options, features=tuple(kept.values()), categorical=categorical, text=())
     dataset = load_dataset(options, (frame, data[1]) if paired else frame, in_time_order)
-    return replace(dataset, given=given)
+    # What a built-in model beside it has no use for, `predict` must still read for the user's own.
+    unused = {
+        name: {"kind": "number" if _holds_numbers(frame[label]) else "category"}
+        for label, name in kept.items()
+        if name not in dataset.reading["features"]
+    }
+    reading = dataset.reading | ({"as_given": unused} if unused else {})
+    dataset = replace(dataset, given=given, reading=reading)
+    return _with_source_labels(dataset, data[1]) if paired and not typed else dataset
 
 
 def count_rows(table: Any) -> int:
@@ -86,11 +95,32 @@ def count_rows(table: Any) -> int:
 
 
 def dimensions(values: Any) -> int:
-    return np.ndim(values[:1] if isinstance(values, list) else values)  # texts are not copied
+    """1 for anything that holds one object a row, such as texts or lists of uneven length."""
+    if not isinstance(values, list):
+        return np.ndim(values)
+    return 1 + np.ndim(values[0]) if len({np.shape(row) for row in values}) == 1 else 1
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    kind = column.dtype.kind
+    return kind in "biu" or (kind == "f" and not (column.abs() == np.inf).any())
+
+
+def _with_source_labels(dataset: Dataset, y: Any) -> Dataset:
+    """With the spaces that reading takes off a label, which `class_weight` and `score` go by."""
+    if dataset.classes is None or dataset.classes.dtype != object:
+        return dataset
+    labels = np.ravel(np.asarray(y, object))[dataset.source_rows]
+    classes = labels[np.unique(dataset.y, return_index=True)[1]]
+    if not all(isinstance(label, str) for label in classes):
+        return dataset
+    alike = (classes[dataset.y] == labels).all() and (classes == np.sort(classes)).all()
+    return replace(dataset, classes=classes) if alike else dataset
 
 
 def _as_frame(values: Any) -> pd.DataFrame:
-    return as_table("data", values).cells.set_axis(range(np.shape(values)[1]), axis="columns")
+    cells = as_table("data", values).cells
+    return cells.set_axis(range(cells.shape[1]), axis="columns")
 
 
 def _stand_in(values: Any) -> pd.DataFrame:

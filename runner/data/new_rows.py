@@ -49,6 +49,9 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     features = pd.DataFrame(columns)
     numbers, names = matrices.number_matrix(features, types), matrices.number_names(types)
     matrices.refuse_infinite(table, numbers, names, features.index)
+    for name, source in table.match(list(reading.get("as_given", ()))).items():
+        rule = reading["as_given"][name]
+        features[name] = reader.read(source, rule["kind"], rule)[0]
     ids = [found[name] for name in reading["ids"] if name in found]
     ids += [name for name in filter(ID_NAME.fullmatch, table.names) if name not in found.values()]
     return features.reset_index(drop=True), table.cells[ids].astype(object).reset_index(drop=True)

@@ -21,6 +21,7 @@ FORESTS = tuple(
     f"sklearn.ensemble.{kind}{task}" for kind in ("RandomForest", "ExtraTrees") for task in _TASKS
 )
 _BOOSTING = tuple(f"sklearn.ensemble.GradientBoosting{task}" for task in _TASKS)
+_STACKING = tuple(f"sklearn.ensemble.Stacking{task}" for task in _TASKS)
 _LIBRARY_BOOSTING = tuple(
     f"{library}{task}" for library in ("lightgbm.LGBM", "xgboost.XGB") for task in _TASKS
 )
@@ -141,4 +142,9 @@ def with_library_defaults(estimator: Any) -> Any:
                 part.set_params(verbose=-1)
         elif is_a(part, XGBOOST):
             part.set_params(enable_categorical=True)
+        elif is_a(part, *_STACKING) and part.final_estimator is None:
+            from sklearn.linear_model import LogisticRegression, RidgeCV
+
+            # Its own default. Left unset, it shows no `predict` until it is fitted.
+            part.final_estimator = LogisticRegression() if is_classifier(part) else RidgeCV()
     return estimator

@@ -83,7 +83,10 @@ def read_dataset(config: JobConfig, data: Any = None) -> Dataset:
     if data is not None and options.test_path is None and (groups is not None or any(as_given)):
         return load_given(options, data, groups, in_time_order, typed=not all(as_given))
     if groups is not None:
-        raise InputError("An array of groups goes with data= alone. For a file, name its column.")
+        raise InputError(
+            "An array of groups does not go with rows from a file or a bundled set. Make the "
+            "groups a column of each table, and give its name."
+        )
     return load_dataset(options, data, in_time_order)
 
 

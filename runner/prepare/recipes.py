@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
-from runner.config.passed import Passed
+from runner.config.passed import passed_among
 from runner.config.schema import JobConfig, Member, ModelConfig
 from runner.data.dataset import Dataset
 from runner.data.options import Task
@@ -54,9 +54,8 @@ def models_of(config: JobConfig) -> Sequence[Member]:
 
 def task_of_objects(config: JobConfig) -> Task:
     """As in scikit-learn, an estimator that comes as an object says what its target is."""
-    targets = (model.estimator.get("_target_") for model in models_of(config))
-    objects = [each.value for each in targets if isinstance(each, Passed)]
-    kinds = {get_tags(each).estimator_type for each in objects if isinstance(each, BaseEstimator)}
+    objects = (each for each in passed_among(config) if isinstance(each, BaseEstimator))
+    kinds = {get_tags(each).estimator_type for each in objects} - {None}  # also those in a grid
     if kinds == {"regressor"}:
         return "regression"
     return "classification" if kinds == {"classifier"} else "auto"

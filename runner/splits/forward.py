@@ -28,9 +28,10 @@ def equal_periods(times: np.ndarray, count: int, key: str) -> np.ndarray:
     starts = point_starts(times)
     length = len(starts) // (count + 1)
     if not length:
+        fewer = f"{key}={len(starts) - 1} or fewer" if len(starts) > 2 else "more rows"
         raise InputError(
             f"{key}={count} needs {count + 1} time points, but the training rows have "
-            f"{len(starts)}. Use {key}={len(starts) - 1} or fewer, or a finer time column."
+            f"{len(starts)}. Use {fewer}, or a finer time column."
         )
     return starts[len(starts) - count * length :: length]
 

@@ -8,12 +8,12 @@ import pytest
 from scipy import sparse
 from sklearn import model_selection as sk
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, hinge_loss, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MinMaxScaler,
@@ -258,6 +258,49 @@ def test_a_search_of_ours_is_saved_as_scikit_learns():
     saved = runner.load("job").model
     assert type(saved[-1]) is sk.GridSearchCV
     assert (saved.predict(X) == result.model.predict(X)).all()
+
+
+def test_a_grid_may_replace_a_classifier_by_regressors():
+    model = Pipeline([("last", LogisticRegression())])
+    result = quick(data=line(60), model=model, grid={"last": [Ridge()]}, cv=2)
+    assert result.summary["task"] == "regression"
+
+
+def lengths(rows):
+    return np.array([[len(row)] for row in rows])
+
+
+UNEVEN = [[0] * (1 + label) for label in Y]
+BY_LENGTH = make_pipeline(FunctionTransformer(lengths), SVC())
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "y"),
+    [
+        (BY_LENGTH, UNEVEN, Y),
+        (BY_LENGTH, tuple(map(str, UNEVEN)), Y),
+        (make_pipeline(FunctionTransformer(np.tanh), SVC()), np.where(X > 1, np.inf, X), Y),
+        (StackingClassifier([("svm", SVC())], cv=2), X, Y),
+        (SVC(class_weight={" no": 1, " yes": 9}), X, np.array([" no", " yes"])[Y]),
+    ],
+    ids=["uneven rows", "a tuple", "infinity", "stacking", "labels with spaces"],
+)
+def test_what_scikit_learn_takes_gives_its_scores(model, table, y):
+    cv = sk.StratifiedKFold(2)
+    result = quick("split.test=0", data=(table, y), model=model, cv=cv)
+    assert means(result) == pytest.approx(searched(model, {}, (table, y), cv=cv))
+    assert set(result.model.predict(table)) <= set(y)
+
+
+def test_predict_reads_the_columns_that_only_the_users_model_takes():
+    table = pd.DataFrame(X).add_prefix("x").assign(constant=1, id=[f"P{n}" for n in range(120)])
+    own = make_pipeline(make_column_transformer((StandardScaler(), ["x0", "x1"])), SVC())
+    guess = {"name": "tree", "estimator": {"min_samples_split": 500}}
+    result = quick("output_dir=job", data=(table, Y), model=[own, guess], cv=2)
+    assert result.summary["model"]["name"] == "Pipeline"
+    table.to_csv("new.csv", index=False)
+    predict_file("job", "new.csv", "out.csv")
+    assert (pd.read_csv("out.csv")["predicted"] == result.model.predict(table)).all()
 
 
 HINGE = make_scorer(hinge_loss, greater_is_better=False, response_method="decision_function")
