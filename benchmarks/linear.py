@@ -143,7 +143,9 @@ def fits(model, frame):
         return [ridge if model == "ridge" else multinomial if "text" in frame else gaussian]
     small = "text" not in frame and frame.shape[1] * frame.y.nunique() < 1000
     found = [partial(logistic, solver) for solver in ["lbfgs", "newton-cholesky"][: 1 + small]]
-    return found + [intelex] * ("text" not in frame and find_spec("sklearnex") is not None)
+    # On usps's ten classes, intelex took ten times as long as warm-started scikit-learn.
+    suits_intelex = "text" not in frame and frame.y.nunique() == 2
+    return found + [intelex] * (suits_intelex and find_spec("sklearnex") is not None)
 
 
 def loop_seconds(model, frame, leave_one_out, layouts=(1, -1), clock=seconds):
