@@ -78,7 +78,7 @@ def _for_another_model(study: Settings, given: Settings) -> dict[str, str]:
     """The study's parameters, when it names one model and the command line another."""
     target = "model.estimator._target_"
     theirs, ours = (source.get(target) or source.get("model") for source in (study, given))
-    if not theirs or not ours or str(theirs) == str(ours):
+    if not theirs or not ours or shown(theirs) == shown(ours):
         return {}
     keys = [key for key in study if key.startswith("model.") and key not in given]
     return dict.fromkeys(keys, f"it is for {theirs}, and the model is {ours}")

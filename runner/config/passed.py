@@ -43,6 +43,25 @@ def passed_among(settings: Any) -> list[Any]:
 
 def to_pass_again(settings: dict[str, Any]) -> list[str]:
     """The keywords of `runner.run` that stand for the marks among these dotted keys."""
-    marked = [key for key, value in settings.items() if any(map(is_mark, leaves(value)))]
+    marked = [key for key, value in settings.items() if _has_marks(value)]
+    entries = [each for key in marked if key == "model.name" for each in settings[key]]
+    marked += ["model.grid" for each in entries if _has_marks(_as_entry(each).get("grid"))]
     keywords = (next(to for at, to in _KEYWORDS.items() if key.startswith(at)) for key in marked)
     return list(dict.fromkeys(keywords))
+
+
+def into_saved(saved: Any, models: Any) -> Any:
+    """A list of models that is passed again keeps the grids and preprocessing of the saved one."""
+    lists = isinstance(saved, list) and isinstance(models, list)
+    if not (lists and len(saved) == len(models) and _has_marks(saved)):
+        return models
+    pairs = [(_as_entry(old), _as_entry(new)) for old, new in zip(saved, models, strict=True)]
+    return [old | new if old.get("name") == new.get("name") else new for old, new in pairs]
+
+
+def _as_entry(model: Any) -> dict[str, Any]:
+    return model if isinstance(model, dict) else {"name": model}
+
+
+def _has_marks(value: Any) -> bool:
+    return any(map(is_mark, leaves(value)))

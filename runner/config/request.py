@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from runner.config.axes import MAX_JOBS, axis_values, is_search
 from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
+from runner.config.passed import into_saved
 from runner.config.presets import CONF, Library, Preset, as_override, check_options
 from runner.config.study import check_hydra_setting, read_study
 from runner.config.syntax import Bare, as_list, literal, word
@@ -84,6 +85,8 @@ def read_request(arguments: Sequence[Any]) -> Request:
     _enter(request, declared, {}, Path.cwd(), commas_sweep=False)
     _enter(request, study, request.study, folders[0], commas_sweep=False)
     _enter(request, line, request.given, folders[1], commas_sweep=multirun)
+    if "model" in request.given:
+        request.given["model"] = into_saved(request.study.get("model"), request.given["model"])
     return request
 
 

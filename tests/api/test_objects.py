@@ -266,6 +266,22 @@ def test_a_grid_may_replace_a_classifier_by_regressors():
     assert result.summary["task"] == "regression"
 
 
+@pytest.mark.parametrize("grid", [{"own": {"C": [0.1, 3]}}, {"C": [0.1, 3]}], ids=["own", "shared"])
+def test_several_models_passed_again_repeat_the_job(grid):
+    objects = {"data": (X * [1, 1000, *[1] * (X.shape[1] - 2)], Y)}
+    objects["model"] = {"own": SVC(), "tree": "tree"}
+    first = quick("output_dir=job", grid=grid, cv=2, **objects)
+    again = quick("job/config.yaml", **objects)
+    assert again.summary["candidates"] == first.summary["candidates"]
+
+
+def test_objects_in_one_models_grid_must_be_passed_again():
+    objects = {"data": (X, Y), "model": {"own": SVM, "tree": "tree"}}
+    quick("output_dir=job", grid={"own": {"standardscaler": [MinMaxScaler()]}}, cv=2, **objects)
+    with pytest.raises(InputError, match=r"grid=\.\.\."):
+        quick("job/config.yaml", **objects)
+
+
 def lengths(rows):
     return np.array([[len(row)] for row in rows])
 

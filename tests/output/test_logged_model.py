@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -61,6 +62,18 @@ def test_a_pipeline_gets_its_input_as_given_and_says_if_it_has_no_probabilities(
     assert model.predict(["bb", "aa"]).tolist() == ["b", "a"]
     with pytest.raises(ValueError, match="scoring=log_loss"):
         model.predict(["aa"], params={"probabilities": True})
+
+
+def test_a_users_model_gets_the_columns_that_a_built_in_one_leaves_out(store):
+    labels = ["a", "b"] * 20
+    texts = [f"{label}{label} is word {n} of this small table" for n, label in enumerate(labels)]
+    frame = pd.DataFrame({"text": texts, "noise": np.random.default_rng(0).random(40)})
+    pipeline = make_pipeline(make_column_transformer((CountVectorizer(), "text")), LinearSVC())
+    job = ("report=false", "tracking.model=true", "cv.n_splits=2")
+    result = runner.run(*job, data=(frame, labels), model=[pipeline, "tree"])
+    assert result.summary["features"] == ["noise"]
+    model = mlflow.pyfunc.load_model(f"{store.get_run(run_id(result)).info.artifact_uri}/model")
+    assert model.predict(frame).tolist() == labels
 
 
 def versions(client):

@@ -17,6 +17,7 @@ from runner.portable import dump_model, pickling_by_value
 
 _NEEDED = ("scikit-learn", "pandas", "pyarrow", "numpy", "scipy", "cloudpickle")
 _AS_GIVEN = "given"  # an array or a list, which MLflow must not turn into a table
+_OPTIONAL = "optional"  # a column that only the user's own model takes, in a job of several
 _PICKLE = "model.pkl"
 _OUTPUTS = {bool: "boolean", int: "long", float: "double", str: "string"}
 
@@ -36,7 +37,7 @@ def model_inputs(dataset: Dataset) -> Inputs:
         if rule["kind"] == "number" and "gaps" not in rule:
             kind = "double" if (sample[name].astype(float) % 1 > 0).any() else "any"
         inputs.append([labels.get(name, name), kind])
-    return inputs
+    return inputs + [[labels.get(name, name), _OPTIONAL] for name in reading.get("as_given", ())]
 
 
 def save_model(path: Path, result: JobRecord, inputs: Inputs) -> None:
@@ -95,7 +96,10 @@ def _signature(inputs: Inputs, classes: list[Any] | None) -> Any:
 
     parts: dict[str, Any] = {"outputs": Schema([ColSpec(_OUTPUTS[type((classes or [0.0])[0])])])}
     if inputs[0][1] != _AS_GIVEN:
-        columns = (ColSpec(AnyType() if kind == "any" else kind, name) for name, kind in inputs)
+        columns = (
+            ColSpec(AnyType() if kind in ("any", _OPTIONAL) else kind, name, kind != _OPTIONAL)
+            for name, kind in inputs
+        )
         parts["inputs"] = Schema(list(columns))
     if classes is not None:
         parts["params"] = ParamSchema([ParamSpec("probabilities", "boolean", False)])
