@@ -11,7 +11,10 @@ SHORT_SECONDS = 10
 
 
 def format_time(job: Job) -> str:
-    return "\n".join(field("Time", _sentence(job)))
+    sentence = _sentence(job)
+    if count := job.config.permutations:
+        sentence += f"; the search then runs again for each of {count:,} permutations"
+    return "\n".join(field("Time", sentence))
 
 
 def _sentence(job: Job) -> str:
