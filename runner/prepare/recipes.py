@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
@@ -52,7 +52,7 @@ def models_of(config: JobConfig) -> Sequence[Member]:
     return config.models or [Member.model_construct(**dict(config.model))]
 
 
-def task_of_objects(config: JobConfig) -> Task:
+def task_of_objects(config: JobConfig) -> Task | Literal["auto"]:
     """As in scikit-learn, an estimator that comes as an object says what its target is."""
     objects = (each for each in passed_among(config) if isinstance(each, BaseEstimator))
     kinds = {get_tags(each).estimator_type for each in objects} - {None}  # also those in a grid
