@@ -20,6 +20,7 @@ from runner.engines.knn.scaled import ScaledFeatures
 from runner.engines.knn.spaces import Distance, Space
 from runner.engines.knn.threads import Threads
 from runner.learners.blocks import FoldTables
+from runner.learners.tie_rules import ZERO_LENGTH
 
 _CACHED_CELLS = 500_000  # distances at a time
 _BLOCK_CELLS = 200_000  # neighbours that are ranked at a time
@@ -29,7 +30,7 @@ _SPARE = 8  # rows taken beyond K, so that a small tie needs no second look
 
 class _Columns(Protocol):
     def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Under each pair's split: q.b and b.b for all rows b in hand, and q.q for its own row."""
+        """Under each pair's split: -q.b and b.b for all rows b in hand, and q.q for its own row."""
 
 
 class _Search(NamedTuple):
@@ -96,7 +97,7 @@ class _Fitted:
     def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         queries = self.rows_of(pairs)
         return (
-            sparse_matmul_to_dense(queries, self.by_word),
+            sparse_matmul_to_dense(-queries, self.by_word),
             self.squares,
             row_norms(queries, squared=True),
         )
@@ -132,7 +133,9 @@ class _WordsLessOne:
         own = counts.power(2) @ self.weights
         # In one allocation, or the system would take the memory back after every block.
         products, lengths = np.empty((2, len(pairs), len(self.squares)))
-        weighted = counts.data * self.weights[counts.indices]
+        weighted = -counts.data * self.weights[counts.indices]
+        if self.tfidf:
+            weighted /= np.repeat(np.sqrt(np.where(own > 0, own, 1)), np.diff(counts.indptr))
         sparse_matmul_to_dense(
             csr_array((weighted, counts.indices, counts.indptr), counts.shape),
             self.by_word,
@@ -142,7 +145,6 @@ class _WordsLessOne:
             return products, self.squares, own
         sparse_matmul_to_dense(counts.sign(), self.changes, lengths)
         lengths += np.where(self.squares > 0, self.squares, 1)
-        lengths *= np.where(own > 0, own, 1)[:, None]
         products /= np.sqrt(lengths, out=lengths)
         return products, 1.0 * (self.squares > 0), 1.0 * (own > 0)
 
@@ -178,8 +180,8 @@ class _NumbersLessOne:
         queries = self.values[self.pairs.rows[pairs]]
         queries = np.where(np.isnan(queries), fills, queries) - centres
         linear = np.hstack([weights * queries, weights * queries * fills])
-        products = linear @ self.terms[: linear.shape[1]]
-        products -= (weights * queries * centres).sum(axis=1, keepdims=True)
+        products = -linear @ self.terms[: linear.shape[1]]
+        products += (weights * queries * centres).sum(axis=1, keepdims=True)
         square = np.hstack(
             [-2 * weights * centres, weights * fills * (fills - 2 * centres), weights]
         )
@@ -187,18 +189,20 @@ class _NumbersLessOne:
         return products, squares, (weights * queries**2).sum(axis=1)
 
 
-def _powers(columns: list[_Columns], pairs: np.ndarray, distance: Distance) -> np.ndarray:
+def _powers(
+    columns: list[_Columns], pairs: np.ndarray, distance: Distance
+) -> tuple[np.ndarray, Any, Any]:
+    """A table, and each row's factor and offset that make powers of it. These keep its order."""
     if isinstance(fitted := columns[0], _Fitted) and distance.p == 1:
-        return pairwise_distances(fitted.rows_of(pairs), fitted.train, "manhattan")
+        return pairwise_distances(fitted.rows_of(pairs), fitted.train, "manhattan"), 1, 0
     parts = zip(*(part.products(pairs) for part in columns), strict=True)
-    powers, squares, own = (sum(rest, first) for first, *rest in parts)
-    if distance.cosine:  # a row of zeros is at right angles to every row
-        powers *= -2 / np.sqrt(np.where(own > 0, own, 1))[:, None]
-        powers /= np.sqrt(np.where(squares > 0, squares, 1))
-        return np.add(powers, 2, out=powers)
-    powers *= -2
-    powers += squares
-    return np.add(powers, own[:, None], out=powers)
+    table, squares, own = (sum(rest, first) for first, *rest in parts)
+    if not distance.cosine:
+        return np.add(table, squares / 2, out=table), 2, own[:, None]
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))  # zeros are at right angles to any row
+    if np.abs(lengths - 1).max() > ZERO_LENGTH:  # tf-idf alone has made them 1
+        table /= lengths
+    return table, 2 / np.sqrt(np.where(own > 0, own, 1))[:, None], 2
 
 
 def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
@@ -218,14 +222,15 @@ def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
 def _nearby(shared: _Search, pairs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
     """The nearest rows, their powers, and the power of the next."""
     (ranker, columns, rows, distance), request = shared, shared.ranker.request
-    powers = _powers(columns, pairs, distance)
+    table, factors, offsets = _powers(columns, pairs, distance)
     if len(ranker.space.splits) > 1:
-        powers[np.arange(len(pairs)), np.searchsorted(rows, request.pairs.rows[pairs])] = np.inf
+        table[np.arange(len(pairs)), np.searchsorted(rows, request.pairs.rows[pairs])] = np.inf
     if width < len(rows):
-        places, chosen = smallest(powers, width + 1)
+        places, chosen = smallest(table, width + 1)
+        chosen = chosen * factors + offsets
         return rows[places[:, :-1]], chosen[:, :-1], chosen[:, -1]
-    places, bounds = np.argsort(powers, axis=1, kind="stable"), np.full(len(pairs), np.inf)
-    chosen = np.column_stack([np.take_along_axis(powers, places, 1), bounds])
+    places, bounds = np.argsort(table, axis=1, kind="stable"), np.full(len(pairs), np.inf)
+    chosen = np.column_stack([np.take_along_axis(table, places, 1) * factors + offsets, bounds])
     return np.pad(rows[places], ((0, 0), (0, 1)), constant_values=NO_ROW), chosen, bounds
 
 
