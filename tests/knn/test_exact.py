@@ -43,7 +43,7 @@ def with_gaps(random, shape):
     return X
 
 
-def with_a_crowd(random, shape):
+def with_a_tight_cluster(random, shape):
     X = random.standard_normal(shape)
     X[: len(X) // 3] = 5 + 1e-9 * X[: len(X) // 3]
     return X
@@ -61,7 +61,7 @@ TABLES = {
     "seconds": with_seconds,
     "constant": constant_in_one_fold,
     "gaps": with_gaps,
-    "crowd": with_a_crowd,
+    "cluster": with_a_tight_cluster,
 }
 PLANS = [
     ("cv=kfold", "cv.n_splits=4"),

@@ -63,7 +63,10 @@ class BruteForce:
         """(queries, trained), to the power p."""
         left = self.as_queries(queries)
         if self.power == PRODUCT and 2 * len(self.trained) > len(self.table):
-            return (left @ self.table.T).take(self.trained, axis=1)  # which copies no table
+            found = left @ self.table.T  # with all rows, so that the table is not copied
+            return (
+                found.take(self.trained, axis=1) if len(self.trained) < len(self.table) else found
+            )
         right = self.table[self.trained]
         if self.power == PRODUCT:
             return left @ right.T

@@ -16,7 +16,7 @@ from runner.engines.knn.threads import Threads
 
 # A block is this many differences, a few milliseconds of work. Sorting a distance and counting
 # its vote take as long as `_SORT_WORK` differences. NumPy holds them all, so it gets fewer.
-_BLOCK_WORK, _NUMPY_BLOCK_WORK, _SORT_WORK = 8_000_000, 1_000_000, 48
+_BLOCK_WORK, _NUMPY_BLOCK_WORK, _SORT_WORK = 8_000_000, 2_000_000, 48
 
 
 class Neighbours(NamedTuple):
