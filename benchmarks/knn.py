@@ -142,6 +142,11 @@ SPECIAL = [
 ]
 
 
+def warm_seconds(work):
+    work()  # the first call may compile
+    return seconds(work, budget=1.5)
+
+
 def fastest_loop(case, X, y, plan):
     """The seconds and the name of the best loop. All but forward splits are scaled up from one."""
     rows, tables = len(y), loops.fold_maker(X)
@@ -190,7 +195,7 @@ def compare(cases, plans):
         except FileNotFoundError:
             continue
         for plan in plans:
-            ours = seconds(partial(case.run, data, plan), budget=2)
+            ours = warm_seconds(partial(case.run, data, plan))
             loop, name = fastest_loop(case, *data, plan)
             yield (
                 case.name,
@@ -207,9 +212,7 @@ def against_refit():
         data, keys = gaussian(rows, columns), (f"model.estimator.p={p}",)
         for plan in ("hold-out", "10-fold"):
             ours, refit = (
-                seconds(
-                    partial(Case("", None, 1, "minkowski", more=more).run, data, plan), budget=1
-                )
+                warm_seconds(partial(Case("", None, 1, "minkowski", more=more).run, data, plan))
                 for more in (keys, (*keys, "engine=refit"))
             )
             name = f"{rows:,} x {columns}, p = {p}"
@@ -219,7 +222,7 @@ def against_refit():
 def against_grid_search():
     for case in MAIN[:2]:
         X, y = case.make()
-        ours = seconds(partial(case.run, (X, y), "10-fold"))
+        ours = warm_seconds(partial(case.run, (X, y), "10-fold"))
         splits = list(islice(KFold(10, shuffle=True, random_state=0).split(X), 2))
         loops.grid_search(X, y, splits, [1])  # starts its workers
         theirs = 5 * seconds(partial(loops.grid_search, X, y, splits, range(1, 51)), repeats=1)
