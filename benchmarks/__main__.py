@@ -14,7 +14,7 @@ NAMES = (
     "diagnostics",
     "refit",
     "loading",
-    "statistics",
+    "inference",
     "report",
     "decisions",
     "kills",

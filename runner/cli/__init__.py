@@ -12,7 +12,7 @@ from runner.cli.signals import INTERRUPTED, end_now, take_over_signals
 from runner.messages import InputError, JobError
 
 # At Python's 700 allocations, collections during the imports take a third of a short job.
-COLLECTION_THRESHOLD = 50_000
+COLLECTION_THRESHOLD = 1_000_000
 
 
 def main() -> NoReturn:

@@ -71,7 +71,8 @@ def _assemble(reader: Reader, declared: Declared) -> Dataset:
     carried = table.cells[list(dict.fromkeys([*reading["ids"], *declared.time]))]
     for subgroup in declared.subgroups:
         kind, labels = reader.kind(subgroup), (declared.group, *declared.categorical)
-        is_scale = kind in ("number", "date") and subgroup not in labels
+        is_label = subgroup in labels or table.cells[subgroup].dtype.kind == "b"
+        is_scale = kind in ("number", "date") and not is_label
         cells = reader.read(subgroup, kind if is_scale else "category")[0]
         carried[subgroup] = cells if is_scale else cells.astype(object).infer_objects()
     return Dataset(

@@ -4,6 +4,4 @@ from runner.output.terminal.job import format_conclusion, format_ending, format_
 from runner.output.terminal.plan import format_plan
 from runner.output.terminal.ranking import format_ranking
 
-format_locations = format_ending
-
 __all__ = ["format_conclusion", "format_ending", "format_plan", "format_ranking", "format_result"]

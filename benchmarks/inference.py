@@ -2,7 +2,7 @@
 
 The metric itself is counted too, so the share is an upper bound on that of the statistics.
 
-    python -m benchmarks.statistics [ROWS]
+    python -m benchmarks.inference [ROWS]
 """
 
 import sys
