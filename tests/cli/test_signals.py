@@ -62,7 +62,6 @@ def test_a_signal_during_a_long_fit_leaves_no_process(stop, cores, holds_gil, st
         [sys.executable, "-m", "runner", *line.split()],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
     )
     family = [job]
     try:

@@ -181,7 +181,6 @@ def test_an_interrupt_prints_the_command_that_goes_on(cli, stop):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
     )
     started.stdout.readline()
     started.send_signal(stop)

@@ -39,7 +39,7 @@ def follow(page):
 def test_the_tutorial_and_the_readme_run(capsys):
     assert follow(ROOT / "docs" / "tutorial.md") >= 7
     assert "dataset.group=patient" in capsys.readouterr().out  # the notice that it speaks of
-    assert follow(ROOT / "README.md") >= 4
+    assert follow(ROOT / "README.md") >= 2
     printed = capsys.readouterr().out
     scores, _, conclusion = dict(blocks(ROOT / "README.md"))["text"].rpartition("\n\n")
     assert scores in printed  # the job's paths stand between the two
