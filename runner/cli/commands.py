@@ -10,7 +10,6 @@ from runner.cli.console import complain, say
 from runner.cli.help import help_text, program
 from runner.cli.signals import INTERRUPTED, ending_promptly, owns_the_process
 from runner.config.compose import make_configs
-from runner.config.hydra_main import complete_shell, print_information, with_callbacks
 from runner.config.request import Parser, Request, read_request
 from runner.config.schema import JobConfig
 from runner.config.secrets import without_credentials
@@ -37,9 +36,13 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
         say(help_text())
         return 0
     if {"--shell-completion", "-sc"} & set(arguments):
+        from runner.config.hydra_main import complete_shell
+
         return complete_shell(arguments)
     request = read_request(arguments)
     if request.flags:
+        from runner.config.hydra_main import print_information
+
         return print_information(request)
     if request.multirun:
         sweep = plan_sweep(request)
@@ -65,6 +68,8 @@ def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
             return results[0].info.cv.mean
 
         if request.has_callbacks:
+            from runner.config.hydra_main import with_callbacks
+
             with_callbacks(request, config.output_dir, task)
         else:
             task()
@@ -172,8 +177,7 @@ def _sync(arguments: list[str]) -> int:
 
 
 def _destination(request: Request) -> tuple[str | None, str | None]:
-    settings = request.study | request.given
-    return settings.get("tracking.uri"), settings.get("tracking.experiment")
+    return request.fixed.get("tracking.uri"), request.fixed.get("tracking.experiment")
 
 
 @contextmanager

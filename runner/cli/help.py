@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runner.config.keys import GROUPS, SECTIONS, Settings
-from runner.config.presets import Library
+from runner.config.presets import BUILT_IN
 from runner.config.values import shown
 
 
@@ -16,7 +16,7 @@ def program() -> str:
 
 
 def help_text() -> str:
-    settings = Library().preset({}).settings
+    settings = BUILT_IN.preset({}).settings
     options = [_row(group, _options(group, settings)) for group in GROUPS]
     keys = [_row(part and f"{part}.", _keys(part, settings)) for part in ("", *SECTIONS)]
     template = Path(__file__).with_suffix(".txt").read_text().rstrip()
@@ -27,7 +27,7 @@ def help_text() -> str:
 
 def _options(group: str, settings: Settings) -> list[str]:
     default = settings.get(f"{group}.name")
-    return sorted(Library().options(group), key=lambda option: option != default)
+    return sorted(BUILT_IN.options(group), key=lambda option: option != default)
 
 
 def _keys(section: str, settings: Settings) -> Iterator[str]:

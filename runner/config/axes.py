@@ -5,11 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import RangeSweep
-from hydra.errors import HydraException
-
-from runner.config.presets import Library
+from runner.config.presets import BUILT_IN
 from runner.config.syntax import Bare, split_commas, word
 from runner.messages import InputError
 
@@ -50,6 +46,10 @@ def _is_whole(key: str, value: str) -> bool:
 
 
 def _from_function(key: str, call: str) -> list[Any]:
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.core.override_parser.types import RangeSweep
+    from hydra.errors import HydraException
+
     if len(call) > MAX_CALL_LENGTH:
         raise InputError(f"{key} is given too long a function. List its values instead.")
     try:
@@ -59,15 +59,14 @@ def _from_function(key: str, call: str) -> list[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if call.startswith("glob"):
-        return override.value().filter(Library().options(key))  # type: ignore[union-attr]
+        return override.value().filter(BUILT_IN.options(key))  # type: ignore[union-attr]
     if isinstance(span := override.value(), RangeSweep):  # a shuffled one is listed at once
-        _check_range(f"{key}={call}", span)
+        _check_range(f"{key}={call}", *(float(str(n)) for n in (span.start, span.stop, span.step)))
     values = list(override.sweep_string_iterator())
     return axis_values(key, [word(value) for value in values])
 
 
-def _check_range(typed: str, span: RangeSweep) -> None:
-    start, stop, step = (float(str(number)) for number in (span.start, span.stop, span.step))
+def _check_range(typed: str, start: float, stop: float, step: float) -> None:
     if not step or not all(map(math.isfinite, (start, stop, step))):
         raise InputError(f"{typed} never ends. Use finite numbers, and a step other than 0.")
     if (stop - start) / step > MAX_JOBS or start + step == start:

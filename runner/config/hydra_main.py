@@ -15,7 +15,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from runner.config.keys import GROUPS, Settings
-from runner.config.presets import Library, as_override, quoted, spelled_out
+from runner.config.presets import BUILT_IN, Library, as_override, quoted, spelled_out
 from runner.config.request import Request
 from runner.config.values import read_value
 from runner.messages import InputError
@@ -68,7 +68,7 @@ def cause_of(error: BaseException) -> str:
 
 
 def complete_shell(arguments: Sequence[str]) -> int:
-    return _main(Library(), arguments)
+    return _main(BUILT_IN, arguments)
 
 
 def launch(
@@ -83,7 +83,7 @@ def launch(
         for key, values in request.axes.items()
     } | request.searches
     names = {key: key.replace(".", "-") for key in spaces}
-    fixed = {"experiment": (request.study | request.given).get("experiment")}
+    fixed = {"experiment": request.fixed.get("experiment")}
     watched = request.has_callbacks  # they are the only readers of the job's settings there
 
     def call(config: DictConfig) -> float:
@@ -96,10 +96,10 @@ def launch(
             OmegaConf.update(config, f"{key}.name" if key in GROUPS else key, value, force_add=True)
         return task(HydraConfig.get().job.num, point)
 
-    settings = _as_overrides(request, {}) if watched else request.library.choices(fixed).values()
+    settings = _as_overrides(request, {}) if watched else request.library.choices(fixed)
     overrides = [*settings, *_QUIET, *own, *request.hydra]
     overrides += [f"hydra.sweep.dir={quoted(scratch)}", "hydra.sweep.subdir=."]
-    if request.preset(request.first_point()).hydra["sweeper"].get("params"):  # among the axes now
+    if request.running.get("sweeper", {}).get("params"):  # among the axes now
         overrides.append("hydra.sweeper.params=null")
     overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
     with env_override(_RAISE):
@@ -107,10 +107,10 @@ def launch(
 
 
 def _as_overrides(request: Request, point: Settings) -> list[str]:
-    settings = request.study | request.given | point
+    settings = request.fixed | point
     own = spelled_out("model", settings.get("model")) | spelled_out("split", settings.get("split"))
     values = [f"++{k}={as_override(to)}" for k, to in (own | settings).items() if k not in GROUPS]
-    return [*request.library.choices(settings).values(), *values]
+    return [*request.library.choices(settings), *values]
 
 
 def _main(

@@ -34,7 +34,8 @@ def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict
             raise InputError("A model in a list needs a name, or an estimator with a _target_.")
         if (name := str(entry.pop("name"))) in within:
             raise InputError(f"model={name} lists itself among its members. Take it out.")
-        settings, within = library.model(name), (*within, name)
+        preset, within = library.preset({"model": name}).settings, (*within, name)
+        settings = {key: to for key, to in preset.items() if key.startswith("model.")}
     model = nest_model(read_preset(settings | flatten(entry, "model.")))
     if listed := model.pop("members", None):
         return [member | {"optional": True} for member in members(library, listed, within)]

@@ -1,21 +1,13 @@
-"""The options in conf/, composed by Hydra."""
+"""The options in conf/ or in a user's folders, and what a choice of them adds up to."""
 
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-import hydra
-import hydra.version
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from runner.config.keys import GROUPS, SEVERAL, Settings, choices_hint, flatten
@@ -27,7 +19,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 _RATIO = re.compile(r"\d+(\.\d+)?(-\d+(\.\d+)?){1,2}")
-_HYDRA_IN_USE = threading.Lock()
+_NEEDS_HYDRA = re.compile(r"\$\{|@package|^hydra\b", re.M)
 
 
 @dataclass(frozen=True)
@@ -35,7 +27,7 @@ class Preset:
     """What the chosen options add up to, before the user's own values."""
 
     settings: Settings
-    hydra: dict[str, Any]  # Hydra's `mode`, `sweeper`, `launcher` and `callbacks`
+    hydra: dict[str, Any]  # Hydra's `mode`, `sweeper`, `launcher` and `callbacks`, if it composed
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,7 @@ class Library:
     path: Path = CONF
     name: str = "config"
     extra: tuple[Path, ...] = ()
+    _composed: dict[tuple[str, ...], Preset] = field(default_factory=dict, compare=False)
 
     @property
     def search_path(self) -> tuple[str, ...]:
@@ -58,27 +51,29 @@ class Library:
 
     def preset(self, settings: Settings, overrides: tuple[str, ...] = ()) -> Preset:
         """Compose the options that `settings` picks, with `overrides` for Hydra itself."""
-        compose = _compose_once if self == Library() else _compose  # a user's files may change
-        preset = compose(self, (*self.choices(settings).values(), *overrides))
+        key = (*self.choices(settings), *overrides)
+        if key not in self._composed:
+            self._composed[key] = self._compose(key)
+        preset = self._composed[key]
         kept = preset.settings
         if models := spelled_out("model", settings.get("model")):
             kept = {key: to for key, to in kept.items() if not key.startswith("model.")}
         return Preset(kept | models | spelled_out("split", settings.get("split")), preset.hydra)
 
-    def model(self, typed: str) -> Settings:
-        """The `model` keys of one option. A built-in file needs no composing, which takes 0.1 s."""
-        name = self._option("model", typed)
-        if self != Library():
-            settings = self.preset({"model": name}).settings
-        else:
-            settings = defaults() | flatten({"model": _load(CONF / "model" / f"{name}.yaml")})
-        return {key: to for key, to in settings.items() if key.startswith("model.")}
+    def choices(self, settings: Settings) -> list[str]:
+        """The override for each option that `settings` picks."""
+        return [
+            f"{group}={self._option(group, typed)}"
+            for group in GROUPS
+            if (typed := settings.get(group)) is not None and not spelled_out(group, typed)
+        ]
 
-    def choices(self, settings: Settings) -> dict[str, str]:
-        """By group, the override for each option that `settings` picks."""
-        picked = [group for group in GROUPS if settings.get(group) is not None]
-        picked = [group for group in picked if not spelled_out(group, settings[group])]
-        return {group: f"{group}={self._option(group, settings[group])}" for group in picked}
+    def _compose(self, overrides: tuple[str, ...]) -> Preset:
+        if self == BUILT_IN and (settings := _merged(overrides)):
+            return Preset(settings, {})
+        from runner.config.hydra_compose import compose
+
+        return Preset(*compose(self.path, self.name, overrides + self.search_path))
 
     def _option(self, group: str, typed: str) -> str:
         options = self.options(group)
@@ -88,6 +83,9 @@ class Library:
         if not found:
             raise InputError(f"There is no {group}={typed}. {_option_hint(group, typed, options)}")
         return found[0]
+
+
+BUILT_IN = Library()
 
 
 def spelled_out(group: str, typed: Any) -> Settings:
@@ -118,27 +116,53 @@ def _option_hint(group: str, typed: str, options: list[str]) -> str:
     return choices_hint(typed, options)
 
 
-@cache
 def defaults() -> Settings:
     """The values in config.yaml itself, before any option."""
-    return flatten(_load(CONF / "config.yaml"))
+    return _read("config")[0]
 
 
-def _load(file: Path) -> Settings:
-    return cast(Settings, OmegaConf.to_container(OmegaConf.load(file)))
+def _merged(overrides: tuple[str, ...]) -> Settings | None:
+    """What Hydra would compose from conf/, where that is only one file laid over another.
+
+    Hydra takes 0.07 s to import and 0.09 s for each combination of options: a tenth of the
+    default command, and more of a sweep.
+    """
+    settings, includes, plain = _read("config")
+    picks = [pick for entry in includes if isinstance(entry, dict) for pick in entry.items()]
+    picks += [override.partition("=")[::2] for override in overrides]
+    for group, option in dict(picks).items():
+        if option is None:
+            continue
+        if group not in GROUPS or option not in BUILT_IN.options(group):
+            return None
+        values, includes, is_plain = _read(f"{group}/{option}")
+        plain = plain and is_plain and not includes
+        settings = settings | {f"{group}.name": option} | values
+    return settings if plain else None
+
+
+@cache
+def _read(name: str) -> tuple[Settings, list[Any], bool]:
+    """A built-in file's values, its defaults list, and whether it is otherwise plain YAML."""
+    text = (CONF / f"{name}.yaml").read_text(encoding="utf-8")
+    tree = cast(Settings, OmegaConf.to_container(OmegaConf.create(text)))
+    includes, group = tree.pop("defaults", []), name.rpartition("/")[0]
+    return flatten({group: tree} if group else tree), includes, not _NEEDS_HYDRA.search(text)
 
 
 def check_options(folder: Path, primary: str) -> None:
     """Hold a user's options to the limits of a study, since Hydra has none."""
     files = [folder / f"{primary}.yaml"]
     files += [file for group in (*GROUPS, "hydra") for file in (folder / group).rglob("*.yaml")]
-    for file in files if folder != CONF else ():
+    for file in files:
         with suppress(OSError, YAMLError):  # Hydra says so, if it needs that file
             check_yaml(read_limited(file), file)
 
 
 def quoted(text: object) -> str:
     """Any text as the value of a Hydra override, with no interpolation in it."""
+    from hydra.core.override_parser.types import Quote, QuotedString
+
     return QuotedString(str(text).replace("${", "\\${"), Quote.single).with_quotes()
 
 
@@ -149,38 +173,3 @@ def as_override(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{{','.join(f'{key}:{as_override(item)}' for key, item in value.items())}}}"
     return "null" if value is None else quoted(value) if isinstance(value, str) else str(value)
-
-
-def _compose(library: Library, overrides: tuple[str, ...]) -> Preset:
-    overrides += library.search_path
-    try:
-        with _own_hydra(library.path):
-            config = hydra.compose(library.name, list(overrides), return_hydra_config=True)
-        own = OmegaConf.masked_copy(config.hydra, ["mode", "sweeper", "launcher", "callbacks"])
-        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        settings = cast(Settings, OmegaConf.to_container(job, resolve=True))
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        cause = str(error).split("Config search path:")[0].strip() or error.__cause__
-        raise InputError(f"Hydra cannot compose the settings: {cause}") from None
-    named = {"model.name": config.hydra.runtime.choices.get("model")}  # if its file gives no name
-    return Preset(
-        named | flatten(settings), cast(Settings, OmegaConf.to_container(own, enum_to_str=True))
-    )
-
-
-_compose_once = cache(_compose)
-
-
-@contextmanager
-def _own_hydra(path: Path) -> Iterator[None]:
-    """Hydra has one state for the process, which may be a calling application's."""
-    with _HYDRA_IN_USE:
-        theirs = GlobalHydra.instance().hydra
-        base = str(hydra.version.getbase()) if theirs else "1.3"
-        GlobalHydra.instance().clear()
-        try:
-            with hydra.initialize_config_dir(str(path), version_base=base):
-                yield
-        finally:
-            if theirs:
-                GlobalHydra.instance().initialize(theirs)

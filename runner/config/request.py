@@ -4,6 +4,7 @@ import argparse
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,7 +12,7 @@ from typing import Any, NoReturn
 from runner.config.axes import MAX_JOBS, axis_values, is_search
 from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
 from runner.config.passed import into_saved
-from runner.config.presets import CONF, Library, Preset, as_override, check_options
+from runner.config.presets import BUILT_IN, CONF, Library, Preset, as_override, check_options
 from runner.config.study import check_hydra_setting, read_study
 from runner.config.syntax import Bare, as_list, literal, word
 from runner.config.values import read_value, shown
@@ -21,6 +22,7 @@ Pairs = list[tuple[str, Any]]  # keys and values as they were typed
 
 COMMANDS = ("plan", "ui", "compare", "predict", "sync")
 _SWEPT = "hydra.sweeper.params."
+_ASKING = ("cfg", "package", "info", "resolve", "hydra_help")  # flags that Hydra answers itself
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Request:
     axes: dict[str, list[Any]] = field(default_factory=dict)  # the values of each swept key
     searches: dict[str, str] = field(default_factory=dict)  # ranges, for a sweeper plugin
 
+    @property
+    def fixed(self) -> Settings:
+        """What the user set for every job."""
+        return self.study | self.given
+
     def points(self) -> list[Settings]:
         """The swept values of each job, in Hydra's order."""
         if (count := math.prod(map(len, self.axes.values()))) > MAX_JOBS:
@@ -46,15 +53,20 @@ class Request:
 
     def plugin(self, kind: str) -> dict[str, Any] | None:
         """The settings of the "launcher" or the "sweeper", unless it is Hydra's basic one."""
-        settings = self.preset(self.first_point()).hydra[kind]
-        return None if settings["_target_"].startswith("hydra._internal.") else settings
+        settings = self.running.get(kind)
+        return settings if settings and not settings["_target_"].startswith("hydra.") else None
 
     @property
     def has_callbacks(self) -> bool:
-        return bool(self.preset(self.first_point()).hydra["callbacks"])
+        return bool(self.running.get("callbacks"))
+
+    @property
+    def running(self) -> dict[str, Any]:
+        """Hydra's own settings, which are the same for every job."""
+        return self.preset(self.first_point()).hydra
 
     def preset(self, point: Settings) -> Preset:
-        return self.library.preset(self.study | self.given | point, self.hydra)
+        return self.library.preset(self.fixed | point, self.hydra)
 
 
 class Parser(argparse.ArgumentParser):
@@ -64,14 +76,16 @@ class Parser(argparse.ArgumentParser):
 
 def read_request(arguments: Sequence[Any]) -> Request:
     """`arguments` are words of the command line, or dicts of settings, which win over those."""
-    options, flags = _read_flags([str(each) for each in arguments if not isinstance(each, dict)])
+    words = [str(each) for each in arguments if not isinstance(each, dict)]
+    options = _parser().parse_intermixed_args(words)
+    asked = {f"--{name.replace('_', '-')}": getattr(options, name) for name in _ASKING}
+    flags = tuple(name if to is True else f"{name}={to}" for name, to in asked.items() if to)
     file, line = _sort_words(options.words)
     line += [pair for each in arguments if isinstance(each, dict) for pair in each.items()]
     study, line = _spelled(list(read_study(file)) if file else []), _spelled(line)
     for key, value in study:
         if _is_hydras(key) and not key.startswith(_SWEPT):
             check_hydra_setting(key, value)
-    folders = file.resolve().parent if file else Path.cwd(), Path.cwd()
 
     library, hydra = _library(options), _hydra_overrides(study + line)
     declared = _declared_by_preset(library, dict(study + line), hydra)
@@ -82,9 +96,10 @@ def read_request(arguments: Sequence[Any]) -> Request:
 
     named = frozenset(key.removeprefix(_SWEPT) for key, _ in line if multirun or _SWEPT not in key)
     request = Request(library, {}, {}, hydra, flags, multirun, named)
-    _enter(request, declared, {}, Path.cwd(), commas_sweep=False)
-    _enter(request, study, request.study, folders[0], commas_sweep=False)
-    _enter(request, line, request.given, folders[1], commas_sweep=multirun)
+    here = Path.cwd()
+    _enter(request, declared, {}, here, commas_sweep=False)
+    _enter(request, study, request.study, file.resolve().parent if file else here, False)
+    _enter(request, line, request.given, here, commas_sweep=multirun)
     if "model" in request.given:
         request.given["model"] = into_saved(request.study.get("model"), request.given["model"])
     return request
@@ -112,7 +127,8 @@ def _enter(
             (request.given if declared else fixed)[key] = read_value(key, values[0], folder)
 
 
-def _read_flags(arguments: list[str]) -> tuple[argparse.Namespace, tuple[str, ...]]:
+@cache
+def _parser() -> Parser:
     parser = Parser(add_help=False, allow_abbrev=False, usage="")
     parser.add_argument("words", nargs="*")
     parser.add_argument("--multirun", "-m", action="store_true")
@@ -120,28 +136,24 @@ def _read_flags(arguments: list[str]) -> tuple[argparse.Namespace, tuple[str, ..
     parser.add_argument("--config-dir", "-cd", action="append", default=[], type=Path)
     parser.add_argument("--config-path", "-cp", default=CONF, type=Path)
     parser.add_argument("--config-name", "-cn", default="config")
-    asking = [
-        parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"]),
-        parser.add_argument("--package", "-p"),
-        parser.add_argument("--info", "-i", nargs="?", const="all"),
-        parser.add_argument("--resolve", action="store_true"),
-        parser.add_argument("--hydra-help", action="store_true"),
-    ]
-    options = parser.parse_intermixed_args(arguments)
-    asked = [(flag.option_strings[0], getattr(options, flag.dest)) for flag in asking]
-    return options, tuple(name if to is True else f"{name}={to}" for name, to in asked if to)
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
+    parser.add_argument("--package", "-p")
+    parser.add_argument("--info", "-i", nargs="?", const="all")
+    parser.add_argument("--resolve", action="store_true")
+    parser.add_argument("--hydra-help", action="store_true")
+    return parser
 
 
 def _library(options: argparse.Namespace) -> Library:
-    for folder in (options.config_path, *options.config_dir):
+    given, name = [options.config_path, *options.config_dir], options.config_name
+    if (given, name) == ([CONF], BUILT_IN.name):
+        return BUILT_IN  # which keeps what it has composed; a user's files may change
+    name = name.removesuffix(".yaml")
+    for folder in given:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder} to take options from.")
-    folders = list(
-        dict.fromkeys(path.resolve() for path in (options.config_path, *options.config_dir))
-    )
-    name = options.config_name.removesuffix(".yaml")
-    for folder in folders:
         check_options(folder, name)
+    folders = list(dict.fromkeys(folder.resolve() for folder in given))
     folders.sort(key=lambda folder: not (folder / f"{name}.yaml").exists())  # the primary's first
     return Library(folders[0], name, tuple(folders[1:]))
 
@@ -211,9 +223,7 @@ def _declared_by_preset(library: Library, typed: Settings, hydra: tuple[str, ...
     """The sweep that a named study or the user's own primary config declares."""
     named = axis_values("experiment", typed.get("experiment"))
     picked = {"experiment": read_value("experiment", named[0], Path())} if len(named) == 1 else {}
-    if not picked.get("experiment") and library == Library():
-        return []
     own = library.preset(picked, hydra).hydra
-    axes = own["sweeper"].get("params") or {}
+    axes = own.get("sweeper", {}).get("params") or {}
     pairs = [(_SWEPT + key, word(to) if isinstance(to, str) else to) for key, to in axes.items()]
-    return [("hydra.mode", own["mode"]), *_spelled(pairs)]
+    return [("hydra.mode", own.get("mode")), *_spelled(pairs)]

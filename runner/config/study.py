@@ -10,7 +10,7 @@ import yaml
 from runner.config.keys import Settings, flatten, nest
 from runner.config.limits import check_yaml, read_limited
 from runner.config.passed import Passed, to_pass_again
-from runner.config.presets import Library
+from runner.config.presets import BUILT_IN
 from runner.config.relevance import idle_keys
 from runner.config.schema import DERIVED, JobConfig
 from runner.config.syntax import literal, word
@@ -154,7 +154,7 @@ def _plain(value: Any) -> Any:
 def _needless_names(settings: Settings) -> set[str]:
     """Options that the other keys replace, or that came from a user's --config-dir."""
     groups = ["dataset", "split", *["model"] * ("model.estimator._target_" in settings)]
-    names = {f"{group}.name": Library().options(group) for group in groups}
+    names = {f"{group}.name": BUILT_IN.options(group) for group in groups}
     foreign = {key for key, options in names.items() if settings[key] not in options}
     return foreign | ({"dataset.name"} if settings["dataset.path"] else set())
 

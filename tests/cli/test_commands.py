@@ -32,8 +32,8 @@ def test_help_and_mistakes_wait_for_no_heavy_import(arguments, status):
     done = command(*arguments.split(), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == status
-    assert "hydra" in imported
-    assert not imported & {"sklearn", "mlflow", "pandas", "numpy"}
+    assert "pydantic" in imported
+    assert not imported & {"hydra", "sklearn", "mlflow", "pandas", "numpy"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Values as a shell passes them, and what is said about bad ones."""
 
 import logging
+import shutil
+from itertools import zip_longest
 from operator import attrgetter
 from pathlib import Path
 
@@ -9,9 +11,11 @@ import pytest
 from hydra.core.global_hydra import GlobalHydra
 
 from runner import InputError
+from runner.config import presets
 from runner.config.compose import load_config
+from runner.config.hydra_compose import compose
 from runner.config.keys import SECTIONS
-from runner.config.presets import CONF, Library
+from runner.config.presets import BUILT_IN, CONF, Library
 
 
 def load(*arguments):
@@ -145,23 +149,32 @@ def test_each_job_gets_a_new_folder():
     assert load("output_dir=007").output_dir == Path.cwd() / "007"
 
 
-@pytest.mark.parametrize("group", SECTIONS)
-def test_an_option_sets_only_its_own_group_and_is_named_as_its_file(group):
-    """The reuse of compositions rests on the first, and saved studies on the second."""
-    for option in Library().options(group):
-        text = (CONF / group / f"{option}.yaml").read_text()
-        assert not any(word in text for word in ("@package", "defaults:", "${"))
-        assert getattr(load(f"{group}={option}"), group).name == option
+def test_every_built_in_option_is_named_as_its_file_and_is_what_hydra_composes():
+    for picks in zip_longest(*map(BUILT_IN.options, SECTIONS)):
+        picked = {group: option for group, option in zip(SECTIONS, picks, strict=True) if option}
+        preset = BUILT_IN.preset(picked)
+        overrides = [f"{group}={option}" for group, option in picked.items()]
+        assert preset.settings == compose(CONF, "config", overrides)[0]
+        assert {group: preset.settings[f"{group}.name"] for group in picked} == picked
+        assert not preset.hydra
 
 
-def test_options_composed_apart_add_up():
-    load("cv=loo", "split=70-30"), load("cv=kfold", "model=tree")
-    config = load("cv=loo", "model=tree")
-    assert (config.cv.name, config.model.name, config.split.test) == (
-        "loo",
-        "tree",
-        0.2,
-    )
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name: kfold\nn_splits: ${cv.p}",
+        "defaults: [kfold, _self_]\nn_splits: 2",
+        "# @package _global_\ncv: {name: kfold, n_splits: 2}",
+    ],
+)
+def test_an_option_added_to_conf_may_use_all_of_hydra(text, monkeypatch):
+    copy = shutil.copytree(CONF, Path("conf").absolute())
+    name = f"own{len(text)}"  # a built-in file is read once
+    (copy / "cv" / f"{name}.yaml").write_text(text)
+    monkeypatch.setattr(presets, "CONF", copy)
+    monkeypatch.setattr(presets, "BUILT_IN", Library(copy))
+    settings = presets.BUILT_IN.preset({"cv": name}).settings
+    assert (settings["cv.name"], settings["cv.n_splits"]) == ("kfold", 2)
 
 
 def test_a_users_own_options():
