@@ -56,10 +56,11 @@ class Fits:
         estimator = deepcopy(self.candidates[number])  # quicker than `clone`
         return fitting.fit(estimator, self._own(fold.train), fold.rows, fold.classes)
 
+    def predicted(self, fold: Fold, model: Any) -> fitting.Predicted:
+        return fitting.predict(model, self._own(fold.queries), fold.classes, fold.class_scores)
+
     def __call__(self, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
-        for number in numbers:
-            model = self.fitted(fold, number)
-            yield fitting.predict(model, self._own(fold.queries), fold.classes, fold.class_scores)
+        return (self.predicted(fold, self.fitted(fold, number)) for number in numbers)
 
     def _own(self, table: Any) -> Any:
         return deepcopy(table) if self.copies else table

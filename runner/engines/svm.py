@@ -1,4 +1,4 @@
-"""Support vector machines: one kernel matrix per fold, for every C."""
+"""Support vector machines: one kernel matrix per fold, and no fit for a C that cannot matter."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
+from sklearn.base import is_classifier
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from runner.engines import refit
@@ -34,6 +35,10 @@ _BLOCK_BYTES = 2**19  # of rows that go through all steps while they are in the 
 
 # Squared distances come from products, and lose as many digits as gamma x squared length has.
 _MAX_CANCELLATION = 1e4
+
+# C bounds the dual coefficients, so a larger C changes nothing once none comes near it. On its way
+# the solver may pass their final values: of 250 random problems, 4 did by 5%, and none by 30%.
+_SLACK = 1.3
 
 # libsvm computes only the kernel rows of its support vectors, which a trial fit on a sample counts.
 # These were set by timing both ways on 150 to 4,000 rows of 4 to 256 columns.
@@ -63,7 +68,7 @@ def predict(problem: Problem, workers: Workers) -> Predictions:
     fit_group = _Fits(
         refit.Fits.of(learner), refit.Fits.of(replace(learner, grid=precomputed)), learner.settings
     )
-    groups = sharing_groups(learner, _OUTSIDE_THE_KERNEL)
+    groups = sharing_groups(learner, _OUTSIDE_THE_KERNEL, order=fit_group.cost)
     # With more cores than matrices, as on a single validation set, several compute the same one.
     copies = max(1, workers.cores // (len(groups) * len(problem.plan.splits)))
     groups = [group[n::copies] for group in groups for n in range(min(copies, len(group)))]
@@ -89,11 +94,32 @@ class _Fits:
     def __call__(self, fold: Fold, numbers: Sequence[int]) -> Iterator[fitting.Predicted]:
         kernel = self._repays(fold, numbers) and _Kernel.of(self.settings[numbers[0]], fold.train)
         if not (kernel and kernel.is_exact(fold)):
-            yield from self.plain(fold, numbers)
+            yield from self._along_c(self.plain, fold, numbers)
             return
+        if fold.classes is not None:  # libsvm takes the rows class by class, and is quicker so
+            order = np.argsort(fold.rows.y, kind="stable")
+            fold = fold._replace(train=fold.train[order], rows=fold.rows.take(order))
         train, queries = (kernel.between(rows, fold.train) for rows in (fold.train, fold.queries))
+        fold = fold._replace(train=train, queries=queries)
         with config_context(assume_finite=True):  # `between` has looked
-            yield from self.precomputed(fold._replace(train=train, queries=queries), numbers)
+            yield from self._along_c(self.precomputed, fold, numbers)
+
+    def cost(self, number: int) -> float:
+        return self.settings[number].get("C", 0)
+
+    def _along_c(
+        self, fits: refit.Fits, fold: Fold, numbers: Sequence[int]
+    ) -> Iterator[fitting.Predicted]:
+        """`numbers` are in the order of rising C."""
+        settled: dict[str, fitting.Predicted] = {}
+        for number in numbers:
+            others = repr(self.settings[number] | {"C": None})
+            if (predicted := settled.get(others)) is None:
+                model = fits.fitted(fold, number)
+                predicted = fits.predicted(fold, model)
+                if _is_unbounded(getattr(model, "regressor_", model)):
+                    settled[others] = predicted
+            yield predicted
 
     def _repays(self, fold: Fold, numbers: Sequence[int]) -> bool:
         rows = len(fold.rows)
@@ -111,6 +137,14 @@ class _Fits:
             return True
         vectors = len(getattr(trial, "regressor_", trial).support_)
         return saving * vectors / len(sample) >= _MIN_SAVING
+
+
+def _is_unbounded(svm: Any) -> bool:
+    if "nu" in svm.get_params():  # there C also fixes the coefficients' sum
+        return False
+    weight = svm.class_weight_.min() if is_classifier(svm) else 1
+    largest = abs(svm.dual_coef_).max() if len(svm.support_) else 0
+    return _SLACK * largest < svm.C * weight
 
 
 @dataclass(frozen=True)
