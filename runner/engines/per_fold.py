@@ -143,11 +143,8 @@ def _tasks(splits: int, groups: int, cores: int) -> list[_Task]:
     """Whole folds first. The last ones go out in parts, so that all cores finish together."""
     whole = max(0, splits - cores)
     tasks = [_Task(part, range(groups)) for part in _cut(whole, splits / _MAX_TASKS)]
-    for split in range(whole, splits):
-        tasks += [
-            _Task(range(split, split + 1), part) for part in _cut(groups, groups / _MAX_PARTS)
-        ]
-    return tasks
+    parts = _cut(groups, groups / _MAX_PARTS)[::-1]  # grids tend to end with their slowest fits
+    return tasks + [_Task(range(n, n + 1), part) for n in range(whole, splits) for part in parts]
 
 
 def _cut(count: int, length: float) -> list[range]:

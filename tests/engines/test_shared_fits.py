@@ -15,19 +15,20 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
-from sklearn.svm import SVC, SVR, NuSVC
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from runner.config.compose import load_config
-from runner.engines import refit, svm
+from runner.engines import refit, rounds, svm
 from runner.learners.fitting import watched
+from runner.parallel import processes
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.prepare.objects import from_keywords
 from tests.engines.test_contract import Job, assert_alike
 
-MANY = [6, 1, 2, 3, 4, 5, 5]  # enough for the boosters to add up their stages
+MANY = [6, 1, 2, 3, 4, 5, 5]
 
 
 def table(classes, rows=160, text=False, seed=0):
@@ -57,11 +58,15 @@ def assert_like_refit(part, engine, tolerance=1e-9, cores=1):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The estimators that get fitted."""
-    seen, fitted = [], refit.Fits.fitted
-    monkeypatch.setattr(
-        refit.Fits, "fitted", lambda *given: seen.append(fitted(*given)) or seen[-1]
-    )
+    """The models that get fitted."""
+    seen = []
+
+    def noted(fit):
+        return lambda *given: seen.append(model := fit(*given)) or model
+
+    monkeypatch.setattr(refit.Fits, "fitted", noted(refit.Fits.fitted))
+    monkeypatch.setattr(rounds, "_lightgbm_booster", noted(rounds._lightgbm_booster))
+    monkeypatch.setattr(processes, "IDLE_POOL_SECONDS", 100)  # so all fits are in this process
     return seen
 
 
@@ -163,6 +168,23 @@ def test_kernels(model, grid, classes, text, fits):
     more = ["dataset.text=colour"] * text + ["scoring=roc_auc"] * bool(classes)
     assert_like_refit(assignment(model, grid, table(classes, text=text), *more), "svm", 1e-7)
     assert getattr(fits[0], "regressor", fits[0]).kernel == "precomputed"
+
+
+@pytest.mark.parametrize(
+    ("model", "classes", "count"),
+    [
+        (SVC(gamma=30), 3, 2),
+        (SVR(gamma=30), 0, 2),
+        (SVC(gamma=30, class_weight={"a": 0.001}), 2, 4),  # whose rows are bounded up to C=1,000
+        (NuSVR(gamma=30, max_iter=2000), 0, 4),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_no_fit_for_a_c_that_cannot_matter(model, classes, count, fits):
+    more = ["scoring=roc_auc"] * bool(classes)
+    part = assignment(model, {"C": [1000, 0.1, 100, 300]}, table(classes), *more)
+    assert_like_refit(part, "svm", 1e-7)
+    assert len(fits) == 2 * count + 2 * 4
 
 
 def test_spare_cores_each_take_some_values_of_c(fits):
