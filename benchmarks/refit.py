@@ -19,7 +19,6 @@ import runner
 from benchmarks.timing import seconds, table
 from runner.config.compose import load_config
 from runner.engines.dispatch import predict
-from runner.parallel.orphans import tie_every_pool
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 
@@ -116,7 +115,6 @@ def checkpoint_cost(frame):
 
 
 def main():
-    tie_every_pool()  # or each side would replace the worker processes of the other
     against_grid_search(FOREST, 100 / SCALE, mixed=True)  # starts the workers, which both use
     cases = [(m, rows, mixed) for m, *sizes in MODELS for mixed, rows in enumerate(sizes)]
     table(

@@ -21,7 +21,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import runner
 from benchmarks.timing import seconds, table
-from runner.parallel.orphans import tie_every_pool
 
 JOB = ["split.test=0", "cv=kfold", "tracking=none", "output_dir=null"]
 FOLDS = KFold(10, shuffle=True, random_state=0)
@@ -162,7 +161,6 @@ def compare(name, model, settings, data, loops, timed):
 
 
 def main():
-    tie_every_pool()  # or each side would replace the worker processes of the other
     # Start the worker processes, which both sides use, and load the libraries in them.
     in_processes(forest_fits)(*classes(50, 4))
     Parallel(-1)(delayed(exec)("import runner.engines.dispatch", {}) for _ in range(8))

@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 from joblib import register_parallel_backend
 from joblib.parallel import LokyBackend
@@ -17,17 +17,25 @@ POLL_SECONDS = 0.25
 _PR_SET_PDEATHSIG = 1
 
 
-def tied_to_this_process() -> dict[str, Any]:
-    """The arguments for joblib's loky back end."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    return {"initializer": _end_with, "initargs": (os.getpid(), in_main_thread)}
+@dataclass(frozen=True)
+class Tie:
+    """Made in the parent, and called in a worker."""
+
+    parent: int = field(default_factory=os.getpid)
+    from_main_thread: bool = field(
+        default_factory=lambda: threading.current_thread() is threading.main_thread()
+    )
+
+    def __call__(self) -> None:
+        _end_with(self.parent, self.from_main_thread)
 
 
 def tie_every_pool() -> None:
     """Also the pools of estimators and of Hydra's launcher. For a process that is ours alone."""
-    register_parallel_backend("loky", partial(LokyBackend, **tied_to_this_process()))
+    register_parallel_backend("loky", partial(LokyBackend, initializer=Tie()))
 
 
+@cache  # once in each worker
 def _end_with(parent: int, from_main_thread: bool) -> None:
     # Linux can end even a fit that holds the GIL, but it watches the thread that started us.
     if sys.platform == "linux" and from_main_thread:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 QUIET_SECONDS = 2.0  # work shorter than this shows nothing
 SHORTEST_WAIT = 5.0  # nor does work that has fewer seconds left
+WARM_UP_SECONDS = 15.0  # a first task that takes longer is not just loading code
 REDRAW_SECONDS = 0.5
 LOG_SECONDS = 15.0  # between the lines of a log, or this share of the time so far if that is more
 LOG_SHARE = 0.1
@@ -54,15 +55,19 @@ class Progress:
         `whole` says that the tasks are all of the model's work, and that `sizes` counts fits.
         """
         began, total = time.perf_counter(), sum(sizes)
-        done, timed, spent = 0, 0, 0.0
+        done, tasks, timed, spent = 0, 0, 0, 0.0
 
         def advance(size: int, seconds: float | None) -> None:
-            nonlocal done, timed, spent
+            nonlocal done, tasks, timed, spent
             done += size
             if seconds is None or not self.shown:
                 return
-            timed, spent, now = timed + size, spent + seconds, time.perf_counter()
-            if now >= self._due and done < total:
+            # Each core's first task may load or compile code, so it counts only for want of others.
+            if tasks == self._cores:
+                timed, spent = 0, 0.0
+            tasks, timed, spent, now = tasks + 1, timed + size, spent + seconds, time.perf_counter()
+            has_pace = tasks > self._cores or now - began >= WARM_UP_SECONDS
+            if has_pace and now >= self._due and done < total:
                 # The clock alone would leave out the tasks that are under way on other cores.
                 left = min(now - began, spent / self._cores) * (total - done) / timed
                 if self._drawn or left + (self.stage.later_seconds or 0) >= SHORTEST_WAIT:

@@ -1,6 +1,5 @@
 """Runs tasks under one core budget: inline, in threads, in worker processes or on Dask."""
 
-import multiprocessing
 import time
 import uuid
 import warnings
@@ -15,23 +14,23 @@ from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
+from joblib import parallel_config
 from joblib.externals.loky.process_executor import BrokenProcessPool
 
 from runner.messages import JobError
 from runner.parallel.checkpoints import Checkpoints
 from runner.parallel.cores import count_cores, library_threads
-from runner.parallel.orphans import tied_to_this_process
+from runner.parallel.processes import WorkerProcesses
 from runner.parallel.progress import Progress
 
 Timed = tuple[Any, float]  # a task's result and its seconds
 Results = Generator[Timed, None, None]
 
-NEW_POOL_SECONDS = 2.0  # new worker processes must import scikit-learn first
-IDLE_POOL_SECONDS = 0.05
 ASSUMED_CLUSTER_CORES = 32  # its workers come and go
 TASKS_AHEAD_PER_CORE = 3  # of the reader, so that unread results take little memory
 TASKS_AHEAD_ON_CLUSTER = 1000
+
+_PROCESSES = WorkerProcesses()  # they outlive a job
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,33 +165,24 @@ def _as_needed(work: _Work, pool: ThreadPoolExecutor, cores: int) -> Results:
 
     The task runs in a thread so that, however long it is, the others need not wait for it.
     """
-    cost = IDLE_POOL_SECONDS if _our_pool & _loky_processes() else NEW_POOL_SECONDS
-    start = time.perf_counter()
+    cost, spare, start = _PROCESSES.cost(), 1 - 1 / cores, time.perf_counter()
     for position in range(len(work)):
         task, rest = pool.submit(work.run, position), range(position + 1, len(work))
         if rest:
-            break_even = cost * (position + 1) / (len(rest) * (1 - 1 / cores))
+            break_even = cost * (position + 1) / (len(rest) * spare)
             patience = start + max(break_even, cost / 8) - time.perf_counter()
             if wait([task], max(patience, 0)).not_done:
                 yield from _drain(task.result, _in_processes(work, rest, cores))
                 return
-        yield task.result()
+        result = task.result()
+        if not rest:
+            _PROCESSES.forgo((time.perf_counter() - start) * spare)
+        yield result
 
 
 def _in_processes(work: _Work, positions: range, cores: int) -> Results:
     key, parcel = uuid.uuid4().hex, work.packed()
-    calls = (delayed(_run_packed)(key, parcel, position) for position in positions)
-    with parallel_config("loky", inner_max_num_threads=1, **tied_to_this_process()):
-        results = Parallel(cores, return_as="generator")(calls)
-    _our_pool.update(_loky_processes())
-    return results
-
-
-_our_pool: set[str] = set()  # joblib replaces it when other code asks for one with other settings
-
-
-def _loky_processes() -> set[str]:
-    return {p.name for p in multiprocessing.active_children() if p.name.startswith("Loky")}
+    return _PROCESSES.run(partial(_run_packed, key), parcel, positions, cores)
 
 
 def _drain(first: Callable[[], Timed], results: Results) -> Results:

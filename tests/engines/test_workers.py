@@ -1,5 +1,6 @@
 """Order, laziness, the core budget, checkpoints and dying workers."""
 
+import multiprocessing
 import os
 import threading
 import time
@@ -7,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_info
 
 from runner.messages import JobError
-from runner.parallel import checkpoints
-from runner.parallel import workers as module
+from runner.parallel import checkpoints, processes
 from runner.parallel.checkpoints import Checkpoints
 from runner.parallel.workers import Workers
 from tests.support import means, quick
@@ -24,8 +25,8 @@ def workers(cores=2, folder=None):
 @pytest.fixture
 def eager(monkeypatch):
     """Any work at all seems worth worker processes."""
-    monkeypatch.setattr(module, "NEW_POOL_SECONDS", 0)
-    monkeypatch.setattr(module, "IDLE_POOL_SECONDS", 0)
+    monkeypatch.setattr(processes, "NEW_POOL_SECONDS", 0)
+    monkeypatch.setattr(processes, "IDLE_POOL_SECONDS", 0)
 
 
 def test_threads_keep_the_order_and_do_not_run_far_ahead():
@@ -52,7 +53,7 @@ def test_threads_run_side_by_side_with_one_library_thread_each():
 
 
 def test_a_tiny_job_stays_in_this_process(monkeypatch):
-    monkeypatch.setattr(module, "IDLE_POOL_SECONDS", module.NEW_POOL_SECONDS)
+    monkeypatch.setattr(processes, "IDLE_POOL_SECONDS", processes.NEW_POOL_SECONDS)
     assert set(workers().map(lambda *_: os.getpid(), None, range(5), name="n")) == {os.getpid()}
 
 
@@ -61,9 +62,32 @@ def test_long_work_moves_to_worker_processes_in_order(eager):
         time.sleep(0.02)
         return shared + number, os.getpid()
 
-    numbers, processes = zip(*workers().map(task, 10, range(6), name="n"), strict=True)
+    numbers, ids = zip(*workers().map(task, 10, range(6), name="n"), strict=True)
     assert numbers == tuple(range(10, 16))
-    assert processes[-1] != os.getpid()
+    assert ids[-1] != os.getpid()
+
+
+def test_short_jobs_add_up_to_the_start_of_worker_processes(monkeypatch):
+    monkeypatch.setattr(processes, "_running", set)
+    pool = processes.WorkerProcesses()
+    for _ in range(100):
+        pool.forgo(processes.IDLE_POOL_SECONDS)  # they would not have helped
+    assert pool.cost() == processes.NEW_POOL_SECONDS
+    for _ in range(3):
+        pool.forgo(processes.NEW_POOL_SECONDS / 2)
+    assert pool.cost() == processes.IDLE_POOL_SECONDS
+
+
+def test_the_callers_own_worker_processes_are_used_and_left_running(eager):
+    def task(*_):
+        time.sleep(0.02)
+        return os.getpid()
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        Parallel(2)(delayed(task)() for _ in range(2))
+    theirs = {child.pid for child in multiprocessing.active_children()}
+    assert list(workers().map(task, None, range(6), name="n"))[-1] in theirs
+    assert theirs == {child.pid for child in multiprocessing.active_children()}
 
 
 def test_scores_are_the_same_in_worker_processes(eager):
