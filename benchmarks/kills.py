@@ -10,7 +10,9 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from difflib import unified_diff
 from pathlib import Path
+from pprint import pformat
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import table
@@ -104,7 +106,11 @@ def main():
                 if interrupt(Path(name), stop, after=chance.uniform(0, seconds)):
                     finish(Path(name))
                     killed[stop] += 1
-                    equal[stop] += record(Path(name)) == expected
+                    found = record(Path(name))
+                    equal[stop] += found == expected
+                    if found != expected:
+                        both = (pformat(each).splitlines() for each in (expected, found))
+                        print(*unified_diff(*both, lineterm=""), sep="\n", file=sys.stderr)
     header = ["Signal", "Sweeps killed and resumed", "Same results and MLflow runs as undisturbed"]
     table(header, [[stop.name, count, equal[stop]] for stop, count in killed.items()])
 

@@ -64,7 +64,7 @@ def _fit(
 ) -> Iterator[fitting.Predicted]:
     if len(numbers) == 1:
         return fits(fold, numbers)
-    model = fits.candidates[numbers[-1]]
+    model, labels = fits.candidates[numbers[-1]], None
     if is_a(model, LIGHTGBM):
         y = fold.rows.y if fold.classes is None else fold.classes[fold.rows.y]
         model, labels = _lightgbm_booster(deepcopy(model), fold.train, y), np.unique(y)

@@ -9,6 +9,8 @@ from pathlib import Path
 import mlflow
 import pytest
 from mlflow import MlflowClient
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 import runner
 from runner import InputError, JobError, experiment
@@ -48,6 +50,18 @@ def test_a_half_sent_run_is_completed(store, monkeypatch):
     assert [run.info.status for run in all_runs(store)] == ["FINISHED"]
     assert len(history(store, run_id(result), "by_k/accuracy_mean")) == 2
     assert "not_tracked" not in notice_codes(result)
+
+
+def test_a_half_copied_artifact_is_cleared_away(store, monkeypatch):
+    with monkeypatch.context() as patch:  # as if killed, which leaves no time to tidy up
+        patch.setattr(LocalArtifactRepository, "_publish_staged_artifact", fail)
+        patch.setattr(LocalArtifactRepository, "_cleanup_staged_artifact", lambda *_: None)
+        runner.run(*JOB)
+    (run,) = all_runs(store)
+    folder = Path(local_file_uri_to_path(run.info.artifact_uri))
+    assert any(folder.iterdir())
+    runner.run(*JOB)
+    assert {file.name for file in folder.iterdir()} == artifacts(store, run.info.run_id)
 
 
 @pytest.mark.parametrize(("signals", "status"), [(1, "FINISHED"), (2, "KILLED")])

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from runner.output.results.schema import MlflowRun
 from runner.output.tracking import keys, ranking, view
@@ -58,12 +60,12 @@ def send(ticket: Ticket, content: RunContent, run_id: str | None) -> MlflowRun:
         run = _find_run(client, experiment.experiment_id, ticket, run_id)
         if run is not None and _is_finished(run):
             missing = _missing_extras(client, run, ticket)
-            _log_files(client, run, [path for path in content.artifacts if path.name in missing])
+            log_files(client, run, [path for path in content.artifacts if path.name in missing])
             return _conclude(client, run, ticket)
         with _running(client, experiment.experiment_id, ticket, run, "FINISHED") as run:
             _log(client, run, content.params, content.tags, content.points)
             _log_dataset(client, run, *content.dataset)
-            _log_files(client, run, content.artifacts)
+            log_files(client, run, content.artifacts)
             if "error" in run.data.tags:
                 client.delete_tag(run.info.run_id, "error")
         if not ticket.sweep_id:  # a sweep ranks its runs once, at its end
@@ -185,6 +187,10 @@ def _log_dataset(client: "MlflowClient", run: "Run", name: str, digest: str) -> 
     ranking.shared(client.log_inputs, run.info.run_id, inputs)
 
 
-def _log_files(client: "MlflowClient", run: "Run", paths: list[Path]) -> None:
+def log_files(client: "MlflowClient", run: "Run", paths: list[Path]) -> None:
+    place = urlsplit(run.info.artifact_uri)
+    if place.scheme == "file":  # a kill can leave behind the hidden file that MLflow copies into
+        for leftover in Path(url2pathname(place.path)).glob(".artifact.uploading.*"):
+            leftover.unlink(missing_ok=True)
     for path in paths:
         client.log_artifact(run.info.run_id, str(path))  # a folder goes under its own name

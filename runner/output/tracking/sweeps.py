@@ -151,4 +151,4 @@ def _log_report(client: "MlflowClient", run: "Run", directory: Path | None) -> N
     if directory is not None and (directory / "report.html").exists():
         with TemporaryDirectory() as scratch:
             copy = shutil.copy(directory / "report.html", Path(scratch, REPORT))
-            client.log_artifact(run.info.run_id, str(copy))
+            runs.log_files(client, run, [Path(copy)])
