@@ -16,7 +16,7 @@ from runner.output.tracking.tracker import Tracker
 from runner.parallel.cores import library_threads
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
-from runner.prepare.objects import from_keywords, from_mapping
+from runner.prepare.objects import from_argument, from_keywords
 from runner.result import Result
 
 
@@ -28,6 +28,7 @@ def run(
     cv: Any = None,
     groups: Any = None,
     scoring: Any = None,
+    **settings: Any,
 ) -> Result:
     """Run one job.
 
@@ -49,13 +50,15 @@ def run(
         Rows of one group stay on one side of every split.
     scoring : str, scorer, function, list or dict, optional
         The first picks the winner.
+    **settings
+        Any other key, as in ``seed=1`` or ``split={"test": 0.3}``.
 
     Raises
     ------
     InputError
         If the settings or the data are at fault. Nothing has been fitted then.
     """
-    words = [from_mapping(each) if isinstance(each, Mapping) else each for each in arguments]
+    words = [from_argument(each) for each in (*arguments, settings)]
     keywords = from_keywords(model, grid, cv, groups, scoring)
     return run_experiment(load_config([*words, keywords], in_memory=data is not None), data)
 

@@ -35,6 +35,11 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
     if {"--help", "-h", "help"} & set(arguments):
         say(help_text())
         return 0
+    if "--version" in arguments:
+        from importlib.metadata import version
+
+        say(f"cv-runner {version('cv-runner')}")
+        return 0
     if {"--shell-completion", "-sc"} & set(arguments):
         from runner.config.hydra_main import complete_shell
 
@@ -154,9 +159,10 @@ def _predict(arguments: list[str]) -> int:
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
     options = parser.parse_args(arguments)
     from runner.cli.predict import predict_file
+    from runner.output.results.text import counted
 
-    predict_file(options.folder, options.file, options.out, options.probabilities)
-    say(f"Wrote {options.out}")
+    rows = predict_file(options.folder, options.file, options.out, options.probabilities)
+    say(f"Wrote {counted(rows, 'prediction')} to {options.out}")
     return 0
 
 

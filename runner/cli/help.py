@@ -8,6 +8,7 @@ from pathlib import Path
 from runner.config.keys import GROUPS, SECTIONS, Settings
 from runner.config.presets import BUILT_IN
 from runner.config.values import shown
+from runner.data.options import IN_MEMORY
 
 
 def program() -> str:
@@ -27,13 +28,14 @@ def help_text() -> str:
 
 def _options(group: str, settings: Settings) -> list[str]:
     default = settings.get(f"{group}.name")
-    return sorted(BUILT_IN.options(group), key=lambda option: option != default)
+    options = [option for option in BUILT_IN.options(group) if option != IN_MEMORY]
+    return sorted(options, key=lambda option: option != default)
 
 
 def _keys(section: str, settings: Settings) -> Iterator[str]:
     for key, value in settings.items():
         part, _, leaf = key.rpartition(".")
-        if part == section and leaf != "name":
+        if part == section and leaf not in ("name", "members"):
             yield f"{leaf}={shown(value)}"
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from runner.data.new_rows import read_new_rows
 from runner.learners.fitting import predict, watched
@@ -23,36 +24,39 @@ _PARQUET = (".parquet", ".pq")
 
 def predict_file(
     directory: Location, file: Location, out: Location, probabilities: bool = False
-) -> None:
-    """Write each row's ids and prediction to `out`, in the order of `file`."""
+) -> int:
+    """Write each row's ids and prediction to `out`, in the order of `file`, and count the rows."""
     folder, source, target = (Path(path).expanduser() for path in (directory, file, out))
     result = load(folder)
-    dataset, settings = result.info.dataset, result.info.study["dataset"]
-    _check_target(target)
-    trained_on = [Path(settings[key]) for key in ("path", "test_path") if key in settings]
-    own = [folder / name for name in ("predictions.csv", "candidates.csv", "folds.parquet")]
-    _refuse_overwriting(target, {"the input": [source], "part of the job": trained_on + own})
+    dataset = result.info.dataset
+    _check_target(target, source, folder, result.info.study["dataset"])
     if probabilities:
         _check_probabilities(result.model, result.info)
     features, ids = read_new_rows(source, dataset.reading)
     classes = None if dataset.classes is None else pd.Index(dataset.classes).to_numpy()
-    blocks = (features.iloc[start : start + _BLOCK] for start in range(0, len(features), _BLOCK))
+    blocks = (features[rows] for rows in gen_batches(len(ids), _BLOCK))
     with watched(f"Predicting the rows of {source}", []):
-        answers = pd.concat(_answers(result.model, b, classes, probabilities) for b in blocks)
-    ids = ids.rename(columns={name: f"{name}_input" for name in answers.columns})
-    _write(target, pd.concat([ids, answers], axis=1))
+        parts = [_predictions(result.model, block, classes, probabilities) for block in blocks]
+    predictions = pd.concat(parts, ignore_index=True)
+    ids = ids.rename(columns={name: f"{name}_input" for name in predictions.columns})
+    table = pd.concat([ids, predictions], axis=1)
+    if target.suffix.lower() in _PARQUET:
+        write_atomically(target, partial(table.to_parquet, index=False))
+    else:
+        write_csv(target, table)
+    return len(table)
 
 
-def _check_target(target: Path) -> None:
+def _check_target(target: Path, source: Path, folder: Path, dataset: dict[str, Any]) -> None:
     if target.is_dir() or target.suffix.lower() not in (".csv", *_PARQUET):
         raise InputError(f"Cannot write to {target}. Name a file that ends in .csv or .parquet.")
     if not target.parent.is_dir():
         raise InputError(f"There is no folder {target.parent}. Make it, or choose another --out.")
-
-
-def _refuse_overwriting(target: Path, protected: dict[str, list[Path]]) -> None:
-    for what, paths in protected.items():
-        if target.exists() and any(path.exists() and target.samefile(path) for path in paths):
+    of_the_job = [Path(dataset[key]) for key in ("path", "test_path") if key in dataset]
+    of_the_job += [folder / name for name in ("predictions.csv", "candidates.csv", "folds.parquet")]
+    for path in (source, *of_the_job):
+        if target.exists() and path.exists() and target.samefile(path):
+            what = "the input" if path is source else "part of the job"
             raise InputError(f"{target} is {what}, and would be lost. Choose another --out.")
 
 
@@ -66,18 +70,11 @@ def _check_probabilities(model: Any, summary: Summary) -> None:
         )
 
 
-def _answers(
-    model: Any, features: pd.DataFrame, classes: np.ndarray | None, probabilities: bool
+def _predictions(
+    model: Any, features: Any, classes: np.ndarray | None, probabilities: bool
 ) -> pd.DataFrame:
     values, scores = predict(model[-1], model[0].transform(features), classes, probabilities)
     columns = {"predicted": values if classes is None else classes[values]}
     if classes is not None and scores is not None:
         columns |= {f"probability_{c}": column for c, column in zip(classes, scores.T, strict=True)}
-    return pd.DataFrame(columns, index=features.index)
-
-
-def _write(target: Path, table: pd.DataFrame) -> None:
-    if target.suffix.lower() in _PARQUET:
-        write_atomically(target, partial(table.to_parquet, index=False))
-    else:
-        write_csv(target, table)
+    return pd.DataFrame(columns)

@@ -43,6 +43,8 @@ _CALLED_ELSEWHERE = {
     "train_sizes": "learning_curve=true",
     "n_repeats": "cv.repeats",
     "groups": "dataset.group",
+    **dict.fromkeys(("x", "y"), "dataset.target, or in Python data=(X, y)"),
+    "estimator": "model",
     "param_grid": "model.grid.NAME",
 }
 

@@ -106,7 +106,7 @@ def spelled_out(group: str, typed: Any) -> Settings:
 def _option_hint(group: str, typed: str, options: list[str]) -> str:
     if group == "split" and re.fullmatch(r"\d+([:_/]\d+)+", typed):
         cure = re.sub(r"\D", "-", typed)
-        return f"YAML and Hydra read shares written like that as one number. Use split={cure}."
+        return f"Use split={cure}."
     if re.fullmatch(r"[\d.]+%?", typed) and group in ("cv", "split"):
         return f"Did you mean {'cv.n_splits' if group == 'cv' else 'split.test'}={typed}?"
     if "," in typed:

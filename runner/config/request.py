@@ -77,7 +77,10 @@ class Parser(argparse.ArgumentParser):
 def read_request(arguments: Sequence[Any]) -> Request:
     """`arguments` are words of the command line, or dicts of settings, which win over those."""
     words = [str(each) for each in arguments if not isinstance(each, dict)]
-    options = _parser().parse_intermixed_args(words)
+    options, unknown = _parser().parse_known_intermixed_args(words)
+    for flag in unknown[:1]:
+        setting = f"{flag.lstrip('-').partition('=')[0]}=VALUE"
+        raise InputError(f"There is no flag {flag}. A setting is written {setting}. See --help.")
     asked = {f"--{name.replace('_', '-')}": getattr(options, name) for name in _ASKING}
     flags = tuple(name if to is True else f"{name}={to}" for name, to in asked.items() if to)
     file, line = _sort_words(options.words)
@@ -162,20 +165,26 @@ def _sort_words(words: list[str]) -> tuple[Path | None, Pairs]:
     files, pairs = [], []
     for text in words:
         key, equals, value = text.partition("=")
-        if equals and not (text.lower().endswith((".yaml", ".yml")) and Path(text).is_file()):
-            pairs.append((key, word(value)))
-        elif Path(text).suffix.lower() in (".yaml", ".yml"):
+        is_study = Path(text).suffix.lower() in (".yaml", ".yml")
+        if is_study and (not equals or Path(text).is_file()):
             files.append(Path(text).expanduser())
+        elif key and equals:
+            pairs.append((key, word(value)))
         else:
-            hint = (
-                f"For a table, use dataset.path={text}."
-                if "." in text
-                else choices_hint(text, COMMANDS)
-            )
+            hint = _word_hint(text, words)
             raise InputError(f"{text!r} is no key=value pair, .yaml study file or command. {hint}")
     if len(files) > 1:
         raise InputError(f"Give one study file, not both {files[0]} and {files[1]}.")
     return files[0] if files else None, pairs
+
+
+def _word_hint(text: str, words: list[str]) -> str:
+    if any(each.startswith("=") or each.endswith("=") for each in words):
+        return "Write no space on either side of =."
+    before = words[: words.index(text)]
+    if before and "=" in before[-1] and not Path(text).is_file():
+        return f'If it belongs to the value before it, use quotes: "{before[-1]} {text}".'
+    return f"For a table, use dataset.path={text}." if "." in text else choices_hint(text, COMMANDS)
 
 
 def _spelled(pairs: Pairs) -> Pairs:

@@ -35,8 +35,9 @@ def difference(earlier: Identity, identity: Identity) -> str | None:
     """How the job of some saved work differs from this one, to follow "the work of"."""
     if earlier.keys() != identity.keys():
         return "another release of cv-runner, which load, compare, predict and sync still read"
-    differing = [name for name in identity if earlier[name] != identity[name]]
-    return f"a job with other {' and other '.join(differing)}" if differing else None
+    # The first difference explains those after it: other data make other splits, and so on.
+    differing = next((name for name in identity if earlier[name] != identity[name]), None)
+    return differing and f"a job with other {differing}"
 
 
 def _settings(job: Job) -> Any:

@@ -15,7 +15,19 @@ from runner.learners.estimators import readable
 from runner.messages import InputError
 
 
-def from_mapping(mapping: Mapping[str, Any]) -> Settings:
+def from_argument(argument: Any) -> str | Settings:
+    """A positional argument of `run`: a word of the command line, or settings."""
+    if isinstance(argument, Mapping):
+        return _from_mapping(argument)
+    if isinstance(argument, str | PathLike):
+        return str(argument)
+    raise InputError(
+        f"run takes a study file, key=value texts and mappings by position, not a "
+        f"{type(argument).__name__}. Name objects, as in run(data=(X, y), model=estimator)."
+    )
+
+
+def _from_mapping(mapping: Mapping[str, Any]) -> Settings:
     """Dotted or nested keys. Those that are also keywords of `run` take the same objects."""
     settings: Settings = {}
     for typed, value in flatten(mapping).items():

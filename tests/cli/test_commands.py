@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -104,6 +105,19 @@ def test_a_closed_pipe_does_not_cost_the_job():
         process.stdout.close()
     assert process.returncode == 0
     assert runner.load("job").summary["rows"]["total"] == 150
+
+
+def test_in_python_any_key_is_a_keyword_and_an_object_needs_its_name():
+    result = quick(dataset="iris", k_grid=[3], split={"test": 30}, seed=1)
+    assert (result.summary["rows"]["test"], result.summary["study"]["seed"]) == (30, 1)
+    with pytest.raises(runner.InputError, match=r"not a ndarray.*data=\(X, y\)"):
+        quick(*load_iris(return_X_y=True))
+    with pytest.raises(runner.InputError, match=r"data=\(X, y\)"):
+        quick(X=[[1]], y=[0])
+
+
+def test_version(cli):
+    assert cli("--version").out == f"cv-runner {version('cv-runner')}\n"
 
 
 def test_the_textbook_figures():

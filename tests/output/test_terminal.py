@@ -144,7 +144,7 @@ def test_the_plan_of_a_tiny_table_lists_the_rows_of_each_fold(strategy):
 def test_only_values_that_were_tried_are_called_level_with_the_winner(grid):
     result = quick("dataset=iris", f"k_grid={grid}")
     info = result.info.replace(level_with_best=[0, 1, 2, 4, 5])
-    listing = line_with("Winner", format_result(replace(result, info=info))).split("from K=")[1]
+    listing = line_with("Winner", format_result(replace(result, info=info))).split("than K=")[1]
     assert numbers_in(listing) == result.candidates.n_neighbors[[0, 1, 2, 4, 5]].tolist()
 
 

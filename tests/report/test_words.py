@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -104,7 +105,7 @@ def test_a_class_that_is_never_found_is_named_with_a_better_metric():
     data = np.random.default_rng(0).normal(size=(600, 2)), y
     summary = quick("k_grid=25", data=data).info
     for said in (conclusion(summary), explanation(summary)):
-        assert "never finds the class “ill” (0 of 6 test rows)" in said
+        assert "never finds the class “ill” (0 of 24 validation rows)" in said
         assert "scoring=balanced_accuracy" in said
     repeated = quick("k_grid=25", "split.test=0", "cv.repeats=2", data=data).info
     assert "(0 of 30 validation rows)" in conclusion(repeated)
@@ -119,6 +120,13 @@ def test_the_side_that_the_winner_is_on(grid, side):
     x = random.uniform(-3, 3, (500, 1))
     data = x, np.sin(x[:, 0]) + random.normal(0, 0.5, 500)
     assert fit(quick(f"k_grid={grid}", "split.test=0", data=data).info).side == side
+
+
+def test_a_nearly_perfect_fit_is_not_called_underfitted_and_its_baseline_reads_plainly():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    result = quick("model=ridge", data=(x, x @ [100, 30]))
+    assert fit(result.info).side == "neither"
+    assert re.search(r"the baseline \(\d+\.?\d*\)", conclusion(result.info))
 
 
 def test_the_methods_of_a_sweeps_job_mention_the_others():

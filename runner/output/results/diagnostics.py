@@ -84,7 +84,7 @@ def chance(summary: Summary) -> tuple[str, str]:
     """What the permutation test says, and the evidence."""
     if (test := summary.permutation) is None:
         return "", ""
-    answer = "Better than chance" if test.p <= ALPHA else "Cannot be told from chance"
+    answer = "Better than chance" if test.p <= ALPHA else "Not clearly better than chance"
     if 1 / (test.count + 1) > ALPHA:
         answer = "Too few permutations to tell"
     spec, matched = words.precision(summary), round(test.p * (test.count + 1)) - 1

@@ -114,7 +114,7 @@ class Ranking(Model):
             return f"On the same splits, any lead of {name} over {rivals} could be chance."
         return (
             f"On the same splits, {name} is ahead of {counted(behind, 'job')} by more than chance "
-            f"explains, and cannot be told from the other {count - behind:,}."
+            f"explains, but not clearly ahead of the other {count - behind:,}."
         )
 
     def conclusion(self, group: Group) -> str:

@@ -152,7 +152,7 @@ def _sizes(plan: Plan) -> list[int] | None:
 
 
 def _never_found(job: Job, findings: Findings) -> list[schema.NeverFound]:
-    """By the test rows where they are enough to say so, else by the held-out rows."""
+    """By the held-out rows, else by the test rows where they are enough to say so."""
     dataset, plan = job.dataset, job.plan
     if dataset.classes is None:
         return []
@@ -161,7 +161,7 @@ def _never_found(job: Job, findings: Findings) -> list[schema.NeverFound]:
         ("validation", rows, findings.predictions.values[: len(rows), findings.evaluation.best], 1)
     ]
     if (tested := findings.tested) is not None:
-        parts.insert(0, ("test", plan.test, tested.values[:, 0], MIN_TEST_ROWS))
+        parts.append(("test", plan.test, tested.values[:, 0], MIN_TEST_ROWS))
     for part, rows, predicted, enough in parts:
         found = np.bincount(predicted[predicted == dataset.y[rows]], minlength=len(dataset.classes))
         counts = np.bincount(

@@ -120,7 +120,7 @@ def precision(scores: Score) -> str:
     """A format that suits the size of one score, for all the scores that stand beside it."""
     size = max(abs(each or 0) for each in (scores.value, scores.low, scores.high))
     if size >= 1e7 or 0 < size < 1e-2:
-        return ".3e"
+        return ".4g"
     return ".4f" if size < 10 else ".2f" if size < 1000 else ",.0f"
 
 

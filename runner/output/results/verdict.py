@@ -13,6 +13,7 @@ from runner.output.results.text import counted
 from runner.output.results.words import capital, label
 
 _BALANCED = "balanced_accuracy"
+_NEGLIGIBLE = 0.1  # of the baseline's error: a model with less is not called underfitted
 _TO_BASELINE = {
     1: "beats",
     0: "does not clearly beat",
@@ -21,7 +22,7 @@ _TO_BASELINE = {
 }
 _TO_RIVAL = {
     -1: "is ahead of",
-    0: "cannot be told from",
+    0: "is not clearly ahead of",
     1: "is behind",
     None: "cannot be tested against",
 }
@@ -137,7 +138,7 @@ def _missed(summary: Summary) -> str:
     names = [f"“{name}”" for name in text.distinct([one.name for one in summary.never_found], 40)]
     rows = counted(sum(one.rows for one in summary.never_found), f"{first.part} row")
     missed = f"never finds the class{'es' if others else ''} {text.some(names, 3)} (0 of {rows})"
-    if summary.metric.name == _BALANCED:
+    if summary.metric.name == _BALANCED or first.part == "test":  # which must not steer a choice
         return missed
     return f"{missed}, so choose by scoring={_BALANCED}, which weighs all classes alike"
 
@@ -154,10 +155,9 @@ def _choice(summary: Summary) -> Iterator[str]:
         won += f" from {len(summary.models)} models"
         yield f"The winner ({winner}) {won}; it {rivals(summary)}."
         return
-    rest = f"{level:,} of the others cannot be told from it"
-    if level in (0, count - 1):
-        rest = "none of the others can be told from it" if level else "it differs from all others"
-    yield f"The setting {words.setting(summary.best.params)} {won}; {rest}."
+    peers = "any" if level == count - 1 else f"{level:,}"
+    rest = f"it is not clearly better than {peers} of" if level else "it differs from all"
+    yield f"The setting {words.setting(summary.best.params)} {won}; {rest} the others."
 
 
 def rivals(summary: Summary) -> str:
@@ -193,17 +193,19 @@ def fit(summary: Summary) -> Fit | None:
     # Both scores are uncertain, and the training score more so where it is from a sample.
     validated = summary.splits.sizes[1] if summary.splits.sizes else summary.rows.train
     reach = abs(edge - cv) * sqrt(1 + max(1, validated / (summary.training_rows or validated)))
-    if sign * (training - cv) > reach:
+    gap, baseline = sign * (training - cv), words.estimates(summary)["baseline"].value
+    if gap > reach:
         cure = "more rows or a simpler model may help"
         if min(gains) < 0:
             cure = "simpler settings were tried too, so more rows may help most"
-        reason = f"The gap is more than chance explains; {cure}."
-        return Fit(training, "overfitting", reason)
-    baseline = words.estimates(summary)["baseline"].value
-    if baseline is not None and sign * (training - baseline) <= reach:
-        reason = "It learns little even from its training rows; other features or models may help."
-        return Fit(training, "underfitting", reason)
-    if max(gains) == 0 > min(gains) and sign * (edge - training) > 0:
-        reason = "No setting fits the training rows more closely; a more flexible one may help."
-        return Fit(training, "underfitting", reason)
+        return Fit(training, "overfitting", f"The gap is more than chance explains; {cure}.")
+    # Under a wide interval, a model can be within reach of the baseline and still be overfitted.
+    if baseline is not None and gap <= reach / 2:
+        if sign * (training - baseline) <= reach:
+            reason = "It learns little from its training rows; other features or models may help."
+            return Fit(training, "underfitting", reason)
+        still_rising = max(gains) == 0 > min(gains) and not summary.level_with_best
+        if still_rising and abs(training) > _NEGLIGIBLE * abs(baseline):
+            reason = "The most flexible setting is clearly the best; a more flexible one may help."
+            return Fit(training, "underfitting", reason)
     return Fit(training, "neither", "Any lead of the training score is within chance.")

@@ -84,8 +84,8 @@ def model_lines(summary: Summary) -> list[str]:
 def _names(summary: Summary, shown: list[int]) -> dict[str, Any]:
     entries = [summary.candidates[index] for index in shown]
     if summary.models[1:]:
-        settings = [text.setting(entry.params) for entry in entries]
-        return {"model": [entry.model for entry in entries], "setting": text.distinct(settings, 30)}
+        settings = text.distinct([text.setting(each.params) for each in entries], 2 * VALUE_LENGTH)
+        return {"model": [entry.model for entry in entries], "setting": settings}
     return {
         text.param_title(key): text.distinct(
             [entry.params.get(key, "") for entry in entries], VALUE_LENGTH

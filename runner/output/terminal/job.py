@@ -39,7 +39,7 @@ def format_result(result: JobRecord, show: Collection[str] | None = None) -> str
         if result.read_back
         else [],
         setting_lines(summary)
-        + field("Model", "; ".join([size, *distances(summary), summary.engine])),
+        + field("Model", "; ".join([size, *distances(summary), *[summary.engine] * (not several)])),
         candidates.candidate_lines(summary, shown) if "all" in show or not several else [],
         candidates.model_lines(summary) if several else [],
         *(candidates.fold_tables(result, shown) if "folds" in show else ()),
@@ -119,7 +119,7 @@ def _winner(summary: Summary) -> list[str]:
     if summary.models[1:]:
         winner += f"; it {verdict.rivals(summary)}"
     elif summary.level_with_best:
-        winner += f"; cannot be told from {_level(summary)}"
+        winner += f"; not clearly better than {_level(summary)}"
     return field("Winner", winner)
 
 
@@ -144,16 +144,11 @@ def _level(summary: Summary) -> str:
 
 
 def _fit(summary: Summary) -> list[str]:
-    """The winner's training and validation scores, and which side the first metric puts it on."""
-    lines, fit = list[str](), verdict.fit(summary)
-    for metric in summary.metrics:
-        if (training := summary.winners_training(metric.name)) is not None:
-            spec, cv = words.precision(summary, metric.name), summary.best.scores[metric.name].mean
-            name = f"{metric.name} " if summary.metrics[1:] else ""
-            side = _SIDES[fit.side] if fit and metric is summary.metric else ""
-            scores = f"{training:{spec}} in training, {text.score(cv, spec)} in validation"
-            lines += field("" if lines else "Fit", name + scores + side)
-    return lines
+    if (fit := verdict.fit(summary)) is None:
+        return []
+    spec, name = words.precision(summary), f"{summary.metric.name} " if summary.metrics[1:] else ""
+    scores = f"{fit.training:{spec}} in training, {text.score(summary.cv.mean, spec)} in validation"
+    return field("Fit", name + scores + _SIDES[fit.side])
 
 
 def _estimates(summary: Summary) -> list[str]:
