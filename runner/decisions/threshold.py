@@ -12,9 +12,10 @@ from runner.data.dataset import Dataset
 from runner.decisions.tuning import Tuner, rewards_one_class
 from runner.engines.predictions import Predictions
 from runner.inference.cross_fit import CrossFit
-from runner.messages import InputError, Message, Private
+from runner.messages import InputError
 from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import Metric
+from runner.metrics.names import check_positive
 from runner.splits.plan import Plan
 
 Threshold = float | Literal["tune"]
@@ -53,10 +54,7 @@ def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Me
             "Leave it out."
         )
     if threshold != "tune":
-        if dataset.positive_is_guess:
-            either = " or ".join(f"dataset.positive={label}" for label in dataset.class_names)
-            start = f"threshold={threshold} depends on which class is positive, and the labels "
-            raise InputError(Message(start, "leave that open. Set ", Private(either), "."))
+        check_positive(f"threshold={threshold}", dataset)
         return
     cure = "Put a metric such as balanced_accuracy, f1 or cost first in scoring."
     if (metric := _of_classes(metrics)) is None:

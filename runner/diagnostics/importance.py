@@ -13,14 +13,14 @@ from runner.decisions.threshold import with_threshold
 from runner.diagnostics.columns import column_names, repeated_rows, with_column
 from runner.diagnostics.search import search_on, with_few_splits
 from runner.engines.predictions import Predictions, from_arrays
-from runner.inference.estimates import most_clusters
+from runner.inference.dependence import persistence
 from runner.inference.intervals import uncertainty
 from runner.inference.selection import merits
 from runner.learners.final import fit_final, source_table
 from runner.messages import InputError
 from runner.metrics.held_out import HeldOut, one_split
 from runner.metrics.measure import measure
-from runner.metrics.metric import Metric
+from runner.metrics.metric import Metric, most_clusters
 from runner.parallel.workers import Workers
 
 # Every column costs a prediction of whole rows, so a wide table would take the square of its
@@ -194,5 +194,5 @@ def _losses(
     losses = replace(columns, mean=mean, influence=influence, deviations=deviations)
     # Like an error, a loss has its long tail on the upper side.
     as_error = replace(metric, greater_is_better=False, proportion=False)
-    sure = uncertainty(as_error, held, losses, predictions.values[:, 1:])
+    sure = uncertainty(as_error, held, losses, persistence(held, predictions.values[:, 1:]))
     return mean, mean - sure.margin, mean + sure.far_margin

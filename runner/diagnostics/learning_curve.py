@@ -11,7 +11,7 @@ from runner.engines import dispatch
 from runner.engines.predictions import Predictions
 from runner.inference.baseline import priors_by_split
 from runner.inference.compare import Difference, differences_from, paired_statistics
-from runner.inference.estimates import baselines, most_clusters, with_intervals
+from runner.inference.estimates import baselines, with_intervals
 from runner.inference.evaluate import training_scores
 from runner.inference.evaluation import Estimate
 from runner.learners.errors import FitError
@@ -19,6 +19,7 @@ from runner.learners.estimators import leaf
 from runner.learners.grid import Grid
 from runner.messages import InputError, Message, Notice
 from runner.metrics.held_out import held_out_by
+from runner.metrics.metric import most_clusters
 from runner.parallel.workers import Workers
 from runner.splits.plan import EXCLUDED, TRAINS, Plan, Splits
 from runner.splits.rows import Rows, group_strata

@@ -13,11 +13,11 @@ from runner.diagnostics.search import choose, decided, search_on, with_splits
 from runner.engines.dispatch import Assignment
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import ForTargets
-from runner.inference.estimates import most_clusters
 from runner.inference.selection import merits
 from runner.messages import InputError
 from runner.metrics.held_out import HeldOut, held_out_by
 from runner.metrics.measure import join_equals
+from runner.metrics.metric import most_clusters
 from runner.parallel.workers import Workers
 
 # Where no engine refits, a task is this many permutations, or as many as make so many predictions.

@@ -30,7 +30,11 @@ def priors_by_split(dataset: Dataset, plan: Plan, held: HeldOut) -> np.ndarray:
     return prior(dataset, y)[None]
 
 
-def score_baseline(metric: Metric, held: HeldOut, priors: np.ndarray) -> FoldScores:
+def score_baseline(
+    metric: Metric, held: HeldOut, priors: np.ndarray, predicted: int | None
+) -> FoldScores:
+    if predicted is not None and metric.needs == "values":  # a threshold changes no probability
+        priors = np.eye(held.n_classes)[[predicted]]
     y_pred = _by_pair(held, priors.argmax(axis=1) if held.n_classes else priors[:, 0])
     if metric.needs == "values":
         return metric.measure(held, y_pred[:, None])

@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from runner.inference.selection import OVERLAP_VARIANCE, SelectionRule
-from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import HeldOut
+from runner.inference.selection import SelectionRule
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +38,3 @@ class CrossFit:
     def among(self, candidates: np.ndarray) -> "CrossFit":
         scores = None if self.scores is None else self.scores[:, candidates]
         return replace(self, values=self.values[:, candidates], scores=scores)
-
-
-def without_overlap(held: HeldOut, tuned: float, cross_fitted: FoldScores) -> float:
-    """Parts that are trained on each other share some optimism, as the bootstrap's rows do."""
-    stretch = OVERLAP_VARIANCE if len(held.sizes) > 1 else 1.0
-    return float(tuned + stretch * (cross_fitted.mean[0] - tuned))

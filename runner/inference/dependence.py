@@ -1,8 +1,8 @@
 """How long errors persist in time, which bounds what a period of rows can show."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from runner.metrics import rowwise
 from runner.metrics.held_out import HeldOut
 
 FIRST_LAGS = 2
@@ -11,17 +11,16 @@ FIRST_LAGS = 2
 def persistence(held: HeldOut, y_pred: np.ndarray) -> np.ndarray:
     """For each candidate, the integrated autocorrelation time of its errors, in `moments`.
 
-    It is 1 for independent errors. Errors can persist in their sign or in their size, so the
-    longer of the two times is taken.
+    It is 1 for independent errors, and for rows without a time. Errors can persist in their sign
+    or in their size, so the longer of the two times is taken.
     """
     moments = held.clusters.moments
-    assert moments is not None
-    averaging = csr_array((1 / np.bincount(moments)[moments], (moments, np.arange(len(moments)))))
-    times = []
-    for column in y_pred.T:
-        errors = np.sign(column - held.y) if held.n_classes else column - held.y
-        times.append(_integrated_time(averaging @ np.column_stack([errors, np.abs(errors)])).max())
-    return np.array(times)
+    if moments is None:
+        return np.ones(y_pred.shape[1])
+    of_classes = rowwise.error_sign, rowwise.miss
+    terms = of_classes if held.n_classes else (np.subtract, rowwise.absolute_error)
+    sums = (rowwise.sums_by(term, held.y, y_pred, (moments, None))[0] for term in terms)
+    return np.maximum(*(_integrated_time(each / np.bincount(moments)[:, None]) for each in sums))
 
 
 def _integrated_time(series: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
 """Every metric on some held-out rows, with its intervals and its baseline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from runner.inference.baseline import score_baseline
+from runner.inference.dependence import persistence
 from runner.inference.evaluation import Estimate, MetricScores
 from runner.inference.intervals import ErrorShape, Uncertainty, interval, uncertainty
 from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import FEW_CLUSTERS, MANY_CLUSTERS, HeldOut
+from runner.metrics.held_out import HeldOut
 from runner.metrics.metric import Metric
 
 
@@ -20,15 +22,20 @@ class Scored:
     metric: Metric
     held: HeldOut
     scores: FoldScores
-    sure: Uncertainty
     baseline: float
+    persistence: np.ndarray  # of each candidate's errors
+    known: ErrorShape | None = None
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return uncertainty(self.metric, self.held, self.scores, self.persistence, self.known)
 
     def estimate(self, candidate: int = 0, value: float | None = None) -> Estimate:
         """A candidate's score, or another value that is as uncertain."""
         values = self.scores.mean if value is None else np.full_like(self.scores.mean, value)
         ends = self._interval(values)
         value, low, high = (float(array[candidate]) for array in (values, *ends))
-        return Estimate(value, low, high, self.sure.describe(candidate))
+        return Estimate(value, low, high, self.uncertainty.describe(candidate))
 
     def table(self, best: int = 0) -> MetricScores:
         """All candidates' scores, described by how `best` got its own."""
@@ -42,37 +49,32 @@ class Scored:
         elif splits > 1:
             std = _spread(folds, self.held.weights)
         low, high = self._interval(scores.mean)
-        pooled, method = bool(scores.pooled[best]), self.sure.describe(best)
+        pooled, method = bool(scores.pooled[best]), self.uncertainty.describe(best)
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
 
     def shape(self, candidate: int) -> ErrorShape:
-        skewness, persistence = self.sure.skewness[candidate], self.sure.persistence[candidate]
-        clusters = self.held.clusters
-        return ErrorShape(float(skewness), float(persistence), clusters.rows, clusters.independent)
+        found, clusters = self.uncertainty, self.held.clusters
+        skewness, rows = float(found.skewness[candidate]), float(found.persistence[candidate])
+        return ErrorShape(skewness, rows, clusters.rows, clusters.independent)
 
     def _interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """It holds the true score whether that is taken on a fold's rows or on many."""
         unbiased = np.clip(values - self.scores.bias, self.metric.low, self.metric.high)
         centres = (values, unbiased) if self.scores.bias.any() else (values,)
         ends = np.vstack(
-            [interval(self.metric, each, self.sure, self.baseline) for each in centres]
+            [interval(self.metric, each, self.uncertainty, self.baseline) for each in centres]
         )
         return ends.min(axis=0), ends.max(axis=0)
 
 
-def most_clusters(metrics: Sequence[Metric]) -> int:
-    """A scorer is called once more for each cluster, so it gets few."""
-    return FEW_CLUSTERS if any(metric.scorer is not None for metric in metrics) else MANY_CLUSTERS
-
-
-def baselines(metrics: Sequence[Metric], held: HeldOut, priors: np.ndarray) -> list[Scored]:
+def baselines(
+    metrics: Sequence[Metric], held: HeldOut, priors: np.ndarray, predicted: int | None = None
+) -> list[Scored]:
+    """The baseline's scores. `predicted` is its class, where that is not the commonest one."""
     # What persists in the errors of a constant is the target itself.
-    y_pred, found = np.zeros((len(held.y), 1)), []
-    for metric in metrics:
-        scores = score_baseline(metric, held, priors)
-        sure = uncertainty(metric, held, scores, y_pred)
-        found.append(Scored(metric, held, scores, sure, scores.mean[0]))
-    return found
+    times = persistence(held, np.zeros((len(held.y), 1)))
+    scores = [score_baseline(metric, held, priors, predicted) for metric in metrics]
+    return [Scored(m, held, s, s.mean[0], times) for m, s in zip(metrics, scores, strict=True)]
 
 
 def with_intervals(
@@ -83,11 +85,11 @@ def with_intervals(
     known: Mapping[str, ErrorShape] | None = None,
 ) -> list[Scored]:
     """`results` has an entry for each metric of `chance`, which is what `baselines` returns."""
-    found = []
-    for scores, one in zip(results, chance, strict=True):
-        sure = uncertainty(one.metric, held, scores, y_pred, (known or {}).get(one.metric.name))
-        found.append(Scored(one.metric, held, scores, sure, one.baseline))
-    return found
+    times, known = persistence(held, y_pred), known or {}
+    return [
+        replace(one, held=held, scores=scores, persistence=times, known=known.get(one.metric.name))
+        for scores, one in zip(results, chance, strict=True)
+    ]
 
 
 def estimates(scored: Sequence[Scored]) -> dict[str, Estimate]:

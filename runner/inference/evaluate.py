@@ -9,8 +9,8 @@ from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
 from runner.inference.baseline import prior, priors_by_split
 from runner.inference.compare import differences_from, paired_statistics
-from runner.inference.cross_fit import CrossFit, without_overlap
-from runner.inference.estimates import Scored, baselines, estimates, most_clusters, with_intervals
+from runner.inference.cross_fit import CrossFit
+from runner.inference.estimates import Scored, baselines, estimates, with_intervals
 from runner.inference.evaluation import Estimate, Evaluation, ModelBest, Nested
 from runner.inference.notices import edge_notices, pooling_notices, undefined_notices
 from runner.inference.race import finished, finishers_only, with_dropped, with_dropped_models
@@ -19,6 +19,7 @@ from runner.inference.selection import (
     SelectionRule,
     make_rule,
     merits,
+    overlap_variance,
     possible_winners,
 )
 from runner.learners.grid import Grid
@@ -26,7 +27,7 @@ from runner.messages import InputError, Message
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut, held_out_by, one_split
 from runner.metrics.measure import measure, of_choices, perfect_score
-from runner.metrics.metric import Metric
+from runner.metrics.metric import Metric, most_clusters
 from runner.splits.plan import Plan
 
 
@@ -85,7 +86,7 @@ def evaluate(
         start = f"scoring={first.name} is undefined for every candidate: "
         raise InputError(Message(start, scores.reason, ". Use another metric, or another model."))
 
-    chance = _baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
+    chance = baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
     scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], chance)
     rule = make_rule(select, first.sign, held, scores, grid)
     resample = (len(grid) > 1 or cross_fitted is not None) and len(held.clusters) > 1
@@ -172,14 +173,6 @@ def training_scores(
     return found
 
 
-def _baselines(
-    metrics: Sequence[Metric], held: HeldOut, priors: np.ndarray, predicted: int | None
-) -> list[Scored]:
-    """A threshold changes the baseline's class, and not its probabilities."""
-    certain = priors if predicted is None else np.eye(held.n_classes)[[predicted]]
-    return [baselines([m], held, certain if m.needs == "values" else priors)[0] for m in metrics]
-
-
 @dataclass(frozen=True, eq=False)
 class _Choice:
     """A winner among some candidates, and the winner of each bootstrap draw."""
@@ -206,7 +199,9 @@ class _Choice:
             value = bootstrap.corrected(redrawn, scores.mean, scores.influence, best)
             if chosen is not None and metric.needs == "values":
                 # The draws miss the threshold's optimism, so a better score than theirs is noise.
-                crossed = without_overlap(held, scores.mean[best], metric.measure(held, chosen))
+                # Parts that are trained on each other share some of it, as the draws do.
+                drop = metric.measure(held, chosen).mean[0] - scores.mean[best]
+                crossed = scores.mean[best] + overlap_variance(len(held.sizes)) * drop
                 value = metric.sign * np.fmin(metric.sign * value, metric.sign * crossed)
             value = float(np.clip(value, metric.low, metric.high))
             # Choosing the best cannot make its score too low, whatever the draws say.

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from runner.inference.dependence import persistence
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import TIME_BLOCKS, HeldOut, effective_count
 from runner.metrics.metric import Metric
@@ -112,10 +111,10 @@ def uncertainty(
     metric: Metric,
     held: HeldOut,
     scores: FoldScores,
-    y_pred: np.ndarray,
+    persistence: np.ndarray,
     known: ErrorShape | None = None,
 ) -> Uncertainty:
-    """`y_pred` is (pairs, candidates). `known` is from other rows that the same model predicted."""
+    """`persistence` is as `dependence` finds it. `known` is from other rows of the same model."""
     clusters, splits, known = held.clusters, len(held.sizes), known or ErrorShape()
     count, worth, reason = _independent_clusters(held, scores)
     holds, lasting = np.full(len(scores.mean), count >= MIN_CLUSTERS), np.zeros(len(scores.mean))
@@ -124,7 +123,7 @@ def uncertainty(
         holds[:], reason = False, "a few large groups hold most rows, and none of them is scored"
     if clusters.moments is not None and holds.all():
         rows_a_moment = clusters.rows / (clusters.moments.max() + 1)
-        time = np.maximum(persistence(held, y_pred), known.persistence / rows_a_moment)
+        time = np.maximum(persistence, known.persistence / rows_a_moment)
         lasting = np.where(time < PERSISTENT, 0, time * rows_a_moment)
         holds = MIN_SPELLS * lasting <= clusters.rows
         reason = "errors persist over too much of the scored period"

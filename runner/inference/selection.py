@@ -24,6 +24,10 @@ MOST_RIVALS = 32  # a candidate is tested against this many of the best; the res
 OVERLAP_VARIANCE = 1.2
 
 
+def overlap_variance(splits: int) -> float:
+    return OVERLAP_VARIANCE if splits > 1 else 1.0
+
+
 def merits(sign: int, scores: np.ndarray) -> np.ndarray:
     """Greater is better, and an undefined score is worst."""
     return np.where(np.isnan(scores), -np.inf, sign * scores)
@@ -76,8 +80,7 @@ class Bootstrap:
 
     @staticmethod
     def of(shares: np.ndarray, splits: int, seed: int) -> "Bootstrap":
-        stretch = np.sqrt(OVERLAP_VARIANCE) if splits > 1 else 1.0
-        count = len(shares)
+        count, stretch = len(shares), np.sqrt(overlap_variance(splits))
         drawn = np.random.default_rng(seed).integers(count, size=(DRAWS, count), dtype=np.int32)
         drawn += np.arange(0, drawn.size, count, dtype=np.int32)[:, None]
         times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
@@ -123,16 +126,18 @@ def possible_winners(metric: Metric, held: HeldOut, scores: FoldScores, seed: in
     noise = random.standard_normal((DRAWS, len(influence)), np.float32) @ influence
     noise *= np.sqrt(degrees / random.chisquare(degrees, (DRAWS, 1)))  # Student's, not the normal
     # A proportion of few trials can show no spread at all, so each gets one trial's worth more.
-    doubt = metric.proportion / scores.trials**2 / 2
-    stretch = OVERLAP_VARIANCE if len(held.sizes) > 1 else 1.0
+    one_trial = metric.proportion / scores.trials**2 / 2
+    stretch = np.sqrt(overlap_variance(len(held.sizes)))
     squares = np.sum(influence**2, axis=0)
     variances = squares[:, None] + squares[rivals] - 2 * influence.T @ influence[:, rivals]
     floor = 1e-12 * (squares[:, None] + squares[rivals]) + np.finfo(np.float32).tiny
-    errors = np.sqrt(np.maximum(variances + doubt[:, None] + doubt[rivals], floor))
+    errors = np.sqrt(np.maximum(variances + one_trial[:, None] + one_trial[rivals], floor))
+    noise = np.ascontiguousarray(noise.T)
+    of_rivals = noise[rivals]
 
     def could_be_best(candidate: int) -> bool:
-        behind = np.max((merit[rivals] - merit[candidate]) / errors[candidate]) / np.sqrt(stretch)
-        by_chance = (noise[:, rivals] - noise[:, [candidate]]) / errors[candidate]
-        return behind <= 0 or np.mean(by_chance.max(axis=1) >= behind) >= ALPHA
+        behind = np.max((merit[rivals] - merit[candidate]) / errors[candidate]) / stretch
+        by_chance = (of_rivals - noise[candidate]) / errors[candidate, :, None]
+        return bool(behind <= 0 or (by_chance.max(axis=0) >= behind).sum() >= ALPHA * DRAWS)
 
     return np.array([candidate for candidate in defined.tolist() if could_be_best(candidate)])

@@ -6,11 +6,15 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+from sklearn.utils import gen_batches
 
-from runner.metrics.fold_scores import FoldScores
+from runner.metrics.fold_scores import FoldScores, Sums
 from runner.metrics.held_out import MIN_CASES, HeldOut
 
 Average = Literal["binary", "macro", "weighted", "balanced"]
+
+_BLOCK_CELLS = 1 << 16  # candidates are scored together while their temporaries stay in the cache
+_NO_DENOMINATOR = "no row falls in its denominator, as when the positive class is never predicted"
 
 
 @dataclass(frozen=True)
@@ -48,27 +52,21 @@ JACCARD = Ratio((1, 0, 0, 0), (1, 1, 1, 0))
 
 
 def averaged(ratio: Ratio, average: Average, held: HeldOut, values: np.ndarray) -> FoldScores:
-    return _each_candidate(lambda y_pred: _averaged(ratio, average, held, y_pred), values)
+    return _in_blocks(partial(_averaged, ratio, average), held, values)
 
 
-def matthews(held: HeldOut, values: np.ndarray) -> FoldScores:
-    return _each_candidate(lambda y_pred: _agreement(_geometric, held, y_pred), values)
-
-
-def kappa(held: HeldOut, values: np.ndarray) -> FoldScores:
-    return _each_candidate(lambda y_pred: _agreement(_by_chance, held, y_pred), values)
+def agreement(scale_of: "Scale", held: HeldOut, values: np.ndarray) -> FoldScores:
+    """Matthews' coefficient and Cohen's kappa, which differ only in their scale."""
+    return _in_blocks(partial(_agreement, scale_of), held, values)
 
 
 def average_of(ratio: Ratio, average: Average, counts: Counts, positive: int | None) -> np.ndarray:
     return _average(*_parts(ratio, average, counts, positive))
 
 
-def matthews_of(counts: Counts, _: int | None) -> np.ndarray:
-    return _beyond_chance(_geometric, counts)
-
-
-def kappa_of(counts: Counts, _: int | None) -> np.ndarray:
-    return _beyond_chance(_by_chance, counts)
+def agreement_of(scale_of: "Scale", counts: Counts, _: int | None = None) -> np.ndarray:
+    hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
+    return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
 
 
 def accuracy_of(counts: Counts, _: int | None) -> np.ndarray:
@@ -80,13 +78,18 @@ def cost_of(fn: float, fp: float, counts: Counts, positive: int | None) -> np.nd
     return (counts.true - counts.hits) @ prices / counts.true.sum(axis=-1)
 
 
-def rows_behind(weights: np.ndarray, sizes: np.ndarray) -> float:
+def rows_behind(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The size of one sample that is as precise as this weighted mean of several."""
-    return float(1 / np.sum(weights**2 / np.maximum(sizes, 1)))
+    return 1 / np.sum(weights**2 / np.maximum(sizes, 1), axis=-1)
 
 
-def _each_candidate(score: Callable[[np.ndarray], FoldScores], values: np.ndarray) -> FoldScores:
-    return FoldScores.join([score(column.astype(np.intp)) for column in values.T])
+def _in_blocks(
+    score: Callable[[HeldOut, np.ndarray], FoldScores], held: HeldOut, values: np.ndarray
+) -> FoldScores:
+    """`score` gets the predictions as (candidates, pairs)."""
+    cells = max(len(values), held.fold_class_sizes.size)
+    blocks = gen_batches(values.shape[1], max(_BLOCK_CELLS // cells, 1))
+    return FoldScores.join([score(held, values.T[own].astype(np.intp, "C")) for own in blocks])
 
 
 def _parts(
@@ -105,31 +108,25 @@ def _average(rates: np.ndarray, below: np.ndarray, weights: np.ndarray) -> np.nd
 
 
 def _averaged(ratio: Ratio, average: Average, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
-    right = y_pred == held.y
-    by_fold, total = _count(held, y_pred, right)
+    outcomes = _outcomes(held, y_pred)
+    by_fold, total = _count(held, outcomes)
     fold_rates, fold_below, fold_weights = _parts(ratio, average, by_fold, held.positive)
     rates, below, weights = _parts(ratio, average, total, held.positive)
 
     # What one more outcome of each kind does to the score; a row is a true negative elsewhere.
-    effects = (ratio.above - np.outer(rates, ratio.below)).T * weights / np.maximum(below, 1)
+    slopes = ratio.above - rates[..., None] * ratio.below
+    effects = np.moveaxis(slopes, -1, 0) * weights / np.maximum(below, 1)
     found, false_alarm, missed = effects[:3] - effects[3]
-    influence = np.where(right, found[held.y], missed[held.y] + false_alarm[y_pred])
-    if average == "weighted":
-        influence += rates[held.y] / len(y_pred)
+    by_true = missed + (rates / len(held.y) if average == "weighted" else 0)
+    influence = _influence(held, outcomes, by_true, false_alarm, found - missed)
 
-    folds = _average(fold_rates, fold_below, fold_weights)
-    counted, cases = weights > 0, below / max(ratio.below)
-    whole = rates @ weights if below[counted].any() else np.nan
-    filled = fold_below[:, counted].all() and held.can_average(cases[counted].min(), MIN_CASES)
+    counted, cases = np.broadcast_to(weights > 0, below.shape), below / max(ratio.below)
+    filled = fold_below.all(axis=(1, 2), where=counted[:, None]) & held.complete.all()
+    filled &= held.can_average(cases.min(axis=1, where=counted, initial=np.inf), MIN_CASES)
+    folds, whole = _average(fold_rates, fold_below, fold_weights).T, _average(rates, below, weights)
     trials = held.distinct(rows_behind(weights, cases))
-    reason = (
-        ""
-        if np.isfinite(whole)
-        else "no row falls in its denominator, as when the positive class is never predicted"
-    )
-    return FoldScores.of_one(
-        held, folds, None if filled and held.complete.all() else whole, influence, trials, reason
-    )
+    reason = _NO_DENOMINATOR if np.isnan(whole).any() else ""
+    return FoldScores.of(held, folds, whole, filled, influence, trials, reason=reason)
 
 
 def _class_weights(average: Average, counts: Counts, positive: int | None) -> np.ndarray:
@@ -147,7 +144,7 @@ def _class_weights(average: Average, counts: Counts, positive: int | None) -> np
 Scale = Callable[[Counts], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
-def _geometric(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def matthews_scale(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For constant predictions the coefficient is 0, which is its limit."""
     square = counts.true.sum(axis=-1, keepdims=True) ** 2
     of_predicted = np.maximum(square - (counts.predicted**2).sum(axis=-1, keepdims=True), 1)
@@ -156,47 +153,58 @@ def _geometric(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return scale, -counts.true / of_true, -counts.predicted / of_predicted
 
 
-def _by_chance(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def kappa_scale(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     square = counts.true.sum(axis=-1, keepdims=True) ** 2
     scale = np.maximum(square - (counts.predicted * counts.true).sum(axis=-1, keepdims=True), 1)
     return scale[..., 0], -counts.predicted / scale, -counts.true / scale
 
 
-def _beyond_chance(scale_of: Scale, counts: Counts) -> np.ndarray:
-    hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
-    return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
-
-
 def _agreement(scale_of: Scale, held: HeldOut, y_pred: np.ndarray) -> FoldScores:
-    """Matthews' coefficient and Cohen's kappa, which differ only in their scale."""
-    score = partial(_beyond_chance, scale_of)
-    right = y_pred == held.y
-    by_fold, total = _count(held, y_pred, right)
-    present = total.true > 0
-    whole = float(score(total)) if present.sum() > 1 else np.nan
+    outcomes, present = _outcomes(held, y_pred), held.class_sizes > 0
+    by_fold, total = _count(held, outcomes)
+    whole = agreement_of(scale_of, total) * (1 if present.sum() > 1 else np.nan)
     scale, by_true, by_predicted = scale_of(total)
-    influence = (right * len(y_pred) - total.true[y_pred] - total.predicted[held.y]) / scale
-    influence -= whole * (by_true[held.y] + by_predicted[y_pred])
-    cases = (total.true + total.predicted)[present].min() / 2
-    varied = (np.count_nonzero(by_fold.predicted, axis=1) > 1).all()
-    filled = (
-        varied and present.sum() > 1 and held.complete.all() and held.can_average(cases, MIN_CASES)
-    )
+    by_true = -total.predicted / scale[:, None] - whole[:, None] * by_true
+    if_wrong = -total.true / scale[:, None] - whole[:, None] * by_predicted
+    if_right = if_wrong + len(held.y) / scale[:, None]
+    influence = _influence(held, outcomes, by_true, if_wrong, if_right)
+    cases = (total.true + total.predicted)[:, present].min(axis=1) / 2
+    varied = (np.count_nonzero(by_fold.predicted, axis=2) > 1).all(axis=1) & (present.sum() > 1)
+    filled = varied & held.complete.all() & held.can_average(cases, MIN_CASES)
     trials = held.distinct(rows_behind(present / present.sum(), total.true))
-    return FoldScores.of_one(held, score(by_fold), None if filled else whole, influence, trials)
+    return FoldScores.of(held, agreement_of(scale_of, by_fold).T, whole, filled, influence, trials)
 
 
-def _count(held: HeldOut, y_pred: np.ndarray, right: np.ndarray) -> tuple[Counts, Counts]:
-    """The counts of each complete fold, and of all rows."""
+def _outcomes(held: HeldOut, y_pred: np.ndarray) -> np.ndarray:
+    """Each pair's place in a flat table of (candidates, predicted classes, wrong or right)."""
+    return 2 * (y_pred + held.n_classes * np.arange(len(y_pred))[:, None]) + (y_pred == held.y)
 
-    def counts(pairs: slice | np.ndarray, first: np.ndarray | int, folds: int) -> np.ndarray:
-        size = folds * held.n_classes
-        truth = first + held.y[pairs]
-        columns = (truth, right[pairs]), (first + y_pred[pairs], None), (truth, None)
-        table = np.array([np.bincount(codes, weights, size) for codes, weights in columns], float)
-        return table.reshape(3, folds, held.n_classes)
 
+def _count(held: HeldOut, outcomes: np.ndarray) -> tuple[Counts, Counts]:
+    """By candidate, the counts of each complete fold, and those of all rows."""
     pairs, split = held.in_complete
-    by_fold = counts(pairs, split * held.n_classes, int(held.complete.sum()))
-    total = by_fold if held.complete.all() else counts(slice(None), 0, 1)
-    return Counts(*by_fold), Counts(*total.sum(axis=1))
+    shape = np.count_nonzero(held.complete), len(outcomes), held.n_classes, 2
+    size = np.prod(shape[1:])
+    by_fold = np.bincount((outcomes[:, pairs] + split * size).ravel(), minlength=shape[0] * size)
+    by_fold = total = by_fold.reshape(shape)
+    if not held.complete.all():
+        total = np.bincount(outcomes.ravel(), minlength=size).reshape(1, *shape[1:])
+
+    def counts(table: np.ndarray, true: np.ndarray) -> Counts:
+        hits = table[..., 1].astype(float)
+        return Counts(hits, hits + table[..., 0], true + np.zeros_like(hits))
+
+    by_candidate = by_fold.swapaxes(0, 1)
+    return counts(by_candidate, held.fold_class_sizes), counts(total.sum(axis=0), held.class_sizes)
+
+
+def _influence(
+    held: HeldOut,
+    outcomes: np.ndarray,
+    by_true: np.ndarray,
+    if_wrong: np.ndarray,
+    if_right: np.ndarray,
+) -> Sums:
+    """A row's influence has a part for its true class, and one for its predicted class."""
+    by_predicted = np.stack([if_wrong, if_right], axis=-1).take(outcomes)
+    return Sums.of(held, by_predicted + by_true.take(held.y, axis=1))

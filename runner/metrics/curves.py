@@ -6,13 +6,14 @@ same score. With many classes most votes are zero: those rows are counted, never
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from runner.engines.predictions import ClassScores
 from runner.metrics.confusion import rows_behind
-from runner.metrics.fold_scores import FoldScores
+from runner.metrics.fold_scores import FoldScores, Sums
 from runner.metrics.held_out import HeldOut
+from runner.metrics.metric import Response
 
 # Average precision is too high on few positive rows, so folds with fewer than this are pooled.
 # The ROC curve's area has no such bias. benchmarks/coverage.py measures both.
@@ -66,7 +67,7 @@ def precision_recall(steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def area_under(
-    area: Area, min_positives: int, weighted: bool, held: HeldOut, scores: ClassScores
+    area: Area, min_positives: int, weighted: bool, held: HeldOut, scores: Response
 ) -> FoldScores:
     """The positive class's area, or with more classes the mean of each against the rest."""
     present = np.flatnonzero(held.class_sizes)
@@ -74,22 +75,21 @@ def area_under(
         return FoldScores.undefined(held)
     classes = present if held.positive is None else np.array([held.positive])
 
-    def measure(
-        pairs: slice | np.ndarray, split: np.ndarray, shares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        total = None if scores.total is None else scores.total[pairs]
-        part = ClassScores(scores.votes[pairs], total)
-        return _areas(area, weighted, classes, held.y[pairs], split, shares, part)
-
-    folds, whole = np.empty(0), None
+    measure = partial(_areas, area, weighted, classes)
+    folds, whole = np.empty(0), np.nan
     if held.complete.any():
-        folds, influence = measure(*held.in_complete, held.weights[held.complete])
+        (pairs, split), shares = held.in_complete, held.weights[held.complete]
+        true = held.fold_class_sizes
+        folds, influence = measure(held.y[pairs], split, true, shares, scores.take(pairs))
     # Scores of different folds' models rank less well together, so uneven folds are only weighted.
     cases = held.class_sizes[classes].min()
-    if not (held.complete.all() and held.can_average(cases, min_positives, weighted=True)):
-        [whole], influence = measure(slice(None), np.zeros_like(held.y), np.ones(1))
-    trials = rows_behind(np.full(len(present), 1 / len(present)), held.class_sizes[present]) / 2
-    return FoldScores.of_one(held, folds, whole, influence, held.distinct(trials))
+    averaged = held.complete.all() and held.can_average(cases, min_positives, weighted=True)
+    if not averaged:
+        true = held.class_sizes[None]
+        [whole], influence = measure(held.y, np.zeros_like(held.y), true, np.ones(1), scores)
+    trials = held.distinct(rows_behind(np.array(1 / len(present)), held.class_sizes[present]) / 2)
+    sums = Sums.of(held, influence[None])
+    return FoldScores.of(held, folds[:, None], whole, averaged, sums, trials)
 
 
 def _areas(
@@ -98,13 +98,15 @@ def _areas(
     classes: np.ndarray,
     y: np.ndarray,
     split: np.ndarray,
+    true: np.ndarray,
     shares: np.ndarray,
-    scores: ClassScores,
+    scores: Response,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each fold's area, and each row's influence on their mean with these shares."""
-    folds, n_classes = int(split[-1]) + 1, scores.votes.shape[1]
-    true = np.bincount(split * n_classes + y, minlength=folds * n_classes).reshape(folds, -1)
-    positives = true[:, classes]
+    """Each fold's area, and each row's influence on their mean with these shares.
+
+    `true` counts the rows of each fold and class.
+    """
+    folds, positives = len(true), true[:, classes]
     negatives = true.sum(axis=1, keepdims=True) - positives
     weights = positives if weighted else np.ones(positives.shape)
     weights = weights / weights.sum(axis=1, keepdims=True)
@@ -130,7 +132,7 @@ def _areas(
     return (areas.reshape(folds, -1) * weights).sum(axis=1), influence
 
 
-def _entries(scores: ClassScores, classes: np.ndarray) -> tuple[np.ndarray, ...]:
+def _entries(scores: Response, classes: np.ndarray) -> tuple[np.ndarray, ...]:
     """The scores other than zero votes: their rows, their places in `classes`, their values."""
     votes, total = scores.votes, scores.total
     if len(classes) < votes.shape[1]:

@@ -2,12 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from runner.metrics.held_out import HeldOut
 
+MOST_FOLDS = 10_000  # beyond this, the clusters say all that the folds would
 _ARRAYS = ("folds", "mean", "pooled", "influence", "deviations", "trials", "bias")
+
+
+class Sums(NamedTuple):
+    """Of the pairs' influences on each candidate's score."""
+
+    by_split: np.ndarray | None  # (splits, candidates); not needed for a mean of folds
+    by_cluster: np.ndarray  # (clusters, candidates)
+
+    @staticmethod
+    def of(held: HeldOut, values: np.ndarray) -> "Sums":
+        """`values` is (candidates, pairs)."""
+        by_cluster = [np.bincount(held.clusters.codes, each, len(held.clusters)) for each in values]
+        return Sums(np.add.reduceat(values, held.starts, axis=1).T, np.column_stack(by_cluster))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,40 +67,47 @@ class FoldScores:
         return FoldScores(self.defined, **arrays, reason=self.reason)
 
     @staticmethod
-    def of_one(
+    def of(
         held: HeldOut,
         folds: np.ndarray,
-        whole: float | None,
-        influence: np.ndarray,
-        trials: float,
+        whole: np.ndarray | float,
+        averaged: np.ndarray | np.bool | bool,
+        influence: Sums,
+        trials: np.ndarray | None = None,
+        defined: np.ndarray | None = None,
         reason: str = "",
     ) -> "FoldScores":
-        """From the complete folds' scores, the pooled one if it counts, and pairs' influences."""
-        folds = folds[:, None]
-        if whole is None:
-            mean = held.average(folds)
-            deviations = held.deviations(folds, mean)
-        else:
-            mean = np.array([whole])
-            deviations = held.pooled_deviations(np.bincount(held.split, influence)[:, None])
-        pooled = np.array([whole is not None and len(held.sizes) > 1])
-        by_cluster = held.clusters.centred_sums(influence)[:, None]
+        """The score is the mean of `folds` where `averaged`, else `whole`, that of all rows.
+
+        Unless given, the score rests on every row, and the complete folds are `defined`.
+        """
+        by_split, by_cluster = influence
+        splits, count = len(held.sizes), by_cluster.shape[1]
+        averaged = np.broadcast_to(averaged, count)
+        mean = np.where(averaged, held.average(folds) if averaged.any() else 0.0, whole)
+        deviations = np.empty((0, count))
+        if 1 < splits <= MOST_FOLDS:
+            effects = 0.0 if by_split is None else _centred(by_split, held.sizes / len(held.y))
+            if averaged.any():
+                effects = np.where(averaged, (folds - mean) * held.weights[:, None], effects)
+            deviations = np.multiply(splits, effects)
         return FoldScores(
-            held.complete,
-            folds,
-            mean,
-            pooled,
-            by_cluster,
-            deviations,
-            np.array([trials]),
-            np.zeros(1),
-            reason,
+            defined=held.complete if defined is None else defined,
+            folds=folds,
+            mean=mean,
+            pooled=~averaged & (splits > 1),
+            influence=_centred(by_cluster, held.clusters.shares),
+            deviations=deviations,
+            trials=np.full(count, held.clusters.rows if trials is None else trials, float),
+            bias=np.zeros(count),
+            reason=reason,
         )
 
     @staticmethod
     def undefined(held: HeldOut, reason: str = "the rows are all of one class") -> "FoldScores":
-        folds = np.full(np.count_nonzero(held.complete), np.nan)
-        return FoldScores.of_one(held, folds, np.nan, np.zeros(len(held.y)), 1, reason)
+        folds = np.full((np.count_nonzero(held.complete), 1), np.nan)
+        influence = Sums.of(held, np.zeros((1, len(held.y))))
+        return FoldScores.of(held, folds, np.nan, False, influence, np.ones(1), reason=reason)
 
     @staticmethod
     def join(parts: Sequence["FoldScores"]) -> "FoldScores":
@@ -95,3 +117,7 @@ class FoldScores:
         arrays = {name: np.hstack([getattr(part, name) for part in parts]) for name in _ARRAYS}
         reason = next((part.reason for part in parts if part.reason), "")
         return FoldScores(parts[0].defined, **arrays, reason=reason)
+
+
+def _centred(sums: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return sums - np.outer(shares, sums.sum(axis=0))

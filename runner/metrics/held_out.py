@@ -1,19 +1,20 @@
 """The truth that predictions are scored against, with its folds and clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.splits.kfold import is_even
 from runner.splits.plan import Plan
+from runner.splits.rows import renumbered, time_points
 
 MANY_CLUSTERS = 512
 FEW_CLUSTERS = 32  # divides MANY_CLUSTERS, so that two jobs' clusters can always be matched
 TIME_BLOCKS = 20  # few and long, so that neighbouring blocks are close to independent
 MOMENTS = 256  # the resolution at which dependence in time is measured
-MOST_FOLDS = 10_000  # beyond this, the clusters say all that the folds would
 
 # A ratio with fewer cases a fold than this in its denominator is pooled. benchmarks/coverage.py
 # measures the bias on either side of it.
@@ -39,10 +40,6 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.shares)
 
-    def centred_sums(self, values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(self.codes, values, len(self))
-        return sums - sums.sum() * self.shares
-
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
@@ -60,6 +57,10 @@ class HeldOut:
     @cached_property
     def split(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
 
     @cached_property
     def class_sizes(self) -> np.ndarray:
@@ -82,7 +83,14 @@ class HeldOut:
         pairs = slice(None) if self.complete.all() else np.flatnonzero(self.complete[self.split])
         return pairs, (np.cumsum(self.complete) - 1)[self.split[pairs]]
 
-    def distinct(self, pairs: float) -> float:
+    @cached_property
+    def fold_class_sizes(self) -> np.ndarray:
+        """(complete splits, classes)."""
+        (pairs, split), size = self.in_complete, np.count_nonzero(self.complete) * self.n_classes
+        cells = split * self.n_classes + self.y[pairs]
+        return np.bincount(cells, minlength=size).reshape(-1, self.n_classes)
+
+    def distinct(self, pairs: np.ndarray) -> np.ndarray:
         """A number of pairs as a number of rows: repeats bring no new ones."""
         return pairs * self.clusters.rows / len(self.y)
 
@@ -119,28 +127,14 @@ class HeldOut:
         between = np.sum(np.bincount(self.split, centred) ** 2 / self.sizes)
         return between / (centred @ centred or 1)
 
-    def can_average(self, cases: float, least: int, weighted: bool = False) -> bool:
+    def can_average(self, cases: Any, least: int, weighted: bool = False) -> Any:
         """Whether a mean of fold scores estimates the score on many rows.
 
-        `cases` is what all folds together hold of what a fold needs `least` of. `weighted` allows
-        uneven folds.
+        A fold needs `least` cases, and all folds together have `cases`, which may be an array.
+        `weighted` allows uneven folds.
         """
-        count = len(self.sizes)
-        return count == 1 or (
-            cases >= least * count and (weighted or self.even) and not self.unlike
-        )
-
-    def deviations(self, folds: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """`FoldScores.deviations` of a mean over folds."""
-        if not 1 < len(folds) <= MOST_FOLDS:
-            return folds[:0]
-        return (folds - means) * (len(folds) * self.weights)[:, None]
-
-    def pooled_deviations(self, sums: np.ndarray) -> np.ndarray:
-        """`FoldScores.deviations` of a pooled score, from each fold's sum of influences."""
-        if not 1 < len(sums) <= MOST_FOLDS:
-            return sums[:0]
-        return len(sums) * (sums - np.outer(self.sizes / len(self.y), sums.sum(axis=0)))
+        alike = (weighted or self.even) and not self.unlike
+        return (len(self.sizes) == 1) | (cases >= least * len(self.sizes)) & alike
 
 
 def held_out_by(
@@ -156,27 +150,16 @@ def held_out_by(
     rows = plan.train[plan.splits.pair_rows[pairs]]
     sizes = np.diff(offsets)[splits]
     test_to_train = sizes.sum() / plan.splits.train_sizes[splits].sum()
-    clusters = _clusters(dataset, plan, rows, most_clusters)
-    return HeldOut(
-        pairs, rows, _truth(dataset, rows), sizes, clusters, *_classes(dataset), test_to_train
-    )
+    held = one_split(dataset, plan, rows, most_clusters)
+    return replace(held, pairs=pairs, sizes=sizes, test_to_train=test_to_train)
 
 
 def one_split(dataset: Dataset, plan: Plan, rows: np.ndarray, most_clusters: int) -> HeldOut:
     """Rows of the Dataset that are scored as a whole, as the test rows are."""
-    clusters = _clusters(dataset, plan, rows, most_clusters)
-    sizes = np.array([len(rows)])
-    return HeldOut(
-        slice(None), rows, _truth(dataset, rows), sizes, clusters, *_classes(dataset), 0.0
-    )
-
-
-def _truth(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    return dataset.y[rows].astype(float if dataset.classes is None else np.intp, copy=False)
-
-
-def _classes(dataset: Dataset) -> tuple[int, int | None]:
-    return 0 if dataset.classes is None else len(dataset.classes), dataset.positive
+    n_classes = 0 if dataset.classes is None else len(dataset.classes)
+    y = dataset.y[rows].astype(np.intp if n_classes else float, copy=False)
+    sizes, clusters = np.array([len(rows)]), _clusters(dataset, plan, rows, most_clusters)
+    return HeldOut(slice(None), rows, y, sizes, clusters, n_classes, dataset.positive, 0.0)
 
 
 def effective_count(sizes: np.ndarray) -> float:
@@ -185,26 +168,21 @@ def effective_count(sizes: np.ndarray) -> float:
 
 
 def _clusters(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Clusters:
-    kind, wholes, moments = "rows", _renumber(rows), None
-    n_rows = int(wholes.max()) + 1
+    kind, units, moments = "rows", renumbered(rows), None
+    n_rows = int(units.max()) + 1
     grouped = dataset.groups is not None and plan.splits.spans is None
     if plan.splits.spans is not None or dataset.times is not None:
-        times, points = np.unique(
-            rows if dataset.times is None else dataset.times[rows], return_inverse=True
-        )
-        moments = points * min(MOMENTS, len(times)) // len(times)
-        blocks = min(TIME_BLOCKS, int(np.ceil(np.sqrt(len(times)))))
-        kind, wholes = "blocks of time", points * blocks // len(times)
+        points = units if dataset.times is None else time_points(dataset.times[rows])
+        count = int(points.max()) + 1
+        moments = points * min(MOMENTS, count) // count
+        blocks = min(TIME_BLOCKS, int(np.ceil(np.sqrt(count))))
+        kind, units = "blocks of time", points * blocks // count
     if grouped and dataset.groups is not None:
-        kind, wholes = "groups", _renumber(dataset.groups[rows])
-    independent = n_rows if kind == "rows" else effective_count(np.bincount(wholes))
-    if not wholes.any():  # there is no interval then, but a choice can still be corrected
-        wholes = _renumber(rows)
+        kind, units = "groups", renumbered(dataset.groups[rows])
+    independent = n_rows if kind == "rows" else effective_count(np.bincount(units))
+    if not units.any():  # there is no interval then, but a choice can still be corrected
+        units = renumbered(rows)
     # Dealt at random, since files are often sorted; by a fixed seed, so that jobs can be paired.
-    codes = (np.random.default_rng(0).permutation(wholes.max() + 1) % most).astype(np.int32)[wholes]
+    codes = (np.random.default_rng(0).permutation(units.max() + 1) % most).astype(np.int32)[units]
     shares = np.bincount(codes) / len(codes)
     return Clusters(codes, shares, kind, independent, n_rows, grouped, moments)
-
-
-def _renumber(codes: np.ndarray) -> np.ndarray:
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from runner.engines.predictions import ClassScores, Predictions
-from runner.messages import InputError
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut
-from runner.metrics.metric import Metric, Response
+from runner.metrics.metric import Metric, Response, needs_class_scores
 
 
 def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) -> list[FoldScores]:
@@ -18,12 +17,9 @@ def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) 
     on_scores = [(metric, held) for metric, held in wanted if metric.needs != "values"]
     columns: dict[tuple[Metric, HeldOut], dict[int, FoldScores]] = {key: {} for key in on_scores}
     if on_scores:
-        for candidate, scores in _class_scores(on_scores[0][0], predictions, candidates):
+        for candidate, response in responses(predictions, candidates):
             for metric, held in on_scores:
-                _check(metric, scores)
-                part, y_pred = _take(scores, held.pairs), predictions.values[held.pairs, candidate]
-                response = Response(part.votes, part.total, y_pred)
-                columns[metric, held][candidate] = metric.measure(held, response)
+                columns[metric, held][candidate] = metric.measure(held, response.take(held.pairs))
     results = (
         _on_values(metric, held, predictions)
         if metric.needs == "values"
@@ -31,6 +27,15 @@ def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) 
         for metric, held in wanted
     )
     return [replace(result, mean=join_equals(result.mean)) for result in results]
+
+
+def responses(
+    predictions: Predictions, candidates: Iterable[int]
+) -> Iterator[tuple[int, Response]]:
+    """As `Predictions.class_scores`, with each candidate's predicted classes."""
+    assert predictions.class_scores is not None, "a model without them is refused beforehand"
+    for candidate, scores in predictions.class_scores(candidates):
+        yield candidate, Response(scores.votes, scores.total, predictions.values[:, candidate])
 
 
 def perfect_score(metric: Metric, held: HeldOut) -> float:
@@ -64,23 +69,15 @@ def of_choices(
         predictions.engine,
         expected_loss=None if loss is None else loss[pairs, chosen][:, None],
     )
-    metric = next((metric for metric in metrics if metric.needs != "values"), None)
-    if metric is None:
+    if not needs_class_scores(metrics):
         return picked
-    parts = [
-        (chosen == candidate, _take(scores, pairs[chosen == candidate]))
-        for candidate, scores in _class_scores(metric, predictions, sorted(set(choices)))
-    ]
-    kinds = {part.total is None for _, part in parts}
-    merged = np.empty((len(pairs), held.n_classes))
-    for own, part in parts:
-        if part.total is not None:
-            merged[own] = part.votes / part.total[:, None]
-        elif len(kinds) == 1:
-            merged[own] = part.votes
-        else:  # beside probabilities: onto their scale, in the same order
-            merged[own] = (1 + part.votes / (1 + np.abs(part.votes))) / 2
-    joined = ClassScores(merged, None if kinds == {True} else np.ones(len(pairs)))
+    merged, probable = np.empty((len(pairs), held.n_classes)), np.empty(len(pairs), bool)
+    for candidate, response in responses(predictions, sorted(set(choices))):
+        own = chosen == candidate
+        merged[own], probable[own] = response.take(pairs[own]).scores, response.total is not None
+    if probable.any():  # decision values beside probabilities go onto their scale, in order
+        merged[~probable] = (1 + merged[~probable] / (1 + np.abs(merged[~probable]))) / 2
+    joined = ClassScores(merged, np.ones(len(pairs)) if probable.any() else None)
     return replace(picked, class_scores=lambda _: iter([(0, joined)]))
 
 
@@ -89,31 +86,3 @@ def _on_values(metric: Metric, held: HeldOut, predictions: Predictions) -> FoldS
         return metric.measure(held, predictions.values[held.pairs])
     assert metric.from_loss is not None, "the closed form is only taken for metrics that it serves"
     return metric.from_loss(held, predictions.expected_loss[held.pairs])
-
-
-def _class_scores(
-    metric: Metric, predictions: Predictions, candidates: Iterable[int]
-) -> Iterator[tuple[int, ClassScores]]:
-    if predictions.class_scores is None:
-        raise InputError(
-            f"scoring={metric.name} needs a score for each class, which this model does not give. "
-            "Use a metric of the predicted labels, such as accuracy or f1."
-        )
-    return predictions.class_scores(candidates)
-
-
-def _check(metric: Metric, scores: ClassScores) -> None:
-    if metric.needs == "probabilities" and scores.total is None:
-        raise InputError(
-            f"scoring={metric.name} needs probabilities, which this model does not give. "
-            "Use roc_auc or average_precision, which only rank."
-        )
-    if metric.needs == "decisions" and scores.total is not None:
-        raise InputError(
-            f"scoring={metric.name} needs decision values, but this model gives probabilities. "
-            "Use a scorer of probabilities, such as log_loss."
-        )
-
-
-def _take(scores: ClassScores, pairs: slice | np.ndarray) -> ClassScores:
-    return ClassScores(scores.votes[pairs], None if scores.total is None else scores.total[pairs])

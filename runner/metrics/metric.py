@@ -1,6 +1,6 @@
 """What a metric declares about itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from runner.engines.predictions import ClassScores
 from runner.metrics.confusion import Counts
 from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import HeldOut
+from runner.metrics.held_out import FEW_CLUSTERS, MANY_CLUSTERS, HeldOut
 
 Measure = Callable[[HeldOut, Any], FoldScores]
 FromCounts = Callable[[Counts, Any], np.ndarray]
@@ -21,6 +21,15 @@ class Response(ClassScores):
     """One candidate's class scores, with the classes that it predicts."""
 
     y_pred: np.ndarray
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Probabilities, or else decision values."""
+        return self.votes if self.total is None else self.votes / self.total[:, None]
+
+    def take(self, pairs: slice | np.ndarray) -> "Response":
+        total = None if self.total is None else self.total[pairs]
+        return Response(self.votes[pairs], total, self.y_pred[pairs])
 
 
 @dataclass(frozen=True)
@@ -66,3 +75,12 @@ class Metric:
     def sign(self) -> int:
         """The factor that makes a greater score a better one."""
         return 1 if self.greater_is_better else -1
+
+
+def needs_class_scores(metrics: Sequence[Metric]) -> bool:
+    return any(metric.needs != "values" for metric in metrics)
+
+
+def most_clusters(metrics: Sequence[Metric]) -> int:
+    """A scorer is called once more for each cluster, so it gets few."""
+    return FEW_CLUSTERS if any(metric.scorer is not None for metric in metrics) else MANY_CLUSTERS

@@ -1,6 +1,5 @@
 """The metrics by name, each with its direction and range, checked against the data."""
 
-import pkgutil
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from runner.data.dataset import Dataset
 from runner.messages import InputError, Message, Private
 from runner.metrics import confusion, curves, probing, rowwise
 from runner.metrics.fold_scores import FoldScores
-from runner.metrics.metric import Measure, Metric
+from runner.metrics.metric import Measure, Metric, needs_class_scores
 
 __all__ = ["Metric", "choose_metrics", "needs_class_scores"]
 
@@ -52,8 +51,8 @@ def choose_metrics(
     Parameters
     ----------
     names
-        Each is a metric's name, ``package.function``, a scikit-learn scorer, a function of
-        ``(y_true, y_pred)`` or of ``(estimator, X, y)``, or a pair of a name and one of these.
+        Each is a metric's name, a scikit-learn scorer, a function of ``(y_true, y_pred)``
+        or of ``(estimator, X, y)``, or a pair of a name and one of these.
     costs
         For "cost": the price of a false negative, and of a false positive.
 
@@ -65,17 +64,12 @@ def choose_metrics(
     metrics: dict[str, Metric] = {}
     for entry in names or ["rmse" if dataset.classes is None else "accuracy"]:
         name, given = entry if isinstance(entry, tuple) else (None, entry)
-        if isinstance(given, str) and "." not in given:
+        if isinstance(given, str):
             metric = _metric(given, dataset, costs)
         else:
-            function = _imported(given.strip()) if isinstance(given, str) else given
-            metric = probing.own_metric(name or _name(function), function, dataset, not metrics)
-        if metric.of_positive and dataset.positive_is_guess:
-            either = (f"dataset.positive={label}" for label in dataset.class_names)
-            start = f"scoring={metric.name} depends on which class is positive, and the labels "
-            raise InputError(
-                Message(start, "leave that open. Set ", Private(" or ".join(either)), ".")
-            )
+            metric = probing.own_metric(name or _name(given), given, dataset, not metrics)
+        if metric.of_positive:
+            check_positive(f"scoring={metric.name}", dataset)
         if name is None and isinstance(given, str) and metric in metrics.values():
             continue
         base = name = str(name or metric.name)
@@ -87,14 +81,12 @@ def choose_metrics(
     return tuple(metrics.values())
 
 
-def _imported(path: str) -> Any:
-    try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"scoring={path} cannot be imported: {error}. Give it as package.function, with the "
-            "package installed or in the working folder."
-        ) from error
+def check_positive(setting: str, dataset: Dataset) -> None:
+    """Refuse a setting that depends on the positive class, if that could only be guessed."""
+    if dataset.positive_is_guess:
+        either = " or ".join(f"dataset.positive={label}" for label in dataset.class_names)
+        start = f"{setting} depends on which class is positive, and the labels leave that open. "
+        raise InputError(Message(start, "Set ", Private(either), "."))
 
 
 def _name(function: Any) -> str:
@@ -103,10 +95,6 @@ def _name(function: Any) -> str:
     function = getattr(function, "func", function)
     name = getattr(function, "__name__", type(function).__name__)
     return name if re.fullmatch(r"\w+", name) else "score"
-
-
-def needs_class_scores(metrics: Sequence[Metric]) -> bool:
-    return any(metric.needs != "values" for metric in metrics)
 
 
 def _metric(typed: str, dataset: Dataset, costs: tuple[float, float]) -> Metric:
@@ -170,6 +158,11 @@ def _of_ratio(name: str, ratio: confusion.Ratio, average: confusion.Average) -> 
     return Metric(name, measure, from_counts=partial(confusion.average_of, ratio, average))
 
 
+def _of_agreement(name: str, scale: confusion.Scale) -> Metric:
+    measure = partial(confusion.agreement, scale)
+    return Metric(name, measure, low=-1.0, from_counts=partial(confusion.agreement_of, scale))
+
+
 def _for_numbers() -> dict[str, Metric]:
     def squared(summary: Callable[..., FoldScores]) -> dict[str, Any]:
         return {
@@ -215,8 +208,8 @@ def _for_classes(n_classes: int) -> dict[str, Metric]:
         _of_ratio("balanced_accuracy", confusion.RECALL, "balanced"),
         *(metric for name in _RATIOS for metric in _averages(name, binary)),
         *(replace(accuracy, name=f"{name}_micro") for name in ("precision", "recall", "f1")),
-        Metric("mcc", confusion.matthews, low=-1.0, from_counts=confusion.matthews_of),
-        Metric("kappa", confusion.kappa, low=-1.0, from_counts=confusion.kappa_of),
+        _of_agreement("mcc", confusion.matthews_scale),
+        _of_agreement("kappa", confusion.kappa_scale),
         Metric("roc_auc", partial(roc, False), needs="ranks"),
         Metric("roc_auc_ovr_weighted", partial(roc, True), needs="ranks"),
         Metric("average_precision", average_precision, needs="ranks", of_positive=binary),

@@ -1,13 +1,15 @@
 """Metrics that rest on one number a row, summed for all folds and candidates in one pass."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csc_array
+from sklearn.utils import gen_batches
 
 from runner.engines.predictions import ClassScores
-from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import HeldOut
+from runner.metrics.fold_scores import FoldScores, Sums
+from runner.metrics.held_out import MANY_CLUSTERS, HeldOut
 
 BLOCK_CELLS = 1 << 19  # keeps the temporaries in the cache, whatever the size of the job
 
@@ -21,7 +23,17 @@ Term = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def hit(y: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return values == y.astype(np.promote_types(values.dtype, np.min_scalar_type(y.max())))
+    return values == _narrowed(y, values)
+
+
+def error_sign(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    y = _narrowed(y, values)
+    return (values > y).view(np.int8) - (values < y)
+
+
+def _narrowed(y: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Class codes compare several times quicker in the narrow type of the predictions."""
+    return y.astype(np.promote_types(values.dtype, np.min_scalar_type(y.max())))
 
 
 def miss(y: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -55,64 +67,48 @@ def mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     folds, by_cluster = _sums(term, held, values, weights)
     folds /= held.sizes[:, None]
     means = held.average(folds)
-    influence = by_cluster - np.outer(np.bincount(held.clusters.codes, weights), means)
-    everywhere = np.ones(len(folds), bool)
-    deviations = held.deviations(folds, means)
-    return _scores(held, everywhere, folds, means, not held.even, influence, deviations)
+    influence = Sums(None, by_cluster - np.outer(np.bincount(held.clusters.codes, weights), means))
+    scores = FoldScores.of(held, folds, means, True, influence, defined=held.sizes > 0)
+    return replace(scores, pooled=np.full(len(means), not held.even))  # folds count by their rows
 
 
 def root_mean(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     rows = len(held.y)
-    sums, by_cluster = _sums(term, held, values, np.full(rows, 1 / rows))
-    square = sums.sum(axis=0) / rows
-    root = np.sqrt(square)
-    slope = 1 / np.where(root, 2 * root, 1)
-    influence = (by_cluster - np.outer(held.clusters.shares, square)) * slope
+    sums, by_cluster = _sums(term, held, values)
+    root = np.sqrt(sums.sum(axis=0) / rows)
+    slope = 1 / np.where(root, 2 * root, 1) / rows
     defined = held.complete | (len(sums) == 1)  # the root of one squared error is no RMSE
     folds = np.sqrt(sums[defined] / held.sizes[defined, None])
-    if held.can_average(rows, MIN_ROWS_FOR_RMSE) and defined.all():
-        means = folds.mean(axis=0)
-        return _scores(
-            held,
-            defined,
-            folds,
-            means,
-            False,
-            influence,
-            held.deviations(folds, means),
-            means - root,
-        )
-    deviations = held.pooled_deviations(sums) * slope / rows
-    return _scores(held, defined, folds, root, True, influence, deviations)
+    averaged = defined.all() and held.can_average(rows, MIN_ROWS_FOR_RMSE)
+    influence = Sums(np.multiply(sums, slope, out=sums), by_cluster * slope)
+    scores = FoldScores.of(held, folds, root, averaged, influence, defined=defined)
+    return replace(scores, bias=scores.mean - root)
 
 
 def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     """R2: one less the squared error's share of the spread, each fold about its own mean."""
-    starts = np.cumsum(held.sizes) - held.sizes
-    defined = np.maximum.reduceat(held.y, starts) > np.minimum.reduceat(held.y, starts)
+    defined = np.maximum.reduceat(held.y, held.starts) > np.minimum.reduceat(held.y, held.starts)
     spread = (held.y - (np.bincount(held.split, held.y) / held.sizes)[held.split]) ** 2
     totals = np.bincount(held.split, spread)
     # The test period is scored about its own mean. Pooled periods would get credit for a trend.
     in_time = held.clusters.moments is not None
-    pooled = not (defined.all() and held.can_average(len(held.y), MIN_ROWS_FOR_R2, in_time))
+    averaged = defined.all() and held.can_average(len(held.y), MIN_ROWS_FOR_R2, in_time)
     overall = (held.y - held.y.mean()) ** 2
     scale = 1 / overall.sum() if np.ptp(held.y) else np.nan
-    if pooled:
-        spread, weights = overall, np.full(len(overall), scale)
-    else:
+    if averaged:
         weights = (held.weights / totals)[held.split]
+    else:
+        spread, weights = overall, np.full(len(overall), scale)
     sums, by_cluster = _sums(term, held, values, weights)
     folds = 1 - sums[defined] / totals[defined, None]
     whole = 1 - sums.sum(axis=0) * scale
-    means = whole if pooled else held.average(folds)
-    influence = np.outer(np.bincount(held.clusters.codes, spread * weights), 1 - means) - by_cluster
-    if pooled:
-        by_split = np.outer(np.bincount(held.split, spread), 1 - means) - sums
-        deviations = held.pooled_deviations(by_split) * scale
-    else:
-        deviations = held.deviations(folds, means)
-    bias = 0 if in_time else means - whole
-    return _scores(held, defined, folds, means, pooled, influence, deviations, bias)
+    means = held.average(folds) if averaged else whole
+    influence = Sums(
+        (np.outer(np.bincount(held.split, spread), 1 - means) - sums) * scale,
+        np.outer(np.bincount(held.clusters.codes, spread * weights), 1 - means) - by_cluster,
+    )
+    scores = FoldScores.of(held, folds, whole, averaged, influence, defined=defined)
+    return scores if in_time else replace(scores, bias=means - whole)
 
 
 def cost(fn: float, fp: float, held: HeldOut, values: np.ndarray) -> FoldScores:
@@ -143,43 +139,31 @@ def _chance_of_truth(held: HeldOut, scores: ClassScores) -> np.ndarray:
     return np.divide(scores.votes[np.arange(len(held.y)), held.y], scores.total, dtype=float)
 
 
-def _scores(
-    held: HeldOut,
-    defined: np.ndarray,
-    folds: np.ndarray,
-    means: np.ndarray,
-    pooled: bool,
-    influence: np.ndarray,
-    deviations: np.ndarray,
-    bias: np.ndarray | float = 0,
-) -> FoldScores:
-    each = np.ones(len(means), bool)
-    trials = each * float(held.clusters.rows)
-    return FoldScores(
-        defined, folds, means, each & pooled, influence, deviations, trials, each * bias
-    )
-
-
 def _sums(
-    term: Term, held: HeldOut, values: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    term: Term, held: HeldOut, values: np.ndarray, weights: np.ndarray | None = None
+) -> list[np.ndarray]:
     """The term's plain sums by split, and its weighted sums by cluster."""
-    by_split = np.zeros((len(held.sizes), values.shape[1]))
-    by_cluster = np.zeros((len(held.clusters), values.shape[1]))
-    step = max(BLOCK_CELLS // values.shape[1], 2 * len(held.clusters))
-    for start in range(0, len(values), step):
-        block = slice(start, start + step)
-        terms = term(held.y[block, None], values[block])
-        terms = terms.astype(np.float32 if terms.dtype == bool else float, copy=False)
-        split = held.split[block]
-        by_split[split[0] : split[-1] + 1] += _sum_by(split - split[0], np.ones(len(split)), terms)
-        sums = _sum_by(held.clusters.codes[block], weights[block], terms)
-        by_cluster[: len(sums)] += sums
-    return by_split, by_cluster
+    return sums_by(term, held.y, values, (held.split, None), (held.clusters.codes, weights))
 
 
-def _sum_by(codes: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def sums_by(
+    term: Term, y: np.ndarray, values: np.ndarray, *groupings: tuple[np.ndarray, np.ndarray | None]
+) -> list[np.ndarray]:
+    """For each grouping, which is the rows' codes and any weights: (codes, candidates) sums."""
+    totals = [np.zeros((codes.max() + 1, values.shape[1])) for codes, _ in groupings]
+    step = max(BLOCK_CELLS // values.shape[1], 2 * MANY_CLUSTERS)
+    for block in gen_batches(len(values), step):
+        terms = term(y[block, None], values[block])
+        terms = terms.astype(np.float32 if terms.itemsize == 1 else float, copy=False)
+        for total, (codes, weights) in zip(totals, groupings, strict=True):
+            least = codes[block].min()
+            sums = _sum_by(codes[block] - least, 1 if weights is None else weights[block], terms)
+            total[least : least + len(sums)] += sums
+    return totals
+
+
+def _sum_by(codes: np.ndarray, weights: np.ndarray | int, terms: np.ndarray) -> np.ndarray:
     if terms.shape[1] == 1:
         return np.bincount(codes, weights * terms[:, 0])[:, None]
     columns = np.arange(len(codes) + 1, dtype=codes.dtype)
-    return csc_array((weights.astype(terms.dtype), codes, columns)) @ terms
+    return csc_array((np.full(len(codes), weights, terms.dtype), codes, columns)) @ terms

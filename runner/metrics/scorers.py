@@ -15,9 +15,10 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from runner.data.dataset import Dataset
 from runner.messages import Message, Private
-from runner.metrics.fold_scores import FoldScores
+from runner.metrics.fold_scores import FoldScores, Sums
 from runner.metrics.held_out import MIN_CASES, HeldOut
 from runner.metrics.metric import Response
+from runner.splits.rows import source_table
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -31,7 +32,7 @@ class StandIn:
 
     def __init__(self, x: Any, outputs: dict[str, np.ndarray], classes: np.ndarray | None) -> None:
         self._x, self._outputs, self._classes = x, outputs, classes
-        self._called: set[str] = set()
+        self.methods_called: set[str] = set()
 
     def __sklearn_tags__(self) -> Tags:
         if self._classes is None:
@@ -58,7 +59,7 @@ class StandIn:
         def method(x: Any) -> np.ndarray:
             if x is not self._x and not _equal(x, self._x):
                 raise NeedsModelError("predicts rows other than those it is given")
-            self._called.add(name)
+            self.methods_called.add(name)
             return self._outputs[name]
 
         method.__name__ = name  # scikit-learn reads it
@@ -80,7 +81,7 @@ class Scorer:
         self, rows: np.ndarray, y: np.ndarray, outputs: dict[str, np.ndarray]
     ) -> tuple[float, set[str]]:
         """What it returns for these rows of the Dataset, and the model's methods that it called."""
-        x = self._features(rows) if self.takes_rows else rows
+        x = source_table(self.dataset, rows) if self.takes_rows else rows
         outputs, classes = dict(outputs), None
         if self.labels is not None:
             order = np.argsort(self.labels)
@@ -97,16 +98,7 @@ class Scorer:
             value = float(self.function(model, x, y))
         if value == 0 and any(each.category is UndefinedMetricWarning for each in caught):
             value = np.nan  # scikit-learn's stand-in for 0/0
-        return value, model._called
-
-    def _features(self, rows: np.ndarray) -> Any:
-        given = self.dataset.given
-        if given is None:
-            return self.dataset.features.iloc[rows]
-        rows = self.dataset.source_rows[rows]
-        if isinstance(given, list | tuple):
-            return [given[row] for row in rows]
-        return given.iloc[rows] if hasattr(given, "iloc") else given[rows]
+        return value, model.methods_called
 
 
 def on_values(scorer: Scorer, held: HeldOut, values: np.ndarray) -> FoldScores:
@@ -115,11 +107,8 @@ def on_values(scorer: Scorer, held: HeldOut, values: np.ndarray) -> FoldScores:
 
 def on_scores(scorer: Scorer, method: str, held: HeldOut, response: Response) -> FoldScores:
     """Probabilities are offered as `method`: as decision values to a scorer that only ranks."""
-    if response.total is None:
-        outputs = {"decision_function": response.votes}
-    else:
-        outputs = {method: response.votes / response.total[:, None]}
-    return _fold_scores(scorer, held, outputs | {"predict": response.y_pred})
+    method = "decision_function" if response.total is None else method
+    return _fold_scores(scorer, held, {method: response.scores, "predict": response.y_pred})
 
 
 def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) -> FoldScores:
@@ -136,8 +125,7 @@ def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) 
         rows = len(held.y[pairs])
         return score(pairs) * (held.sizes.mean() / max(rows, 1) if scorer.additive else 1)
 
-    ends = np.cumsum(held.sizes)
-    spans = zip((ends - held.sizes)[held.complete], ends[held.complete], strict=True)
+    spans = np.column_stack([held.starts, held.starts + held.sizes])[held.complete]
     folds = np.array([score(slice(start, stop)) for start, stop in spans])
     whole = pooled(slice(None))
     if np.isnan(whole):
@@ -149,9 +137,7 @@ def _fold_scores(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) 
     influence = np.nan_to_num(whole - np.array(without)) * (1 - shares) / (shares * len(codes))
     cases = held.class_sizes[held.class_sizes > 0].min() if held.n_classes else len(codes)
     filled = held.complete.all() and np.isfinite(folds).all() and held.can_average(cases, MIN_CASES)
-    return FoldScores.of_one(
-        held, folds, None if filled else whole, influence[codes], held.clusters.rows
-    )
+    return FoldScores.of(held, folds[:, None], whole, filled, Sums.of(held, influence[None, codes]))
 
 
 def _why_undefined(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]) -> str:
@@ -172,12 +158,7 @@ def _why_undefined(scorer: Scorer, held: HeldOut, outputs: dict[str, np.ndarray]
 
 
 def _equal(one: Any, other: Any) -> bool:
-    if issparse(one) or issparse(other):
-        return (
-            issparse(one)
-            and issparse(other)
-            and one.shape == other.shape
-            and not (one != other).nnz
-        )
+    if issparse(one) and issparse(other):
+        return one.shape == other.shape and not (one != other).nnz
     one, other = np.asarray(one), np.asarray(other)
     return one.shape == other.shape and bool(np.all((one == other) | pd.isna(one) & pd.isna(other)))

@@ -58,9 +58,9 @@ def _methods_called(search: Search, scorer: Any) -> set[str]:
         model = _stand_in(search, methods, x, dataset.y[rows], certain)
         scorer(model, x, take_rows(search.y, rows))
         # Engines would give its probabilities, in which close or large decision values tie.
-        if "decision_function" in model._called and has_probabilities(example):
+        if "decision_function" in model.methods_called and has_probabilities(example):
             raise LookupError("the engines have no decision values of this estimator")
-        called |= model._called
+        called |= model.methods_called
     return called
 
 

@@ -1,10 +1,12 @@
 """The rows that a strategy splits, with what binds them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from runner.data.dataset import Dataset
+from runner.data.given import take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Rows:
         return cls(dataset.y, dataset.classes is not None, dataset.groups, times, positions)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        groups = None if self.groups is None else _renumbered(self.groups[rows])
+        groups = None if self.groups is None else renumbered(self.groups[rows])
         times = None if self.times is None else self.times[rows]
         return Rows(self.y[rows], self.has_classes, groups, times, self.positions[rows])
 
@@ -47,7 +49,13 @@ class Rows:
         return "rows" if self.groups is None else "groups"
 
 
-def _renumbered(codes: np.ndarray) -> np.ndarray:
+def time_points(times: np.ndarray) -> np.ndarray:
+    """Each time's place among the distinct ones."""
+    return np.unique(times, return_inverse=True)[1]
+
+
+def renumbered(codes: np.ndarray) -> np.ndarray:
+    """From 0 in the same order, with no number unused."""
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
@@ -57,3 +65,10 @@ def group_strata(groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
     rarest = np.full(groups.max() + 1, len(rarity))
     np.minimum.at(rarest, groups, rarity[strata])
     return rarest
+
+
+def source_table(dataset: Dataset, positions: np.ndarray, as_given: bool = True) -> Any:
+    """These of the Dataset's rows: of X as it was handed over if it was, or of the features."""
+    if as_given and dataset.given is not None:
+        return take_rows(dataset.given, dataset.source_rows[positions])
+    return dataset.features.take(positions)

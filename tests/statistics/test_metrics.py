@@ -10,9 +10,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from runner import InputError
-from runner.engines.predictions import ClassScores
 from runner.metrics import curves, rowwise
 from runner.metrics.held_out import Clusters, HeldOut
+from runner.metrics.metric import Response
 from runner.metrics.names import choose_metrics
 from tests.statistics.support import blobs, job_for, line
 from tests.support import means, quick
@@ -144,7 +144,7 @@ def test_a_rows_influence_is_the_slope_of_the_score_in_its_weight(name, classes,
         given = y_pred[:, None]
     else:
         votes = rng.multinomial(3, [1 / 3] * 3, size=30)
-        y_pred, given = votes / 3, ClassScores(votes, np.full(30, 3.0))
+        y_pred, given = votes / 3, Response(votes, np.full(30, 3.0), votes.argmax(axis=1))
     result = metric.measure(each_row_a_cluster(y, classes), given)
 
     nudged = [reference(y, y_pred, sample_weight=1 + 1e-6 * row) for row in np.eye(30)]
@@ -157,7 +157,7 @@ def test_areas_rank_decision_values_with_ties_and_count_only_complete_folds(seed
     rng = np.random.default_rng(seed)
     y = np.concatenate([rng.permutation(20) % 2, np.zeros(5, int), rng.permutation(15) % 2])
     decision = rng.integers(-3, 3, size=40).astype(float)
-    scores = ClassScores(np.column_stack([-decision, decision]), None)
+    scores = Response(np.column_stack([-decision, decision]), None, decision > 0)
     for area, reference in [
         (curves.roc, sk.roc_auc_score),
         (curves.precision_recall, sk.average_precision_score),

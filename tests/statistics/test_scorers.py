@@ -41,7 +41,7 @@ AS_PROBABILITY = {"response_method": "predict_proba", "pos_label": "ill"}
         (cost, sk.make_scorer(cost), 1, "values"),
         (sk.make_scorer(sk.average_precision_score, **AS_PROBABILITY), None, 1, "probabilities"),
         (sk.roc_auc_score, "roc_auc", 1, "ranks"),
-        ("sklearn.metrics.log_loss", "neg_log_loss", -1, "probabilities"),
+        (sk.log_loss, "neg_log_loss", -1, "probabilities"),
         (by_row, None, 1, "probabilities"),
     ],
 )
@@ -74,7 +74,7 @@ def test_a_scorer_gives_grid_searchs_scores_and_winner(given, reference, sign, n
         (sk.make_scorer(sk.mean_squared_error), "the worst candidate would win"),
         (lambda y_true, y_pred: np.mean(y_pred - y_true), "whether greater is better"),
         (sk.f1_score, "does not fit the target"),
-        ("no_such.Function", "no_such.Function cannot be imported"),
+        ("no_such.Function", "no_such.Function is not a metric"),
         (3, "is not a scorer"),
     ],
 )
