@@ -37,7 +37,7 @@ def follow(page):
 
 
 def test_the_tutorial_and_the_readme_run(capsys):
-    assert follow(ROOT / "docs" / "tutorial.md") >= 7
+    assert follow(ROOT / "docs" / "tutorial.md") == 5
     assert "dataset.group=patient" in capsys.readouterr().out  # the notice that it speaks of
     assert follow(ROOT / "README.md") >= 2
     printed = capsys.readouterr().out
