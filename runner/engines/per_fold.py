@@ -33,6 +33,7 @@ class Fold(NamedTuple):
     queries: Any  # the rows to predict: the held-out ones, then any of the training sample
     classes: np.ndarray | None
     class_scores: bool
+    kept: dict[Any, Any]  # what a `FitGroup` leaves for later groups on this fold
 
 
 # Fits some candidates that share work, and gives their predictions in the same order.
@@ -83,7 +84,7 @@ class _Shared:
             train = self.splits.train(split)
             train = train if self.order is None else in_order(train, self.order)
             table, queries = self.tables.split(train, self.queries(split))
-            fold = Fold(table, self.rows.take(train), queries, self.classes, self.class_scores)
+            fold = Fold(table, self.rows.take(train), queries, self.classes, self.class_scores, {})
             self.latest[split] = fold
         return fold
 

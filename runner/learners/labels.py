@@ -30,6 +30,12 @@ class EncodedLabelsClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         self.positive = positive
 
     def fit(self, X: Any, y: Any) -> Self:
+        codes = self.encode(y)
+        self.estimator_.fit(X, codes)
+        return self
+
+    def encode(self, y: Any) -> np.ndarray:
+        """The labels' numbers. It sets the attributes, but leaves `estimator_` unfitted."""
         self.classes_, codes = np.unique(y, return_inverse=True)
         self.step_ = -1 if len(self.classes_) == 2 and self.classes_[0] == self.positive else 1
         numbers = {label: n for n, label in enumerate(self.classes_[:: self.step_].tolist())}
@@ -41,8 +47,7 @@ class EncodedLabelsClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             elif key.endswith("pos_label") and value is not None:
                 estimator.set_params(**{key: numbers[value]})
         self.estimator_ = estimator
-        estimator.fit(X, codes if self.step_ == 1 else 1 - codes)
-        return self
+        return codes if self.step_ == 1 else 1 - codes
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[:: self.step_][np.ravel(self.estimator_.predict(X)).astype(int)]

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from runner.config.compose import load_config
-from runner.engines import refit, rounds, svm
+from runner.engines import boosters, refit, svm
 from runner.learners.fitting import watched
 from runner.parallel import processes
 from runner.parallel.workers import Workers
@@ -65,7 +65,7 @@ def fits(monkeypatch):
         return lambda *given: seen.append(model := fit(*given)) or model
 
     monkeypatch.setattr(refit.Fits, "fitted", noted(refit.Fits.fitted))
-    monkeypatch.setattr(rounds, "_lightgbm_booster", noted(rounds._lightgbm_booster))
+    monkeypatch.setattr(boosters, "fit", noted(boosters.fit))
     monkeypatch.setattr(processes, "IDLE_POOL_SECONDS", 100)  # so all fits are in this process
     return seen
 
@@ -82,6 +82,8 @@ def fits(monkeypatch):
         (XGBClassifier(max_depth=2, subsample=0.7, scale_pos_weight=3), 2),
         (XGBClassifier(max_depth=2, num_parallel_tree=2, colsample_bytree=0.5), 3),
         (XGBRegressor(max_depth=2, objective="reg:gamma"), 0),
+        (XGBClassifier(max_depth=2, objective="multi:softmax", tree_method="approx"), 3),
+        (LGBMClassifier(min_child_samples=5, class_weight={"a": 3}, scale_pos_weight=2), 2),
         (GradientBoostingClassifier(subsample=0.7), 3),
         (GradientBoostingRegressor(n_iter_no_change=1, learning_rate=1), 0),
         (ExtraTreesRegressor(), 0),
@@ -102,10 +104,33 @@ def test_rounds_on_text(model):
     assert_like_refit(part, "rounds", 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("model", "new_bins", "library"),
+    [
+        (LGBMClassifier(subsample_freq=1), {"min_child_samples": [5, 35]}, "_lightgbm_bins"),
+        (XGBClassifier(), {"max_bin": [4, 256]}, "_xgboost_bins"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_fold_is_binned_once_for_all_that_share_bins(model, new_bins, library, monkeypatch):
+    binned, bin_columns = [], getattr(boosters, library)
+    monkeypatch.setattr(boosters, library, lambda *given: binned.append(1) or bin_columns(*given))
+    grid = {"colsample_bytree": [0.5, 1], "max_depth": [1, 3], "subsample": [0.6, 1]} | new_bins
+    part = assignment(model.set_params(n_estimators=4), grid, table(3), "scoring=log_loss")
+    assert_like_refit(part, "rounds", 1e-6)
+    assert len(binned) == 2 * 2
+
+
 def test_a_run_that_stops_early_stays_as_it_was(fits):
     model = HistGradientBoostingClassifier(early_stopping=True, n_iter_no_change=1, learning_rate=1)
     assert_like_refit(assignment(model, {"max_iter": [1, 30, 40]}, table(2)), "rounds")
     assert fits[0].n_iter_ < 30
+
+
+def test_a_booster_that_is_told_of_the_positive_class():
+    model = HistGradientBoostingClassifier(scoring="f1")
+    part = assignment(model, {"max_iter": [1, 3]}, table(2), "dataset.positive=a")
+    assert_like_refit(part, "rounds")
 
 
 def test_an_even_chance_goes_to_the_class_that_the_booster_gives_it():
