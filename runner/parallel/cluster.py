@@ -90,13 +90,18 @@ def _close(client: Client) -> None:
         client.close()
 
 
-def _local_cluster(cores: int) -> LocalCluster:
-    return LocalCluster(
-        n_workers=cores,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",  # its HTTP server always starts: spare port 8787
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,  # as with local workers, the machine's memory is the limit
-        silence_logs=logging.ERROR,
-    )
+@contextmanager
+def _local_cluster(cores: int) -> Iterator[LocalCluster]:
+    # joblib's way of starting a process does not run the caller's script again, as Python's does.
+    with dask.config.set({"distributed.worker.multiprocessing-method": "loky"}):
+        cluster = LocalCluster(
+            n_workers=cores,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # its HTTP server always starts: spare port 8787
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,  # as with local workers, the machine's memory is the limit
+            silence_logs=logging.ERROR,
+        )
+        with cluster:
+            yield cluster

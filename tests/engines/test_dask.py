@@ -1,6 +1,5 @@
 """Real Dask processes on 127.0.0.1."""
 
-import multiprocessing
 import os
 import socket
 import subprocess
@@ -70,11 +69,22 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypa
     assert processes[0].poll() is not None
 
 
-def test_a_local_cluster_serves_the_whole_job_and_is_closed():
-    with Workers(1, dask=True) as workers:
-        [first], [second] = (workers.map(lambda *_: os.getpid(), None, [0], name=n) for n in "ab")
-    assert first == second != os.getpid()
-    assert first not in [child.pid for child in multiprocessing.active_children()]
+SCRIPT = """
+import multiprocessing, os
+from runner.parallel.workers import Workers
+
+with Workers(1, dask=True) as workers:
+    [first], [second] = (workers.map(lambda *_: os.getpid(), None, [0], name=n) for n in "ab")
+assert first == second != os.getpid()
+assert first not in [child.pid for child in multiprocessing.active_children()]
+print("ran")
+"""
+
+
+def test_a_local_cluster_serves_a_script_without_a_main_guard_and_is_closed(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    ended = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("ran\n", "")
 
 
 def test_no_scheduler(monkeypatch):
