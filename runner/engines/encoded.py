@@ -6,9 +6,9 @@ missing, an indicator of where, and every category's indicator. So sums and prod
 serve all folds, and only small matrices and coefficients are translated for each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
 from runner.engines import moments
 from runner.engines.problem import Problem
+from runner.engines.queries import in_tasks
+from runner.learners.preprocess import Scaler
+from runner.parallel.workers import Workers
+from runner.splits.plan import Splits
 
 Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 
@@ -25,6 +29,7 @@ Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 _DENSE_LEVELS = 16
 _BLOCK_CELLS = 2**18  # 2 MB: blocks of rows stay in the cache
 _MIN_BLOCK_ROWS = 512
+_COLUMN_TASKS = 16  # each reads across the whole table
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +66,10 @@ class Encoded:
     def model_columns(self) -> np.ndarray:
         return np.delete(np.arange(self.width), self.missing_columns)
 
-    def blocks(self, rows: np.ndarray, times: int = 1) -> list[np.ndarray]:
-        """The rows, in runs that fit the cache, or that are so many `times` as long."""
-        size = times * max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // self.width)
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+    @property
+    def block_rows(self) -> int:
+        """How many rows to `take` at a time."""
+        return max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // self.width)
 
     def take(self, rows: np.ndarray | slice, dtype: Any = np.float64, dense: bool = False) -> Parts:
         """These rows of the table. Categories of many values are sparse, unless `dense`."""
@@ -104,11 +109,27 @@ class Encoded:
         """With an origin that these rows alone decide."""
         return replace(self, origin=moments.typical(self.numbers[rows]))
 
-    def medians(self, folds: Sequence[moments.Base]) -> np.ndarray:
+    def medians(self, splits: Splits, workers: Workers) -> np.ndarray:
         """(splits, incomplete): what each fold's missing numbers become."""
-        return moments.fit_medians(self.numbers[:, self.incomplete], folds)
+        return self._by_columns(moments.fit_medians, self.incomplete, splits, workers, "imputing")
 
-    def filled_moments(self, folds: Sequence[moments.Base], medians: np.ndarray) -> moments.Moments:
+    def scales(self, splits: Splits, scaler: Scaler, workers: Workers) -> np.ndarray:
+        """(splits, numbers): what each fold's scaler divides by."""
+        fit, columns = partial(_fit_scales, scaler), np.arange(len(self.origin))
+        return self._by_columns(fit, columns, splits, workers, "scaling")
+
+    def _by_columns(
+        self, fit: Callable, columns: np.ndarray, splits: Splits, workers: Workers, name: str
+    ) -> np.ndarray:
+        found = np.empty((len(splits), len(columns)))
+        if tasks := in_tasks(columns, len(self) * len(columns), _COLUMN_TASKS):
+            shared = fit, self.numbers, moments.bases(splits)
+            fitted = workers.map(_fit_columns, shared, tasks, name=name, threads=True)
+            for task, values in zip(tasks, fitted, strict=True):
+                found[:, np.searchsorted(columns, task)] = values
+        return found
+
+    def filled_moments(self, folds: list[moments.Base], medians: np.ndarray) -> moments.Moments:
         """Of the numbers, once the missing ones are filled. The means are from `origin`."""
         found = moments.fit_moments(self.numbers, folds, self.origin)
         if not len(self.incomplete):
@@ -138,6 +159,15 @@ class Encoded:
 
     def _fills(self, medians: np.ndarray) -> np.ndarray:
         return medians - self.origin[self.incomplete]
+
+
+def _fit_columns(shared: tuple[Callable, np.ndarray, list], columns: np.ndarray) -> np.ndarray:
+    fit, numbers, folds = shared
+    return fit(np.array([numbers[:, column] for column in columns]).T, folds)
+
+
+def _fit_scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
+    return moments.fit_scaler(numbers, folds, scaler)[1]
 
 
 def can_encode(dataset: Dataset) -> bool:
@@ -175,4 +205,4 @@ def combine(coefficients: np.ndarray, parts: Parts) -> np.ndarray:
 
 def weighted_sums(weights: np.ndarray, parts: Parts) -> np.ndarray:
     """(models, columns), from (models, rows)."""
-    return np.hstack([weights @ part for part in parts])
+    return weights @ parts[0] if len(parts) == 1 else np.hstack([weights @ part for part in parts])

@@ -5,6 +5,8 @@ the number of pairs and not with folds x rows. Results are (splits, columns).
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +21,15 @@ from runner.splits.plan import EXCLUDED, Splits
 MIN_SHARE_LEFT = 1e-3
 
 _EPS = np.finfo(np.float64).eps
-_CELLS = 4_000_000  # columns are taken in slabs of this size, to bound the working memory
+# Columns are taken in slabs that stay in the cache. As narrow ones are slow to read, those of a
+# long table are widened, within a bound on the working memory.
+_CACHED_CELLS, _MIN_COLUMNS, _MAX_CELLS = 2**17, 16, 4_000_000
 _CELLS_PER_SPLIT = 12  # of a column: the results and their intermediate arrays
 _TYPICAL_ROWS = 64
 
 
-class Base(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Base:
     """Splits that each train on the same rows less their own held-out ones."""
 
     places: np.ndarray  # of these splits, among those that were asked for
@@ -39,6 +44,18 @@ class Base(NamedTuple):
 
     def held_out(self, split: int) -> np.ndarray:
         return self.held.indices[self.held.indptr[split] : self.held.indptr[split + 1]]
+
+    @cached_property
+    def padded(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Splits of like size, with a matrix of their held-out rows. Each row ends in some -1."""
+        lengths, found = np.diff(self.held.indptr), []
+        magnitudes = np.frexp(lengths)[1]
+        for magnitude in np.unique(magnitudes):
+            splits = np.flatnonzero(magnitudes == magnitude)
+            rows = np.full((len(splits), lengths[splits].max() + 1), -1)
+            rows[np.arange(rows.shape[1]) < lengths[splits, None]] = self.held[splits].indices
+            found.append((splits, rows))
+        return found
 
 
 class Moments(NamedTuple):
@@ -73,16 +90,23 @@ def bases(splits: Splits, chosen: np.ndarray | None = None) -> list[Base]:
         return [Base(np.array([n]), t, csr_array((1, len(t)))) for n, t in enumerate(trains)]
     shape = (len(splits), splits.folds.shape[1])
     held = csr_array((np.ones(len(splits.pair_rows)), splits.pair_rows, splits.offsets), shape)
-    # Excluded rows are left out from the start, so that not even rounding depends on them.
-    rounds, alike = splits.rounds[chosen], dict[bytes, list[int]]()
-    for round_ in np.unique(rounds):
-        alike.setdefault(np.packbits(splits.folds[round_] == EXCLUDED).tobytes(), []).append(round_)
     found = []
-    for same in alike.values():
-        places, usable = np.flatnonzero(np.isin(rounds, same)), splits.folds[same[0]] != EXCLUDED
+    for rounds, usable in alike_rounds(splits, splits.rounds[chosen]):
+        places = np.flatnonzero(np.isin(splits.rounds[chosen], rounds))
         base = Base(places, slice(None), held[chosen[places]])
         found.append(base if usable.all() else base.within(usable))
     return found
+
+
+def alike_rounds(splits: Splits, rounds: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+    """These rounds, in sets that exclude the same rows, with a mask of the rows that are left.
+
+    Excluded rows are left out from the start, so that not even rounding depends on them.
+    """
+    alike = dict[bytes, list[int]]()
+    for round_ in np.unique(rounds):
+        alike.setdefault(np.packbits(splits.folds[round_] == EXCLUDED).tobytes(), []).append(round_)
+    return ((same, splits.folds[same[0]] != EXCLUDED) for same in alike.values())
 
 
 def typical(values: np.ndarray) -> np.ndarray:
@@ -126,7 +150,7 @@ def fit_scaler(
                 low = centre = _extremes(values, base, np.fmin)
                 high = _extremes(values, base, np.fmax)
             else:
-                low, centre, high = _quantiles(values, base.held, (0.25, 0.5, 0.75))
+                low, centre, high = _quantiles(values, base, (0.25, 0.5, 0.75))
             scale = np.where(high - low < 10 * _EPS, 1.0, high - low)
         centres[base.places, columns], scales[base.places, columns] = centre, scale
     return centres, scales
@@ -136,7 +160,7 @@ def fit_medians(numbers: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
     """What missing values become: 0 where a training fold has no value."""
     medians = np.empty(_shape(numbers, folds))
     for base, columns, values in _slabs(numbers, folds):
-        medians[base.places, columns] = _quantiles(values, base.held, (0.5,))[0]
+        medians[base.places, columns] = _quantiles(values, base, (0.5,))[0]
     return medians
 
 
@@ -167,23 +191,25 @@ def _shape(table: np.ndarray, folds: Sequence[Base]) -> tuple[int, int]:
 def _slabs(table: np.ndarray, folds: Sequence[Base]) -> Iterator[tuple[Base, slice, np.ndarray]]:
     for base in folds:
         splits, rows = base.held.shape
-        step = max(1, _CELLS // (rows + _CELLS_PER_SPLIT * splits))
+        cells = rows + _CELLS_PER_SPLIT * splits
+        step = max(1, _CACHED_CELLS // cells, min(_MIN_COLUMNS, _MAX_CELLS // cells))
         for start in range(0, table.shape[1], step):
             columns = slice(start, start + step)
             yield base, columns, np.asarray(table[base.rows, columns], np.float64)
 
 
 def _imputed_moments(values: np.ndarray, base: Base) -> Moments:
-    moments, sizes = _moments(values, base, 0.0), len(values) - np.diff(base.held.indptr)
+    moments = _moments(values, base, np.zeros(values.shape[1]))
+    sizes = len(values) - np.diff(base.held.indptr)
     incomplete = np.flatnonzero((moments.counts < sizes[:, None]).any(axis=0))
     if not len(incomplete):
         return moments
     medians = np.zeros_like(moments.means)
-    medians[:, incomplete] = _quantiles(values[:, incomplete], base.held, (0.5,))[0]
+    medians[:, incomplete] = _quantiles(values[:, incomplete], base, (0.5,))[0]
     return moments.filled(sizes, medians)
 
 
-def _moments(values: np.ndarray, base: Base, origin: np.ndarray | float) -> Moments:
+def _moments(values: np.ndarray, base: Base, origin: np.ndarray) -> Moments:
     ones, middle = np.ones(len(values)), typical(values)
     centred = values - middle
     counts = (len(values) - np.diff(base.held.indptr))[:, None] * np.ones(values.shape[1])
@@ -198,12 +224,13 @@ def _moments(values: np.ndarray, base: Base, origin: np.ndarray | float) -> Mome
     squares = ones @ centred
     variances = (squares - base.held @ centred) / divisors - means**2
 
-    for split, column in np.argwhere(
-        (variances * counts < MIN_SHARE_LEFT * squares) & (counts > 0)
-    ):
-        training = np.delete(values[:, column], base.held_out(split)) - middle[column]
-        means[split, column], variances[split, column] = np.nanmean(training), np.nanvar(training)
-    return Moments(counts, (means + (middle - origin)) * (counts > 0), variances * (counts > 0))
+    unsure = (variances * counts < MIN_SHARE_LEFT * squares) & (counts > 0)
+    means += middle - origin
+    for split, column in np.argwhere(unsure):
+        training = np.delete(values[:, column], base.held_out(split))
+        means[split, column] = np.nanmean(training - origin[column])
+        variances[split, column] = np.nanvar(training)
+    return Moments(counts, means * (counts > 0), variances * (counts > 0))
 
 
 def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
@@ -219,20 +246,20 @@ def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
     return np.where(np.isnan(result), 0.0, result)
 
 
-def _quantiles(values: np.ndarray, held: csr_array, shares: tuple[float, ...]) -> np.ndarray:
+def _quantiles(values: np.ndarray, base: Base, shares: tuple[float, ...]) -> np.ndarray:
     """(shares, splits, columns), where each split's missing values count as its median."""
-    count, lengths = len(values), np.diff(held.indptr)
+    count, lengths = len(values), np.diff(base.held.indptr)
     exact = np.outer(shares, count - lengths - 1)
     wanted = np.stack([np.floor(exact), np.ceil(exact)]).astype(np.int64)
-    padded = list(_padded(held))
     result = np.zeros((len(shares), len(lengths), values.shape[1]))
     # Missing values and padding are infinite: they sort last, and NaN would slow the sort.
     column = np.full(count + lengths.max() + 1, np.inf)
     for j in range(values.shape[1]):
         np.fmin(values[:, j], np.inf, out=column[:count])
         ordered = np.sort(column)
-        for splits, rows in padded:
-            out = np.sort(column[rows])
+        for splits, rows in base.padded:
+            out = column.take(rows)
+            out.sort()
             known = np.searchsorted(ordered, np.inf) - out.argmax(axis=1)
             half, missing, place = known // 2, count - lengths[splits] - known, wanted[..., splits]
             middle = np.stack([np.maximum(known - 1, 0) // 2, half])
@@ -245,17 +272,6 @@ def _quantiles(values: np.ndarray, held: csr_array, shares: tuple[float, ...]) -
                     found = below + (above - below) * (exact[:, splits] % 1)
             result[:, splits, j] = np.where(known > 0, found, 0)
     return result
-
-
-def _padded(held: csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Splits of like size, with a matrix of their held-out rows. Each ends in one or more -1."""
-    lengths = np.diff(held.indptr)
-    magnitudes = np.frexp(lengths)[1]
-    for magnitude in np.unique(magnitudes):
-        splits = np.flatnonzero(magnitudes == magnitude)
-        rows = np.full((len(splits), lengths[splits].max() + 1), -1)
-        rows[np.arange(rows.shape[1]) < lengths[splits, None]] = held[splits].indices
-        yield splits, rows
 
 
 def _ranked(ordered: np.ndarray, out: np.ndarray, ranks: np.ndarray) -> np.ndarray:

@@ -19,7 +19,9 @@ from runner.splits.plan import Plan
 
 # A task takes a millisecond or more for this many cells, which repays handing it to a thread.
 _TASK_CELLS = 200_000
-_MAX_TASKS = 256
+MAX_TASKS = 256
+
+Places = np.ndarray | slice  # among the queries
 
 
 def has_defaults(learner: Learner, estimator: str, but: Collection[str]) -> bool:
@@ -42,9 +44,9 @@ def values_of(learner: Learner, parameter: str) -> np.ndarray:
     )
 
 
-def in_tasks(items: np.ndarray, cells: float) -> list[np.ndarray]:
+def in_tasks(items: np.ndarray, cells: float, most: int = MAX_TASKS) -> list[np.ndarray]:
     """Cut work of `cells` in all into tasks. Their number does not depend on the cores."""
-    count = min(len(items), _MAX_TASKS, math.ceil(cells / _TASK_CELLS))
+    count = min(len(items), most, math.ceil(cells / _TASK_CELLS))
     return np.array_split(items, max(count, 1)) if len(items) else []
 
 
@@ -63,9 +65,10 @@ class Queries:
         sampled = dict(zip(sample, map(range, ends[:-1], ends[1:]), strict=True))
         return cls(np.concatenate([plan.splits.pair_rows, *sample.values()]), offsets, sampled)
 
-    def places(self, split: int) -> np.ndarray:
-        sampled = self.sampled.get(split, range(0))
-        return np.r_[self.offsets[split] : self.offsets[split + 1], sampled.start : sampled.stop]
+    def runs(self, split: int, length: int) -> list[slice]:
+        """The places of a split's queries, in runs of at most this length."""
+        own = range(*self.offsets[split : split + 2]), self.sampled.get(split, range(0))
+        return [slice(at, min(at + length, each.stop)) for each in own for at in each[::length]]
 
     def are_single(self, splits: np.ndarray) -> np.ndarray:
         """Whether each of these splits has just one row to predict, at `offsets[split]`."""
@@ -76,17 +79,17 @@ class Queries:
 class Answer(NamedTuple):
     """For some of the queries. A candidate that is not `solved` is left to refit."""
 
-    places: np.ndarray
+    places: Places
     values: np.ndarray  # (candidates, places)
     scores: np.ndarray | None  # (candidates, classes, places)
     solved: np.ndarray  # (candidates,)
 
 
-def from_numbers(places: np.ndarray, values: np.ndarray) -> Answer:
+def from_numbers(places: Places, values: np.ndarray) -> Answer:
     return Answer(places, values, None, np.isfinite(values).all(axis=1))
 
 
-def from_logits(places: np.ndarray, logits: np.ndarray, class_scores: bool) -> Answer:
+def from_logits(places: Places, logits: np.ndarray, class_scores: bool) -> Answer:
     """`logits` are (candidates, classes, places), -inf for a class that a fold lacks."""
     best, classes = logits.max(axis=1), logits.shape[1]
     codes, before_best = np.zeros(best.shape, np.min_scalar_type(classes - 1)), True
@@ -110,10 +113,11 @@ def collect(
     pairs = len(splits.pair_rows)
     size = pairs + sum(map(len, problem.plan.training_sample.values()))
     kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
-    values, solved = np.empty((size, len(learner)), kind), np.ones(len(learner), bool)
+    # Laid out as the answers are, so that storing one copies long runs.
+    values, solved = np.empty((len(learner), size), kind).T, np.ones(len(learner), bool)
     scores: Any = None
     if classes is not None and problem.class_scores:
-        scores = np.empty((len(learner), size, len(classes)))
+        scores = np.empty((len(learner), len(classes), size)).swapaxes(1, 2)
     for answer in answers:
         solved &= answer.solved
         values[answer.places] = answer.values.T

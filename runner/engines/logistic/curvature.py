@@ -7,9 +7,10 @@ import numpy as np
 
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Loss
-from runner.engines.moments import Moments
 
-MEMORY = 10  # steps, as in scikit-learn's L-BFGS
+# Steps that L-BFGS remembers. scikit-learn's has 10; 30 saved a third to a half of the passes on
+# letter and on 3,000 x 1,500, and is used while the history stays small beside the table.
+MIN_MEMORY, _MAX_MEMORY, _HISTORY_SHARE = 10, 30, 0.25
 
 _PASSES_PER_PENALTY = 20  # that the covariance may cost; on adult and usps it saves as many
 _MIN_ROWS_PER_COLUMN = 2
@@ -35,9 +36,8 @@ class Preconditioner:
         products = folds.gram_to_model(loss.gram() / loss.rows)
         centres, scales = np.r_[0, products[0, 1:]], np.median(folds.scales[:, 0], axis=0)
         covariance = products - np.outer(centres, centres)
-        self._folds = replace(folds, centres=centres, scales=scales)
-        if folds.numbers is not None:
-            self._folds = _without_outliers(self._folds, folds.numbers, covariance.diagonal())
+        shared = replace(folds, centres=centres, scales=scales)
+        self._folds = _without_outliers(shared, folds, covariance.diagonal())
         covariance /= np.outer(scales, scales)
         values, vectors = np.linalg.eigh(np.nan_to_num(covariance[1:, 1:], posinf=0, neginf=0))
         floor = 10 * np.finfo(loss.dtype).eps * values[-1]  # the rounding error of the sums
@@ -67,19 +67,16 @@ class Preconditioner:
         return steps
 
 
-def _without_outliers(folds: Folds, own: Moments, variances: np.ndarray) -> Folds:
+def _without_outliers(shared: Folds, own: Folds, variances: np.ndarray) -> Folds:
     """With a fold's own mean and spread, where rows that it lacks inflate a column's variance."""
-    count, columns = len(own.means), slice(1, 1 + own.means.shape[1])
-    centres, scales = (np.tile(each, (count, 1, 1)) for each in (folds.centres, folds.scales))
-    inflated = folds.free[:, :, columns].any(axis=1) & (variances[columns] > 4 * own.variances)
-    centres[:, 0, columns][inflated] = own.means[inflated]
-    scales[:, 0, columns][inflated] *= np.sqrt(own.variances / variances[columns])[inflated]
-    return replace(folds, centres=centres, scales=scales)
+    inflated = variances > 4 * own.variances
+    scales = shared.scales * np.where(inflated, np.sqrt(own.variances / variances), 1)
+    return replace(shared, centres=np.where(inflated, own.centres, shared.centres), scales=scales)
 
 
 def _covariance_pays(loss: Loss, folds: Folds, penalties: int) -> bool:
     count, outputs, width = folds.free.shape
-    cells = sum(part.size for block in loss.blocks for part in block.parts)
+    cells = loss.cells
     # In nanoseconds, as measured on one core.
     one_pass = cells * (0.3 + 0.06 * count * outputs) + 3 * loss.rows * count * outputs + 200_000
     cost = 0.007 * cells * width + 0.2 * width**3
@@ -94,27 +91,36 @@ class History:
     part in one product.
     """
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self._shape, self._counts = shape, np.zeros(shape[0], int)
-        self._steps, self._changes = np.zeros((2, shape[0], MEMORY, shape[1] * shape[2]), dtype)
+    def __init__(self, shape: tuple[int, ...], loss: Loss) -> None:
+        folds, size = shape[0], shape[1] * shape[2]
+        affordable = int(_HISTORY_SHARE * loss.cells / (2 * folds * size))
+        self._memory = min(max(affordable, MIN_MEMORY), _MAX_MEMORY)
+        self._shape, self._counts = shape, np.zeros(folds, int)
+        self._steps, self._changes = np.zeros((2, folds, self._memory, size), loss.dtype)
         # Each step times the changes that came with it or later. 1 on the diagonal, if unused.
-        self._products = np.tile(np.eye(MEMORY), (shape[0], 1, 1))
+        self._products = np.tile(np.eye(self._memory), (folds, 1, 1))
 
-    def add(self, steps: np.ndarray, changes: np.ndarray) -> None:
-        """A fold that has not moved keeps its history, so that no fold's pace affects another."""
-        steps, changes = steps.reshape(len(steps), -1), changes.reshape(len(steps), -1)
-        for fold in np.flatnonzero(np.vecdot(steps, changes) > _MIN_PRODUCT):
-            slot = self._counts[fold] % MEMORY
+    def add(self, fold: int, step: np.ndarray, change: np.ndarray) -> None:
+        if np.vdot(step, change) > _MIN_PRODUCT:
+            slot = self._counts[fold] % self._memory
             self._counts[fold] += 1
-            self._steps[fold, slot], self._changes[fold, slot] = steps[fold], changes[fold]
+            self._steps[fold, slot], self._changes[fold, slot] = step.ravel(), change.ravel()
             self._products[fold, slot] = 0
             self._products[fold, :, slot] = self._steps[fold] @ self._changes[fold, slot]
+
+    def add_curvature(self, diagonals: np.ndarray) -> None:
+        """Restate the changes for a new penalty, which adds these to the Hessians' diagonals."""
+        for fold in np.flatnonzero(diagonals.any(axis=(1, 2)) & (self._counts > 0)):
+            steps, products = self._steps[fold], self._products[fold]
+            added = steps * np.tile(diagonals[fold, 0], self._shape[1]).astype(steps.dtype)
+            self._changes[fold] += added
+            products += (products != 0) * (added @ steps.T)
 
     def directions(
         self, gradients: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         used, every = slice(max(1, self._counts.max())), np.arange(len(gradients))
-        last = np.maximum(self._counts - 1, 0) % MEMORY
+        last = np.maximum(self._counts - 1, 0) % self._memory
         steps, changes = self._steps[:, used], self._changes[:, used]
         products = self._products[:, used, used]
         inverse, flat = np.linalg.inv(products), gradients.reshape(len(gradients), -1)

@@ -117,7 +117,7 @@ def _fit_fold(learner: Learner, fold: Fold, numbers: Sequence[int]) -> Iterator[
     rows, trains = Rows(blocks, fold.rows.y, len(fold.classes)), np.ones((1, len(fold.rows)), bool)
     [fitted] = fit(path, rows, trains, Folds(np.zeros(shape), np.ones(shape), np.ones(shape, bool)))
     logits = fitted.logits(_with_constant(fold.queries, np.float64))
-    _, values, scores, solved = from_logits(np.arange(logits.shape[2]), logits, fold.class_scores)
+    _, values, scores, solved = from_logits(slice(None), logits, fold.class_scores)
     for place, number in enumerate(numbers):
         if solved[place]:
             yield fitting.Predicted(values[place], None if scores is None else scores[place].T)

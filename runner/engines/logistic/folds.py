@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from runner.engines.encoded import Encoded
-from runner.engines.moments import Moments
 
 _ABSENT = -1e9  # the intercept of a class that a fold lacks
 
@@ -18,13 +17,13 @@ class Folds:
     Attributes
     ----------
     centres, scales
-        (folds, 1, columns), of each fold's scaler.
+        (folds, 1, columns): each fold's means of the numbers, and its scaler's scales.
     free
         False for a class that a fold lacks, and for a column that is constant in it.
     table, medians
         Needed if numbers are missing: see `Encoded`.
-    numbers
-        Each fold's moments of the columns that follow the constant.
+    variances
+        Like `centres`, and NaN for a column that is constant or is not a number.
     """
 
     centres: np.ndarray
@@ -32,7 +31,7 @@ class Folds:
     free: np.ndarray
     table: Encoded | None = None
     medians: np.ndarray | None = None
-    numbers: Moments | None = None
+    variances: np.ndarray | float = np.nan
 
     def to_table(self, coefficients: np.ndarray, folds: np.ndarray) -> np.ndarray:
         if self.table is not None and self.medians is not None:

@@ -16,18 +16,22 @@ Map = Callable[..., Iterable[Any]]
 class Block(NamedTuple):
     parts: Parts  # some rows of the table
     y: np.ndarray
-    weights: np.ndarray  # (folds, rows): 0 for a row that the fold does not train on
+    weights: np.ndarray  # (folds, rows): 0 or False for a row that the fold does not train on
 
 
 class Loss:
     """Coefficients are (folds, outputs, columns): one output for two classes, else one a class.
 
-    `each` maps a function over the blocks, in their order, and may use threads.
+    `totals` are each fold's sum of weights. `each` is a `map`, which may use threads.
     """
 
-    def __init__(self, blocks: Sequence[Block], classes: int, each: Map = map) -> None:
-        self.blocks, self.dtype, self._each = blocks, blocks[0].weights.dtype, each
+    def __init__(
+        self, blocks: Sequence[Block], totals: np.ndarray, classes: int, each: Map
+    ) -> None:
+        self.blocks, self.dtype, self._each = blocks, blocks[0].parts[0].dtype, each
         self.rows = sum(len(block.y) for block in blocks)
+        self.cells = sum(part.size for block in blocks for part in block.parts)
+        self._totals = totals
         if classes == 2:
             self._targets = [(1 - 2.0 * block.y).astype(self.dtype) for block in blocks]
         else:
@@ -36,21 +40,21 @@ class Loss:
     def __call__(
         self, coefficients: np.ndarray, folds: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The losses and gradients of these folds."""
+        """The mean losses and gradients of these folds."""
         flat = coefficients.reshape(-1, coefficients.shape[2]).astype(self.dtype)
         differentiate = _binomial if coefficients.shape[1] == 1 else _multinomial
 
         @np.errstate(all="ignore")  # the solver sees what has overflowed
         def of_block(block: Block, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            logits = combine(flat, block.parts)
-            weights = block.weights if len(folds) == len(block.weights) else block.weights[folds]
+            logits, weights = combine(flat, block.parts), block.weights[folds].astype(self.dtype)
             return differentiate(logits, target, weights), weighted_sums(logits, block.parts)
 
         losses, gradients = np.zeros(len(folds)), np.zeros(flat.shape)
         for loss, gradient in self._each(of_block, self.blocks, self._targets):
             losses += loss
             gradients += gradient
-        return losses, gradients.reshape(coefficients.shape)
+        totals = self._totals[folds]
+        return losses / totals, gradients.reshape(coefficients.shape) / totals[:, None, None]
 
     def gram(self) -> np.ndarray:
         """X'X of all its rows."""
@@ -60,9 +64,8 @@ class Loss:
     def sparse_squares(self) -> np.ndarray:
         """The sums of squares of the sparse columns, which are the last ones. There may be none."""
         parts = [part for block in self.blocks for part in block.parts[1:]]
-        return (
-            np.sum([part.power(2).sum(axis=0) for part in parts], axis=0) if parts else np.zeros(0)
-        )
+        squares = [part.power(2).sum(axis=0) for part in parts]
+        return np.sum(squares, axis=0) if parts else np.zeros(0)
 
 
 def _binomial(logits: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -62,16 +62,19 @@ def outputs_for(classes: int) -> int:
 
 def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = map) -> list[Fitted]:
     """`trains` is (folds, rows): which rows each fold trains on."""
-    counts = np.array([np.bincount(rows.y[mask], minlength=rows.classes) for mask in trains])
+    counts = np.bincount(rows.y, minlength=rows.classes) - np.array(
+        [np.bincount(rows.y.take(np.flatnonzero(~mask)), minlength=rows.classes) for mask in trains]
+    )
     present, sizes = counts > 0, counts.sum(axis=1, keepdims=True)
     kinds = present.sum(axis=1, keepdims=True)
     shares = present / kinds if path.balanced else counts / sizes
-    weights = (shares / np.maximum(counts, 1)).astype(rows.blocks[0][1][0].dtype)
-    blocks = [
-        Block(parts, rows.y[own], weights.take(rows.y[own], axis=1) * trains[:, own])
-        for own, parts in rows.blocks
-        if trains[:, own].any()
-    ]
+    weights = trains
+    if path.balanced:
+        by_class = (sizes * shares / np.maximum(counts, 1)).astype(path.dtype)
+        weights = by_class.take(rows.y, axis=1)
+        weights *= trains
+    blocks = [Block(parts, rows.y[own], weights[:, own]) for own, parts in rows.blocks]
+    loss = Loss([block for block in blocks if block.weights.any()], sizes[:, 0], rows.classes, each)
     logs = np.log(np.where(present, shares, 1))
     if rows.classes == 2:
         intercepts, free, totals = logs[:, 1:] - logs[:, :1], kinds == 2, sizes
@@ -86,9 +89,7 @@ def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = ma
     found = np.full((len(trains), len(path.cs), outputs, width), np.nan)
     curvatures = (shares * (1 - shares))[:, -outputs:]
     with np.errstate(all="ignore"):
-        solver = Solver(Loss(blocks, rows.classes, each), folds, start, curvatures, len(path.cs))
-        for place, c in enumerate(path.cs):
-            if (coefficients := solver.minimise(1 / (c * totals[:, 0]), path.tol)) is None:
-                break
-            found[:, place] = coefficients
+        solver = Solver(loss, folds, start, curvatures, 1 / (totals * path.cs))
+        for solved, places, coefficients in solver.solutions(path.tol):
+            found[solved, places] = coefficients
     return list(map(Fitted, found, present))

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from runner.engines import moments
-from runner.engines.encoded import Encoded, encode
-from runner.engines.logistic.curvature import MEMORY
+from runner.engines.encoded import Encoded, Parts, encode, weighted_sums
+from runner.engines.logistic.curvature import MIN_MEMORY
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Map
 from runner.engines.logistic.path import Fitted, Path, Rows, fit, outputs_for
@@ -23,7 +23,7 @@ from runner.splits.plan import Splits
 
 _MAX_FOLDS = 16  # in one task; by then a pass costs in proportion to its folds
 _HISTORY_CELLS = 4_000_000  # or the table's size, if that is more
-_BLOCK_CELLS, _BLOCK_LOGITS, _MIN_BLOCK_ROWS = 2**19, 2**17, 256  # a block stays in the cache
+_BLOCK_CELLS, _BLOCK_LOGITS, _MIN_BLOCK_ROWS = 2**20, 2**17, 256  # a block stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,48 +31,43 @@ class _Shared:
     table: Encoded
     rows: Rows
     splits: Splits
-    queries: Queries
     paths: list[Path]
-    class_scores: bool
     threads: int  # for each task
     medians: np.ndarray
-    numbers: moments.Moments
-    scaler: tuple[np.ndarray, np.ndarray] | None  # centres and scales, unless the moments give them
+    scales: np.ndarray | None  # None for standard deviations
 
 
 def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[Answer]:
     dataset, splits, table = problem.dataset, problem.plan.splits, encode(problem)
     assert dataset.classes is not None
+    medians, scaler = table.medians(splits, workers), problem.learner.preprocessing.scaler
+    scales = None if scaler == "standard" else table.scales(splits, scaler, workers)
     tasks, blocks = _cut(table, len(splits), outputs_for(len(dataset.classes)))
-    folds, dtype = moments.bases(splits), np.result_type(*(path.dtype for path in paths))
+    dtype, queries = np.result_type(*(path.dtype for path in paths)), Queries.of(problem.plan)
     with _threads(workers.cores * (len(blocks) > 1)) as each:
-        parts = each(partial(table.take, dtype=dtype), blocks)
-        medians = table.medians(folds)
-        numbers, name = table.filled_moments(folds, medians), problem.learner.preprocessing.scaler
-        scaler = None if name == "standard" else moments.fit_scaler(table.numbers, folds, name)
-        y = dataset.y[problem.plan.train]
-        rows = Rows(list(zip(blocks, parts, strict=True)), y, len(dataset.classes))
+        parts = list(zip(blocks, each(partial(table.take, dtype=dtype), blocks), strict=True))
+    rows = Rows(parts, dataset.y[problem.plan.train], len(dataset.classes))
     local = workers.width == workers.cores and len(blocks) > 1  # a cluster's task has one core
-    shared = _Shared(
-        table,
-        rows,
-        splits,
-        Queries.of(problem.plan),
-        paths,
-        problem.class_scores,
-        threads=workers.cores // len(tasks) if local else 1,
-        medians=medians,
-        numbers=numbers,
-        scaler=scaler,
-    )
+    threads = workers.cores // len(tasks) if local else 1
+
+    def answers(split: int, fitted: Fitted) -> list[Answer]:
+        return [
+            from_logits(run, fitted.logits(table.take(queries.rows[run])), problem.class_scores)
+            for run in queries.runs(split, table.block_rows)
+        ]
+
+    shared = _Shared(table, rows, splits, paths, threads, medians, scales)
     fits = [len(task) * len(problem.learner) for task in tasks]
-    for answers in workers.map(_fit_splits, shared, tasks, name="solving", threads=True, fits=fits):
-        yield from answers
+    solved = workers.map(_fit_splits, shared, tasks, name="solving", threads=True, fits=fits)
+    for task, fitted in zip(tasks, solved, strict=True):
+        with _threads(threads) as each:
+            for found in each(answers, task, fitted):
+                yield from found
 
 
 def _cut(table: Encoded, splits: int, outputs: int) -> tuple[list[np.ndarray], list[slice]]:
     """Tasks of splits, and blocks of rows. Neither depends on the cores, and so no result does."""
-    room = max(_HISTORY_CELLS / table.width, len(table)) // (2 * MEMORY * outputs)
+    room = max(_HISTORY_CELLS / table.width, len(table)) // (2 * MIN_MEMORY * outputs)
     tasks = np.array_split(np.arange(splits), math.ceil(splits / np.clip(room, 1, _MAX_FOLDS)))
     size = min(_BLOCK_CELLS // table.width, _BLOCK_LOGITS // (len(tasks[0]) * outputs))
     count = math.ceil(len(table) / max(size, _MIN_BLOCK_ROWS))
@@ -88,38 +83,54 @@ def _threads(count: int) -> Iterator[Map]:
         yield pool.map if count > 1 else map
 
 
-def _fit_splits(shared: _Shared, splits: np.ndarray) -> list[Answer]:
+def _fit_splits(shared: _Shared, splits: np.ndarray) -> list[Fitted]:
     trains = np.zeros((len(splits), len(shared.table)), bool)
     for mask, split in zip(trains, splits, strict=True):
         mask[shared.splits.train(split)] = True
-    folds = _folds(shared, splits, trains)
-    order = np.argsort(np.concatenate([path.numbers for path in shared.paths]))
-
-    def answers(split: int, *by_path: Fitted) -> list[Answer]:
-        coefficients = np.concatenate([each.coefficients for each in by_path])[order]
-        fitted, found = Fitted(coefficients, by_path[0].present), []
-        for places in shared.table.blocks(shared.queries.places(split)):
-            logits = fitted.logits(shared.table.take(shared.queries.rows[places]))
-            found.append(from_logits(places, logits, shared.class_scores))
-        return found
-
     with _threads(shared.threads) as each:
-        fitted = [fit(path, shared.rows, trains, folds, each) for path in shared.paths]
-        return [answer for found in each(answers, splits, *fitted) for answer in found]
+        folds = _folds(shared, splits, trains, each)
+        by_path = [fit(path, shared.rows, trains, folds, each) for path in shared.paths]
+    order = np.argsort(np.concatenate([path.numbers for path in shared.paths]))
+    return [
+        Fitted(np.concatenate([each.coefficients for each in own])[order], own[0].present)
+        for own in zip(*by_path, strict=True)
+    ]
 
 
-def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray) -> Folds:
-    table, shape = shared.table, (len(splits), 1, len(shared.table.model_columns))
-    centres, scales, free = np.zeros(shape), np.ones(shape), np.ones(shape, bool)
-    numbers, columns = moments.Moments(*(m[splits] for m in shared.numbers)), table.number_columns
-    uncentred = numbers._replace(means=numbers.means + table.origin)
-    centres[:, 0, columns], scales[:, 0, columns] = numbers.means, uncentred.standard_scales()
-    if shared.scaler is not None:
-        centres[:, 0, columns] = shared.scaler[0][splits] - table.origin
-        scales[:, 0, columns] = shared.scaler[1][splits]
-    free[:, 0, columns] = ~uncentred.are_constant()
-    if table.levels:
-        by_level = table.one_hot().T
-        counts = np.array([by_level @ mask for mask in trains])
-        free[:, 0, -table.levels :] = (counts > 0) & (counts < trains.sum(axis=1, keepdims=True))
-    return Folds(centres, scales, free, table, shared.medians[splits], numbers)
+@np.errstate(all="ignore")  # a sum that has overflowed is made again
+def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray, each: Map) -> Folds:
+    """With each fold's means and variances, from one pass over the table."""
+    table, medians, numbers = shared.table, shared.medians[splits], shared.table.number_columns
+
+    @np.errstate(all="ignore")
+    def sums_of(block: tuple[slice, Parts]) -> np.ndarray:
+        rows, parts = block
+        masks = trains[:, rows].astype(parts[0].dtype)
+        return np.hstack([weighted_sums(masks, parts), masks @ parts[0][:, numbers] ** 2])
+
+    total = sum(each(sums_of, shared.rows.blocks), np.zeros(1))
+    sums, squares = np.hsplit(total / total[:, :1], [table.width])
+    fills = medians - table.origin[table.incomplete]
+    squares[:, table.incomplete] += sums[:, table.missing_columns] * fills**2
+    shares = table.to_model(sums, medians)
+    means = shares[:, numbers]
+    variances = squares - means**2
+    for fold in np.flatnonzero(~(sure := variances > moments.MIN_SHARE_LEFT * squares).all(axis=1)):
+        columns, filling = np.flatnonzero(~sure[fold]), np.zeros(len(table.origin))
+        filling[table.incomplete] = medians[fold]
+        values = table.numbers[np.ix_(trains[fold], columns)]
+        values = np.where(np.isnan(values), filling[columns], values)
+        means[fold, columns] = values.mean(axis=0) - table.origin[columns]
+        variances[fold, columns] = values.var(axis=0)
+
+    fitted = moments.Moments(total[:, :1], means + table.origin, variances)
+    scales = fitted.standard_scales() if shared.scales is None else shared.scales[splits]
+    varies, padding = ~fitted.are_constant(), ((0, 0), (1, table.levels))
+
+    def in_model(of_numbers: np.ndarray, others: float) -> np.ndarray:
+        return np.pad(of_numbers, padding, constant_values=others)[:, None]
+
+    free, levels = in_model(varies, True), shares[:, None, numbers.stop :]
+    free[:, :, numbers.stop :] = (levels > 0) & (levels < 1)
+    variances = in_model(np.where(varies, variances, np.nan), np.nan)
+    return Folds(in_model(means, 0), in_model(scales, 1), free, table, medians, variances)

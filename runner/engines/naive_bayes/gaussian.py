@@ -13,7 +13,15 @@ import numpy as np
 from runner.engines import moments
 from runner.engines.encoded import Encoded, can_encode, encode
 from runner.engines.problem import Problem
-from runner.engines.queries import Answer, Queries, from_logits, has_defaults, in_tasks, values_of
+from runner.engines.queries import (
+    Answer,
+    Places,
+    Queries,
+    from_logits,
+    has_defaults,
+    in_tasks,
+    values_of,
+)
 from runner.parallel.workers import Workers
 
 _MODEL_CELLS = 1_000_000  # splits x classes x columns in hand, or an eighth of the table
@@ -61,9 +69,8 @@ def predict(problem: Problem, workers: Workers) -> Iterator[Answer]:
     )
     assert problem.dataset.classes is not None
     members = [y == code for code in range(len(problem.dataset.classes))]
-    folds = moments.bases(splits)
-    medians = table.medians(folds)
-    scales = None if scaler == "standard" else moments.fit_scaler(table.numbers, folds, scaler)[1]
+    medians = table.medians(splits, workers)
+    scales = None if scaler == "standard" else table.scales(splits, scaler, workers)
 
     step = max(1, max(_MODEL_CELLS, len(table) * table.width // 8) // (len(members) * table.width))
     for start in range(0, len(splits), step):
@@ -129,7 +136,7 @@ def _predict(shared: _Shared, task: np.ndarray) -> list[Answer]:
         return answers + [answer for place in task[~single] for answer in _of_split(shared, place)]
 
 
-def _rows(shared: _Shared, places: np.ndarray, medians: np.ndarray) -> np.ndarray:
+def _rows(shared: _Shared, places: Places, medians: np.ndarray) -> np.ndarray:
     [block] = shared.table.take(shared.queries.rows[places], dense=True)
     return shared.table.to_model(block, medians)[:, 1:]
 
@@ -157,7 +164,7 @@ def _of_split(shared: _Shared, place: int) -> Iterator[Answer]:
     quadratic = np.where(direct, 0, weights)
     linear = -2 * quadratic * means
     constants = log_priors - 0.5 * np.log(variances) @ seen + np.vecdot(quadratic, means**2)
-    for places in shared.table.blocks(shared.queries.places(shared.splits[place])):
+    for places in shared.queries.runs(shared.splits[place], shared.table.block_rows):
         x = _rows(shared, places, medians)
         logits = np.tensordot(linear, x, (2, 1)) + np.tensordot(quadratic, x * x, (2, 1))
         logits += constants[:, :, None]

@@ -15,7 +15,16 @@ from runner.engines.encoded import can_encode, combine, encode
 from runner.engines.per_fold import Fold, predict_by_fold
 from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
-from runner.engines.queries import Queries, collect, from_numbers, has_defaults, in_tasks, values_of
+from runner.engines.queries import (
+    MAX_TASKS,
+    Places,
+    Queries,
+    collect,
+    from_numbers,
+    has_defaults,
+    in_tasks,
+    values_of,
+)
 from runner.engines.ridge.leave_one_out import LeftOut
 from runner.engines.ridge.solve import solve
 from runner.engines.ridge.sums import Data, Family, Sums, families
@@ -33,7 +42,7 @@ _FREE = ("alpha", "solver", "copy_X", "max_iter", "tol", "random_state")
 _DIRECT_SOLVERS = ("auto", "cholesky", "svd")  # the others stop at a tolerance
 _NARROW = 64  # columns that cost next to nothing, however few the rows
 
-Found = tuple[np.ndarray, np.ndarray]  # places among the queries, and (alphas, targets, places)
+Found = tuple[Places, np.ndarray]  # the array is (alphas, targets, places)
 
 
 def supports(problem: Problem) -> bool:
@@ -103,16 +112,16 @@ def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> 
     data = Data(table, targets, moments.typical(targets))
     single = queries.are_single(np.arange(len(splits)))
     from_sums = scaler == "standard" and not single.any()
-    folds = moments.bases(splits) if len(table.incomplete) or not from_sums else []
-    medians = table.medians(folds) if folds else np.empty((len(splits), 0))
-    scales = None if from_sums else moments.fit_scaler(table.numbers, folds, scaler)[1]
+    medians = table.medians(splits, workers)
+    scales = None if from_sums else table.scales(splits, scaler, workers)
     alphas = values_of(problem.learner, "alpha")
+    most = min(data.room, MAX_TASKS)  # a task holds two matrices, and all may run at once
     for some in families(data, splits, workers):
         shared = _Shared(data, splits, queries, alphas, medians, scales, some)
         tasks = [
             (number, task)
             for number, family in enumerate(some)
-            for task in in_tasks(family.splits, _cells(shared, family.splits))
+            for task in in_tasks(family.splits, _cells(shared, family.splits), most)
         ]
         name = f"fitting-{some[0].splits[0]}"
         for found in workers.map(_solve, shared, tasks, name=name, threads=True):
@@ -149,10 +158,12 @@ def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
             values = left_out.predict(shared.queries.rows[places], *fitted)
             single[single] = solved = np.isfinite(values).all(axis=(0, 1))
             found.append((places[solved], values[:, :, solved]))
-        return found + [_solve_split(shared, family, split) for split in splits[~single]]
+        return found + [
+            each for split in splits[~single] for each in _of_split(shared, family, split)
+        ]
 
 
-def _solve_split(shared: _Shared, family: Family, split: int) -> Found:
+def _of_split(shared: _Shared, family: Family, split: int) -> Iterator[Found]:
     data, centred, means, y_means = _training_sums(shared, family, split)
     table, count = data.table, shared.splits.train_sizes[split]
     numbers = table.number_columns
@@ -175,12 +186,12 @@ def _solve_split(shared: _Shared, family: Family, split: int) -> Found:
         solve(matrix, (centred.cross[:, 1:] * factors).T, shared.alphas).swapaxes(1, 2) * factors
     )
     coefficients = np.dstack([y_means - slopes @ means[1:], slopes])
+    coefficients[:, :, 0] += data.origin
 
-    places = shared.queries.places(split)
     on_table = table.to_table(coefficients, shared.medians[split]).reshape(-1, table.width)
-    blocks = table.blocks(shared.queries.rows[places])
-    values = np.hstack([combine(on_table, table.take(block)) for block in blocks])
-    return places, values.reshape(len(shared.alphas), -1, len(places)) + data.origin[:, None]
+    for run in shared.queries.runs(split, table.block_rows):
+        values = combine(on_table, table.take(shared.queries.rows[run]))
+        yield run, values.reshape(*coefficients.shape[:2], -1)
 
 
 def _training_sums(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,8 @@ from runner.engines.queries import in_tasks
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
-_MIN_KEPT_CELLS = 4_000_000  # the parts' Gram matrices may take this much, or half the table
+_MIN_CELLS = 4_000_000  # that Gram matrices may take, however small the table
 _MAX_PARTS = 100
-_BLOCKS_PER_PART = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,22 @@ class Data:
     targets: np.ndarray  # (rows, targets)
     origin: np.ndarray  # of the targets
 
+    @property
+    def room(self) -> int:
+        """How many Gram matrices take as much memory as the table."""
+        return max(1, max(_MIN_CELLS, len(self.table) * self.table.width) // self.table.width**2)
+
     def sums(self, rows: np.ndarray) -> Sums:
-        width, targets = self.table.width, len(self.origin)
-        found = Sums(np.zeros((width, width)), np.zeros((targets, width)), np.zeros(targets))
-        # On a wide table, longer blocks spare additions of large matrices.
-        for block in self.table.blocks(rows, min(1 + width // 128, _BLOCKS_PER_PART)):
-            parts, y = self.table.take(block), (self.targets[block] - self.origin).T
-            found += Sums(gram(parts), weighted_sums(y, parts), np.einsum("ij,ij->i", y, y))
-        return found
+        width, targets, step = self.table.width, len(self.origin), self.table.block_rows
+        products, cross = np.zeros((width, width)), np.zeros((targets, width))
+        squares = np.zeros(targets)
+        for start in range(0, len(rows), step):
+            block = rows[start : start + step]
+            parts, y = self.table.take(block), (self.targets.take(block, axis=0) - self.origin).T
+            products += gram(parts)
+            cross += weighted_sums(y, parts)
+            squares += np.vecdot(y, y)
+        return Sums(products, cross, squares)
 
     def filled(self, sums: Sums, medians: np.ndarray) -> Sums:
         """In the model's columns."""
@@ -80,26 +89,25 @@ class Family(NamedTuple):
 
 def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Family]]:
     """Every split, in lists that are to be solved and dropped one by one, to bound the memory."""
-    room = max(_MIN_KEPT_CELLS, len(data.table) * data.table.width // 2) // data.table.width**2
     if splits.spans is not None:
         order = np.lexsort(splits.spans.T)
-        for chosen in np.array_split(order, -(-len(order) // max(room // 3, 1))):
+        for chosen in np.array_split(order, -(-len(order) // max(data.room // 4, 1))):
             yield _forward(data, chosen, splits.spans[chosen], workers)
         return
-    for base in moments.bases(splits):
-        rows = np.arange(len(data.table))[base.rows]
-        if len(base.places) == 1:
-            rows = splits.train(base.places[0])
-            yield [Family(base.places, _total(data, rows, workers, base.places[0]), None)]
+    for rounds, rows in moments.alike_rounds(splits, splits.rounds):
+        places = np.flatnonzero(np.isin(splits.rounds, rounds))
+        if len(places) == 1:
+            yield [Family(places, _total(data, splits.train(places[0]), workers, places[0]), None)]
             continue
         # The held-out rows of one round add up to the total, so they are summed only once.
-        first = base.places[splits.rounds[base.places] == splits.rounds[base.places[0]]]
-        first = first[: room * (len(first) <= _MAX_PARTS)]
-        parts = [splits.held_out(split) for split in first]
-        held = dict(zip(first, _each(data, parts, workers, f"held{base.places[0]}"), strict=True))
-        rest = rows[~np.isin(splits.folds[splits.rounds[base.places[0]], rows], first)]
-        total = sum(held.values(), _total(data, rest, workers, base.places[0]))
-        yield [Family(base.places, total, held)]
+        first = places[splits.rounds[places] == rounds[0]]
+        first = first[: data.room // 2 * (len(first) <= _MAX_PARTS)]
+        parts, rest = [splits.held_out(split) for split in first], rows.copy()
+        for part in parts:
+            rest[part] = False
+        held = dict(zip(first, _each(data, parts, workers, f"held{places[0]}"), strict=True))
+        total = sum(held.values(), _total(data, np.flatnonzero(rest), workers, places[0]))
+        yield [Family(places, total, held)]
 
 
 def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers) -> list[Family]:
@@ -117,8 +125,8 @@ def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers
 
 
 def _total(data: Data, rows: np.ndarray, workers: Workers, name: int) -> Sums:
-    parts = _each(data, data.table.blocks(rows, _BLOCKS_PER_PART), workers, f"total{name}")
-    return sum(parts, data.sums(rows[:0]))
+    parts = in_tasks(rows, len(rows) * data.table.width, min(data.room, _MAX_PARTS)) or [rows]
+    return reduce(add, _each(data, parts, workers, f"total{name}"))
 
 
 def _each(data: Data, parts: list[np.ndarray], workers: Workers, name: str) -> Iterator[Sums]:
