@@ -29,7 +29,6 @@ Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 _DENSE_LEVELS = 16
 _BLOCK_CELLS = 2**18  # 2 MB: blocks of rows stay in the cache
 _MIN_BLOCK_ROWS = 512
-_COLUMN_TASKS = 16  # each reads across the whole table
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,7 @@ class Encoded:
         self, fit: Callable, columns: np.ndarray, splits: Splits, workers: Workers, name: str
     ) -> np.ndarray:
         found = np.empty((len(splits), len(columns)))
-        if tasks := in_tasks(columns, len(self) * len(columns), _COLUMN_TASKS):
+        if tasks := in_tasks(columns, len(self) * len(columns)):
             shared = fit, self.numbers, moments.bases(splits)
             fitted = workers.map(_fit_columns, shared, tasks, name=name, threads=True)
             for task, values in zip(tasks, fitted, strict=True):

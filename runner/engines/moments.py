@@ -23,7 +23,7 @@ MIN_SHARE_LEFT = 1e-3
 _EPS = np.finfo(np.float64).eps
 # Columns are taken in slabs that stay in the cache. As narrow ones are slow to read, those of a
 # long table are widened, within a bound on the working memory.
-_CACHED_CELLS, _MIN_COLUMNS, _MAX_CELLS = 2**17, 16, 4_000_000
+_CACHED_CELLS, _MIN_COLUMNS, _MAX_CELLS = 2**17, 16, 2**20
 _CELLS_PER_SPLIT = 12  # of a column: the results and their intermediate arrays
 _TYPICAL_ROWS = 64
 
@@ -51,10 +51,11 @@ class Base:
         lengths, found = np.diff(self.held.indptr), []
         magnitudes = np.frexp(lengths)[1]
         for magnitude in np.unique(magnitudes):
-            splits = np.flatnonzero(magnitudes == magnitude)
-            rows = np.full((len(splits), lengths[splits].max() + 1), -1)
-            rows[np.arange(rows.shape[1]) < lengths[splits, None]] = self.held[splits].indices
-            found.append((splits, rows))
+            alike = np.flatnonzero(magnitudes == magnitude)
+            for splits in np.array_split(alike, 1 + len(alike) * _CELLS_PER_SPLIT // _CACHED_CELLS):
+                rows = np.full((len(splits), lengths[splits].max() + 1), -1)
+                rows[np.arange(rows.shape[1]) < lengths[splits, None]] = self.held[splits].indices
+                found.append((splits, rows))
         return found
 
 
@@ -249,8 +250,6 @@ def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
 def _quantiles(values: np.ndarray, base: Base, shares: tuple[float, ...]) -> np.ndarray:
     """(shares, splits, columns), where each split's missing values count as its median."""
     count, lengths = len(values), np.diff(base.held.indptr)
-    exact = np.outer(shares, count - lengths - 1)
-    wanted = np.stack([np.floor(exact), np.ceil(exact)]).astype(np.int64)
     result = np.zeros((len(shares), len(lengths), values.shape[1]))
     # Missing values and padding are infinite: they sort last, and NaN would slow the sort.
     column = np.full(count + lengths.max() + 1, np.inf)
@@ -261,15 +260,17 @@ def _quantiles(values: np.ndarray, base: Base, shares: tuple[float, ...]) -> np.
             out = column.take(rows)
             out.sort()
             known = np.searchsorted(ordered, np.inf) - out.argmax(axis=1)
-            half, missing, place = known // 2, count - lengths[splits] - known, wanted[..., splits]
+            half, sizes = known // 2, count - lengths[splits]
             middle = np.stack([np.maximum(known - 1, 0) // 2, half])
             found = _ranked(ordered, out, middle).mean(axis=0)
             if shares != (0.5,):
+                exact, missing = np.outer(shares, sizes - 1), sizes - known
+                place = np.stack([np.floor(exact), np.ceil(exact)]).astype(np.int64)
                 is_fill = (place >= half) & (place < half + missing)
                 ranks = np.where(place < half, place, np.maximum(place - missing, 0))
                 below, above = np.where(is_fill, found, _ranked(ordered, out, ranks))
                 with np.errstate(invalid="ignore"):
-                    found = below + (above - below) * (exact[:, splits] % 1)
+                    found = below + (above - below) * (exact - place[0])
             result[:, splits, j] = np.where(known > 0, found, 0)
     return result
 

@@ -50,19 +50,16 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
     local = workers.width == workers.cores and len(blocks) > 1  # a cluster's task has one core
     threads = workers.cores // len(tasks) if local else 1
 
-    def answers(split: int, fitted: Fitted) -> list[Answer]:
-        return [
-            from_logits(run, fitted.logits(table.take(queries.rows[run])), problem.class_scores)
-            for run in queries.runs(split, table.block_rows)
-        ]
+    def answer(fitted: Fitted, run: slice) -> Answer:
+        return from_logits(run, fitted.logits(table.take(queries.rows[run])), problem.class_scores)
 
     shared = _Shared(table, rows, splits, paths, threads, medians, scales)
     fits = [len(task) * len(problem.learner) for task in tasks]
     solved = workers.map(_fit_splits, shared, tasks, name="solving", threads=True, fits=fits)
     for task, fitted in zip(tasks, solved, strict=True):
         with _threads(threads) as each:
-            for found in each(answers, task, fitted):
-                yield from found
+            for split, own in zip(task, fitted, strict=True):
+                yield from each(partial(answer, own), queries.runs(split, table.block_rows))
 
 
 def _cut(table: Encoded, splits: int, outputs: int) -> tuple[list[np.ndarray], list[slice]]:

@@ -30,6 +30,7 @@ from runner.engines.ridge.solve import solve
 from runner.engines.ridge.sums import Data, Family, Sums, families
 from runner.learners import fitting
 from runner.learners.learner import Learner
+from runner.parallel.cores import library_threads
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
@@ -115,7 +116,7 @@ def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> 
     medians = table.medians(splits, workers)
     scales = None if from_sums else table.scales(splits, scaler, workers)
     alphas = values_of(problem.learner, "alpha")
-    most = min(data.room, MAX_TASKS)  # a task holds two matrices, and all may run at once
+    most = min(round(data.room), MAX_TASKS)  # each task holds two matrices, and all may run at once
     for some in families(data, splits, workers):
         shared = _Shared(data, splits, queries, alphas, medians, scales, some)
         tasks = [
@@ -147,7 +148,9 @@ def _cells(shared: _Shared, splits: np.ndarray) -> int:
 def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
     family, splits = shared.families[task[0]], task[1]
     found, single = [], shared.queries.are_single(splits) & (family.held is not None)
-    with np.errstate(all="ignore"):  # what overflows ends as NaN, and is left to refit
+    # What overflows ends as NaN, and is left to refit. NumPy and SciPy each have a BLAS, and calls
+    # that alternate between them are slower with threads than without.
+    with np.errstate(all="ignore"), library_threads(1, "blas"):
         if single.any() and shared.scales is not None:
             chosen = splits[single]
             places, fitted = (

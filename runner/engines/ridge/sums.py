@@ -1,5 +1,6 @@
 """The sums of products that ridge needs of a fold, made from sums over parts of the table."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -53,9 +54,9 @@ class Data:
     origin: np.ndarray  # of the targets
 
     @property
-    def room(self) -> int:
+    def room(self) -> float:
         """How many Gram matrices take as much memory as the table."""
-        return max(1, max(_MIN_CELLS, len(self.table) * self.table.width) // self.table.width**2)
+        return max(_MIN_CELLS, len(self.table) * self.table.width) / self.table.width**2
 
     def sums(self, rows: np.ndarray) -> Sums:
         width, targets, step = self.table.width, len(self.origin), self.table.block_rows
@@ -91,7 +92,7 @@ def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Fami
     """Every split, in lists that are to be solved and dropped one by one, to bound the memory."""
     if splits.spans is not None:
         order = np.lexsort(splits.spans.T)
-        for chosen in np.array_split(order, -(-len(order) // max(data.room // 4, 1))):
+        for chosen in np.array_split(order, math.ceil(len(order) / max(data.room // 4, 1))):
             yield _forward(data, chosen, splits.spans[chosen], workers)
         return
     for rounds, rows in moments.alike_rounds(splits, splits.rounds):
@@ -101,7 +102,7 @@ def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Fami
             continue
         # The held-out rows of one round add up to the total, so they are summed only once.
         first = places[splits.rounds[places] == rounds[0]]
-        first = first[: data.room // 2 * (len(first) <= _MAX_PARTS)]
+        first = first[: int(data.room / 2) * (len(first) <= _MAX_PARTS)]
         parts, rest = [splits.held_out(split) for split in first], rows.copy()
         for part in parts:
             rest[part] = False
@@ -125,7 +126,7 @@ def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers
 
 
 def _total(data: Data, rows: np.ndarray, workers: Workers, name: int) -> Sums:
-    parts = in_tasks(rows, len(rows) * data.table.width, min(data.room, _MAX_PARTS)) or [rows]
+    parts = in_tasks(rows, len(rows) * data.table.width, min(int(data.room), _MAX_PARTS)) or [rows]
     return reduce(add, _each(data, parts, workers, f"total{name}"))
 
 
