@@ -6,6 +6,7 @@ missing, an indicator of where, and every category's indicator. So sums and prod
 serve all folds, and only small matrices and coefficients are translated for each.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 _DENSE_LEVELS = 16
 _BLOCK_CELLS = 2**18  # 2 MB: blocks of rows stay in the cache
 _MIN_BLOCK_ROWS = 512
+MIN_CELLS = 4_000_000  # working memory is bounded by the table's size, or by this if it is more
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,11 @@ class Encoded:
         """How many rows to `take` at a time."""
         return max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // self.width)
 
+    def batches(self, splits: np.ndarray, arrays: int) -> list[np.ndarray]:
+        """The splits, in runs so short that so many (splits, columns) arrays fit in the table."""
+        rows = max(len(self), MIN_CELLS // self.width)
+        return np.array_split(splits, min(len(splits), math.ceil(arrays * len(splits) / rows)))
+
     def take(self, rows: np.ndarray | slice, dtype: Any = np.float64, dense: bool = False) -> Parts:
         """These rows of the table. Categories of many values are sparse, unless `dense`."""
         source = self.numbers[rows] if isinstance(rows, slice) else self.numbers.take(rows, axis=0)
@@ -106,42 +113,40 @@ class Encoded:
 
     def centred_on(self, rows: np.ndarray) -> "Encoded":
         """With an origin that these rows alone decide."""
-        return replace(self, origin=moments.typical(self.numbers[rows]))
+        return replace(self, origin=moments.typical(self.numbers, rows))
 
-    def medians(self, splits: Splits, workers: Workers) -> np.ndarray:
-        """(splits, incomplete): what each fold's missing numbers become."""
-        return self._by_columns(moments.fit_medians, self.incomplete, splits, workers, "imputing")
+    def fit_steps(
+        self, splits: Splits, chosen: np.ndarray, scaler: Scaler | None, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """What the imputer and the `scaler`, if there is one, learn in each of the chosen splits.
 
-    def scales(self, splits: Splits, scaler: Scaler, workers: Workers) -> np.ndarray:
-        """(splits, numbers): what each fold's scaler divides by."""
-        fit, columns = partial(_fit_scales, scaler), np.arange(len(self.origin))
-        return self._by_columns(fit, columns, splits, workers, "scaling")
+        Returns
+        -------
+        medians
+            (chosen, incomplete): what missing numbers become.
+        scales
+            (chosen, numbers): what the scaler divides by.
+        """
+        folds = moments.bases(splits, chosen) if scaler or len(self.incomplete) else []
 
-    def _by_columns(
-        self, fit: Callable, columns: np.ndarray, splits: Splits, workers: Workers, name: str
-    ) -> np.ndarray:
-        found = np.empty((len(splits), len(columns)))
-        if tasks := in_tasks(columns, len(self) * len(columns)):
-            shared = fit, self.numbers, moments.bases(splits)
-            fitted = workers.map(_fit_columns, shared, tasks, name=name, threads=True)
-            for task, values in zip(tasks, fitted, strict=True):
-                found[:, np.searchsorted(columns, task)] = values
-        return found
-
-    def filled_moments(self, folds: list[moments.Base], medians: np.ndarray) -> moments.Moments:
-        """Of the numbers, once the missing ones are filled. The means are from `origin`."""
-        found = moments.fit_moments(self.numbers, folds, self.origin)
-        if not len(self.incomplete):
+        def by_columns(fit: Callable, columns: np.ndarray, name: str) -> np.ndarray:
+            found, shared = np.empty((len(chosen), len(columns))), (fit, self.numbers, folds)
+            if tasks := in_tasks(columns, len(self) * len(columns)):
+                fitted = workers.map(_fit, shared, tasks, name=f"{name}-{chosen[0]}", threads=True)
+                for task, values in zip(tasks, fitted, strict=True):
+                    found[:, np.searchsorted(columns, task)] = values
             return found
-        fills = np.zeros_like(found.means)
-        fills[:, self.incomplete] = self._fills(medians)
-        return found.filled(moments.fit_sizes(folds), fills)
+
+        medians = by_columns(moments.fit_medians, self.incomplete, "imputing")
+        if scaler is None:
+            return medians, None
+        return medians, by_columns(partial(_scales, scaler), np.arange(len(self.origin)), "scaling")
 
     def to_table(self, coefficients: np.ndarray, medians: np.ndarray) -> np.ndarray:
         """Coefficients on the model's columns (the last axis), as those on the table's."""
         if not len(self.incomplete):
             return coefficients
-        on_missing = coefficients[..., 1 + self.incomplete] * self._fills(medians)
+        on_missing = coefficients[..., 1 + self.incomplete] * self.fills(medians)
         numbers, categories = np.split(coefficients, [self.number_columns.stop], axis=-1)
         return np.concatenate([numbers, on_missing, categories], axis=-1)
 
@@ -150,22 +155,23 @@ class Encoded:
         if not len(self.incomplete):
             return sums
         filled = sums[..., self.model_columns]
-        filled[..., 1 + self.incomplete] += sums[..., self.missing_columns] * self._fills(medians)
+        filled[..., 1 + self.incomplete] += sums[..., self.missing_columns] * self.fills(medians)
         return filled
 
     def gram_to_model(self, gram: np.ndarray, medians: np.ndarray) -> np.ndarray:
         return self.to_model(self.to_model(gram, medians).swapaxes(-1, -2), medians)
 
-    def _fills(self, medians: np.ndarray) -> np.ndarray:
+    def fills(self, medians: np.ndarray) -> np.ndarray:
+        """The medians, measured from `origin`."""
         return medians - self.origin[self.incomplete]
 
 
-def _fit_columns(shared: tuple[Callable, np.ndarray, list], columns: np.ndarray) -> np.ndarray:
+def _fit(shared: tuple[Callable, np.ndarray, list], columns: np.ndarray) -> np.ndarray:
     fit, numbers, folds = shared
     return fit(np.array([numbers[:, column] for column in columns]).T, folds)
 
 
-def _fit_scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
+def _scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
     return moments.fit_scaler(numbers, folds, scaler)[1]
 
 

@@ -4,9 +4,9 @@ A fold's statistics are those of its round's rows less its held-out rows, so the
 the number of pairs and not with folds x rows. Results are (splits, columns).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,8 @@ from runner.splits.plan import EXCLUDED, Splits
 MIN_SHARE_LEFT = 1e-3
 
 _EPS = np.finfo(np.float64).eps
-# Columns are taken in slabs that stay in the cache. As narrow ones are slow to read, those of a
-# long table are widened, within a bound on the working memory.
-_CACHED_CELLS, _MIN_COLUMNS, _MAX_CELLS = 2**17, 16, 2**20
+_CACHED_CELLS, _MAX_CELLS = 2**17, 2**20  # of a block of rows, and of a slab of columns
+_MIN_BLOCK_ROWS = 256
 _CELLS_PER_SPLIT = 12  # of a column: the results and their intermediate arrays
 _TYPICAL_ROWS = 64
 
@@ -41,6 +40,11 @@ class Base:
         kept = wanted[self.rows]
         rows = np.arange(len(wanted))[self.rows][kept]
         return Base(self.places, rows, self.held[:, np.flatnonzero(kept)])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each split's number of training rows."""
+        return self.held.shape[1] - np.diff(self.held.indptr)
 
     def held_out(self, split: int) -> np.ndarray:
         return self.held.indices[self.held.indptr[split] : self.held.indptr[split + 1]]
@@ -66,13 +70,14 @@ class Moments(NamedTuple):
     means: np.ndarray
     variances: np.ndarray
 
-    def filled(self, sizes: np.ndarray, fills: np.ndarray) -> "Moments":
-        """After each split's missing values, among `sizes` rows, have become `fills`."""
-        sizes = np.broadcast_to(sizes[:, None], fills.shape)
-        missing = (sizes - self.counts) / np.maximum(sizes, 1)
-        step = fills - self.means
-        variances = (1 - missing) * (self.variances + missing * step**2)
-        return Moments(sizes, self.means + missing * step, variances)
+    def filled(self, folds: Sequence[Base], columns: np.ndarray, fills: np.ndarray) -> "Moments":
+        """After the missing values of these columns have become `fills`. It works in place."""
+        counts, means, variances = (each[:, columns] for each in self)
+        sizes = fit_sizes(folds)[:, None]
+        missing, step = (sizes - counts) / np.maximum(sizes, 1), fills - means
+        self.counts[:, columns], self.means[:, columns] = sizes, means + missing * step
+        self.variances[:, columns] = (1 - missing) * (variances + missing * step**2)
+        return self
 
     def are_constant(self) -> np.ndarray:
         """Whether the variance could be rounding error, as `StandardScaler` judges it."""
@@ -110,15 +115,17 @@ def alike_rounds(splits: Splits, rounds: np.ndarray) -> Iterator[tuple[list[int]
     return ((same, splits.folds[same[0]] != EXCLUDED) for same in alike.values())
 
 
-def typical(values: np.ndarray) -> np.ndarray:
+def typical(values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
     """A middling value of each column, from a few rows: an origin that no outlier moves far."""
-    if not len(values):
+    rows = np.arange(len(values)) if rows is None else rows
+    if not len(rows):
         return np.zeros(values.shape[1])
-    sample = np.sort(values[:: -(-len(values) // _TYPICAL_ROWS)], axis=0)
+    sample = np.sort(values[rows[:: -(-len(rows) // _TYPICAL_ROWS)]], axis=0)
     known = (~np.isnan(sample)).sum(axis=0)
     middle = sample[known // 2, np.arange(values.shape[1])].astype(np.float64)
     for column in np.flatnonzero(known == 0):
-        middle[column] = next(iter(values[~np.isnan(values[:, column]), column]), 0.0)
+        own = values[rows, column]
+        middle[column] = next(iter(own[~np.isnan(own)]), 0.0)
     return middle
 
 
@@ -128,9 +135,11 @@ def fit_moments(
     """Counts, means and variances. The means are measured from `origin`, if there is one."""
     found = Moments(*np.empty((3, *_shape(numbers, folds))))
     origin = np.zeros(numbers.shape[1]) if origin is None else origin
-    for base, columns, values in _slabs(numbers, folds):
-        for whole, part in zip(found, _moments(values, base, origin[columns]), strict=True):
-            whole[base.places, columns] = part
+    for base in folds:
+        for columns in _slabs(numbers, _CELLS_PER_SPLIT * len(base.places)):
+            parts = _moments(numbers[:, columns], base, origin[columns])
+            for whole, part in zip(found, parts, strict=True):
+                whole[base.places, columns] = part
     return found
 
 
@@ -141,33 +150,27 @@ def fit_scaler(
     shape = _shape(numbers, folds)
     if scaler == "none":
         return np.zeros(shape), np.ones(shape)
-    centres, scales = np.empty(shape), np.empty(shape)
-    for base, columns, values in _slabs(numbers, folds):
-        if scaler == "standard":
-            moments = _imputed_moments(values, base)
-            centre, scale = moments.means, moments.standard_scales()
-        else:
-            if scaler == "minmax":
-                low = centre = _extremes(values, base, np.fmin)
-                high = _extremes(values, base, np.fmax)
-            else:
-                low, centre, high = _quantiles(values, base, (0.25, 0.5, 0.75))
-            scale = np.where(high - low < 10 * _EPS, 1.0, high - low)
-        centres[base.places, columns], scales[base.places, columns] = centre, scale
-    return centres, scales
+    if scaler == "standard":
+        found = fit_moments(numbers, folds)
+        incomplete = np.flatnonzero((found.counts < fit_sizes(folds)[:, None]).any(axis=0))
+        found = found.filled(folds, incomplete, fit_medians(numbers[:, incomplete], folds))
+        return found.means, found.standard_scales()
+    if scaler == "minmax":
+        low, high = _by_slabs(_extremes, 2, numbers, folds)
+        centres = low
+    else:
+        low, centres, high = _by_slabs(partial(_quantiles, (0.25, 0.5, 0.75)), 3, numbers, folds)
+    return centres, np.where(high - low < 10 * _EPS, 1.0, high - low)
 
 
 def fit_medians(numbers: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
     """What missing values become: 0 where a training fold has no value."""
-    medians = np.empty(_shape(numbers, folds))
-    for base, columns, values in _slabs(numbers, folds):
-        medians[base.places, columns] = _quantiles(values, base, (0.5,))[0]
-    return medians
+    return _by_slabs(partial(_quantiles, (0.5,)), 1, numbers, folds)[0]
 
 
 def fit_sizes(folds: Sequence[Base]) -> np.ndarray:
     """(splits,): the number of training rows."""
-    sizes = np.concatenate([base.held.shape[1] - np.diff(base.held.indptr) for base in folds])
+    sizes = np.concatenate([base.sizes for base in folds])
     return sizes[np.argsort(np.concatenate([base.places for base in folds]))]
 
 
@@ -189,65 +192,61 @@ def _shape(table: np.ndarray, folds: Sequence[Base]) -> tuple[int, int]:
     return sum(len(base.places) for base in folds), table.shape[1]
 
 
-def _slabs(table: np.ndarray, folds: Sequence[Base]) -> Iterator[tuple[Base, slice, np.ndarray]]:
+def _slabs(table: np.ndarray, cells_per_column: int) -> list[slice]:
+    step = max(1, _MAX_CELLS // cells_per_column)
+    return [slice(start, start + step) for start in range(0, table.shape[1], step)]
+
+
+def _by_slabs(fit: Callable, count: int, table: np.ndarray, folds: Sequence[Base]) -> np.ndarray:
+    """(count, splits, columns), from `fit(values, base)` on a few columns at a time."""
+    found = np.empty((count, *_shape(table, folds)))
     for base in folds:
-        splits, rows = base.held.shape
-        cells = rows + _CELLS_PER_SPLIT * splits
-        step = max(1, _CACHED_CELLS // cells, min(_MIN_COLUMNS, _MAX_CELLS // cells))
-        for start in range(0, table.shape[1], step):
-            columns = slice(start, start + step)
-            yield base, columns, np.asarray(table[base.rows, columns], np.float64)
+        for columns in _slabs(table, base.held.shape[1] + _CELLS_PER_SPLIT * len(base.places)):
+            found[:, base.places, columns] = fit(np.asarray(table[base.rows, columns], float), base)
+    return found
 
 
-def _imputed_moments(values: np.ndarray, base: Base) -> Moments:
-    moments = _moments(values, base, np.zeros(values.shape[1]))
-    sizes = len(values) - np.diff(base.held.indptr)
-    incomplete = np.flatnonzero((moments.counts < sizes[:, None]).any(axis=0))
-    if not len(incomplete):
-        return moments
-    medians = np.zeros_like(moments.means)
-    medians[:, incomplete] = _quantiles(values[:, incomplete], base, (0.5,))[0]
-    return moments.filled(sizes, medians)
-
-
-def _moments(values: np.ndarray, base: Base, origin: np.ndarray) -> Moments:
-    ones, middle = np.ones(len(values)), typical(values)
-    centred = values - middle
-    counts = (len(values) - np.diff(base.held.indptr))[:, None] * np.ones(values.shape[1])
-    if np.isnan(sums := ones @ centred).any():
-        missing = np.isnan(centred)
-        centred[missing] = 0
-        counts -= ones @ missing - base.held @ missing
-        sums = ones @ centred
-    divisors = np.maximum(counts, 1)
-    means = (sums - base.held @ centred) / divisors
-    centred *= centred
-    squares = ones @ centred
-    variances = (squares - base.held @ centred) / divisors - means**2
-
-    unsure = (variances * counts < MIN_SHARE_LEFT * squares) & (counts > 0)
+def _moments(numbers: np.ndarray, base: Base, origin: np.ndarray) -> Moments:
+    rows, by_row = np.arange(len(numbers))[base.rows], base.held.tocsc()
+    middle = typical(numbers, rows)
+    # The missing values, the others less `middle`, and their squares: in all, and held out.
+    totals, held = np.zeros((3, len(middle))), np.zeros((3, len(base.places), len(middle)))
+    step = max(_CACHED_CELLS // len(middle), len(base.places), _MIN_BLOCK_ROWS)
+    for start in range(0, len(rows), step):
+        block, own = numbers[rows[start : start + step]] - middle, by_row[:, start : start + step]
+        ones, missing = np.ones(len(block)), np.isnan(block)
+        block[missing] = 0
+        for kind, values in list(enumerate([missing, block, block**2]))[not missing.any() :]:
+            totals[kind] += ones @ values
+            held[kind] += own @ values
+    missing, sums, squares = totals[:, None] - held
+    counts = base.sizes[:, None] - missing
+    means = sums / np.maximum(counts, 1)
+    variances = squares / np.maximum(counts, 1) - means**2
     means += middle - origin
+    unsure = (variances * counts < MIN_SHARE_LEFT * totals[2]) & (counts > 0)
     for split, column in np.argwhere(unsure):
-        training = np.delete(values[:, column], base.held_out(split))
+        training = numbers[np.delete(rows, base.held_out(split)), column].astype(float)
         means[split, column] = np.nanmean(training - origin[column])
         variances[split, column] = np.nanvar(training)
     return Moments(counts, means * (counts > 0), variances * (counts > 0))
 
 
-def _extremes(values: np.ndarray, base: Base, pick: np.ufunc) -> np.ndarray:
-    """A split has its base's extreme, unless it holds out every row that reaches it."""
-    extreme = pick.reduce(values, axis=0)
-    reaches = values == extreme
-    rows = np.flatnonzero(reaches.any(axis=1))
-    result = np.tile(extreme, (len(base.places), 1))
-    lost = base.held[:, rows] @ reaches[rows] == reaches[rows].sum(axis=0)
-    for split in np.flatnonzero((lost & ~np.isnan(extreme)).any(axis=1)).tolist():
-        training = np.delete(values[:, lost[split]], base.held_out(split), axis=0)
-        result[split, lost[split]] = pick.reduce(training, axis=0)
-    return np.where(np.isnan(result), 0.0, result)
+def _extremes(values: np.ndarray, base: Base) -> np.ndarray:
+    """A split has its base's least and greatest value, unless it holds out all rows with one."""
+    found = np.empty((2, len(base.places), values.shape[1]))
+    for result, pick in zip(found, (np.fmin, np.fmax), strict=True):
+        result[:] = extreme = pick.reduce(values, axis=0)
+        reaches = values == extreme
+        rows = np.flatnonzero(reaches.any(axis=1))
+        lost = base.held[:, rows] @ reaches[rows] == reaches[rows].sum(axis=0)
+        for split in np.flatnonzero((lost & ~np.isnan(extreme)).any(axis=1)).tolist():
+            training = np.delete(values[:, lost[split]], base.held_out(split), axis=0)
+            result[split, lost[split]] = pick.reduce(training, axis=0)
+    return np.where(np.isnan(found), 0.0, found)
 
 
-def _quantiles(values: np.ndarray, base: Base, shares: tuple[float, ...]) -> np.ndarray:
+def _quantiles(shares: tuple[float, ...], values: np.ndarray, base: Base) -> np.ndarray:
     """(shares, splits, columns), where each split's missing values count as its median."""
     count, lengths = len(values), np.diff(base.held.indptr)
     result = np.zeros((len(shares), len(lengths), values.shape[1]))

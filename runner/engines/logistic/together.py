@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from runner.engines import moments
-from runner.engines.encoded import Encoded, Parts, encode, weighted_sums
+from runner.engines.encoded import MIN_CELLS, Encoded, Parts, encode, weighted_sums
 from runner.engines.logistic.curvature import MIN_MEMORY
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Map
@@ -22,7 +22,6 @@ from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
 _MAX_FOLDS = 16  # in one task; by then a pass costs in proportion to its folds
-_HISTORY_CELLS = 4_000_000  # or the table's size, if that is more
 _BLOCK_CELLS, _BLOCK_LOGITS, _MIN_BLOCK_ROWS = 2**20, 2**17, 256  # a block stays in the cache
 
 
@@ -40,8 +39,10 @@ class _Shared:
 def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[Answer]:
     dataset, splits, table = problem.dataset, problem.plan.splits, encode(problem)
     assert dataset.classes is not None
-    medians, scaler = table.medians(splits, workers), problem.learner.preprocessing.scaler
-    scales = None if scaler == "standard" else table.scales(splits, scaler, workers)
+    scaler, every = problem.learner.preprocessing.scaler, np.arange(len(splits))
+    medians, scales = table.fit_steps(
+        splits, every, None if scaler == "standard" else scaler, workers
+    )
     tasks, blocks = _cut(table, len(splits), outputs_for(len(dataset.classes)))
     dtype, queries = np.result_type(*(path.dtype for path in paths)), Queries.of(problem.plan)
     with _threads(workers.cores * (len(blocks) > 1)) as each:
@@ -64,7 +65,7 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
 
 def _cut(table: Encoded, splits: int, outputs: int) -> tuple[list[np.ndarray], list[slice]]:
     """Tasks of splits, and blocks of rows. Neither depends on the cores, and so no result does."""
-    room = max(_HISTORY_CELLS / table.width, len(table)) // (2 * MIN_MEMORY * outputs)
+    room = max(MIN_CELLS / table.width, len(table)) // (2 * MIN_MEMORY * outputs)
     tasks = np.array_split(np.arange(splits), math.ceil(splits / np.clip(room, 1, _MAX_FOLDS)))
     size = min(_BLOCK_CELLS // table.width, _BLOCK_LOGITS // (len(tasks[0]) * outputs))
     count = math.ceil(len(table) / max(size, _MIN_BLOCK_ROWS))
@@ -107,8 +108,7 @@ def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray, each: Map) -
 
     total = sum(each(sums_of, shared.rows.blocks), np.zeros(1))
     sums, squares = np.hsplit(total / total[:, :1], [table.width])
-    fills = medians - table.origin[table.incomplete]
-    squares[:, table.incomplete] += sums[:, table.missing_columns] * fills**2
+    squares[:, table.incomplete] += sums[:, table.missing_columns] * table.fills(medians) ** 2
     shares = table.to_model(sums, medians)
     means = shares[:, numbers]
     variances = squares - means**2

@@ -24,7 +24,7 @@ from runner.engines.queries import (
 )
 from runner.parallel.workers import Workers
 
-_MODEL_CELLS = 1_000_000  # splits x classes x columns in hand, or an eighth of the table
+_ARRAYS_PER_CLASS = 6  # means and variances, and the copies that make models of them
 _BLOCK_CELLS = 2**16
 # Expanding (x - mean)^2 / variance into products loses the digits of mean^2 / variance.
 _MAX_EXPANDED = 1e4
@@ -62,32 +62,24 @@ def supports(problem: Problem) -> bool:
 
 def predict(problem: Problem, workers: Workers) -> Iterator[Answer]:
     splits, scaler = problem.plan.splits, problem.learner.preprocessing.scaler
-    table, queries = encode(problem), Queries.of(problem.plan)
-    y, smoothings = (
-        problem.dataset.y[problem.plan.train],
-        values_of(problem.learner, "var_smoothing"),
-    )
+    table, queries, y = encode(problem), Queries.of(problem.plan), problem.dataset.y
+    smoothings = values_of(problem.learner, "var_smoothing")
     assert problem.dataset.classes is not None
-    members = [y == code for code in range(len(problem.dataset.classes))]
-    medians = table.medians(splits, workers)
-    scales = None if scaler == "standard" else table.scales(splits, scaler, workers)
-
-    step = max(1, max(_MODEL_CELLS, len(table) * table.width // 8) // (len(members) * table.width))
-    for start in range(0, len(splits), step):
-        chosen = np.arange(start, min(start + step, len(splits)))
-        fitting = (table, moments.bases(splits, chosen), medians[chosen], members)
+    members = [y[problem.plan.train] == code for code in range(len(problem.dataset.classes))]
+    for chosen in table.batches(np.arange(len(splits)), _ARRAYS_PER_CLASS * len(members)):
+        medians, scales = table.fit_steps(
+            splits, chosen, None if scaler == "standard" else scaler, workers
+        )
+        fitting, name = (table, moments.bases(splits, chosen), medians, members), chosen[0]
         tasks = in_tasks(np.arange(len(members)), len(table) * table.width)
-        found = workers.map(_fit_classes, fitting, tasks, name=f"summing-{start}", threads=True)
-        by_class = [each for task in found for each in task]
-        models = _models(
-            table, by_class, medians[chosen], None if scales is None else scales[chosen]
-        )
+        found = workers.map(_fit_classes, fitting, tasks, name=f"summing-{name}", threads=True)
+        models = _models(table, [each for task in found for each in task], medians, scales)
         shared = _Shared(table, queries, smoothings, problem.class_scores, chosen, models)
-        cells = np.diff(splits.offsets)[chosen].sum() * (
-            table.width + len(members) * len(smoothings)
+        pairs = np.diff(splits.offsets)[chosen].sum()
+        tasks = in_tasks(
+            np.arange(len(chosen)), pairs * (table.width + len(members) * len(smoothings))
         )
-        tasks = in_tasks(np.arange(len(chosen)), cells)
-        for answers in workers.map(_predict, shared, tasks, name=f"fitting-{start}", threads=True):
+        for answers in workers.map(_predict, shared, tasks, name=f"fitting-{name}", threads=True):
             yield from answers
 
 
@@ -99,8 +91,8 @@ def _fit_classes(
     found = []
     for code in codes:
         own = [base.within(members[code]) for base in folds]
-        sizes = moments.fit_sizes(own)
-        _, means, variances = table.filled_moments(own, medians)
+        sizes, known = moments.fit_sizes(own), moments.fit_moments(table.numbers, own, table.origin)
+        _, means, variances = known.filled(own, table.incomplete, table.fills(medians))
         if table.levels:
             shares = moments.fit_sums(table.one_hot(), own) / np.maximum(sizes, 1)[:, None]
             means = np.hstack([means, shares])

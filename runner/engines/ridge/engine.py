@@ -110,22 +110,22 @@ def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> 
     """
     splits, scaler = problem.plan.splits, problem.learner.preprocessing.scaler
     table, queries = encode(problem), Queries.of(problem.plan)
-    data = Data(table, targets, moments.typical(targets))
-    single = queries.are_single(np.arange(len(splits)))
-    from_sums = scaler == "standard" and not single.any()
-    medians = table.medians(splits, workers)
-    scales = None if from_sums else table.scales(splits, scaler, workers)
-    alphas = values_of(problem.learner, "alpha")
+    data, alphas = (
+        Data(table, targets, moments.typical(targets)),
+        values_of(problem.learner, "alpha"),
+    )
     most = min(round(data.room), MAX_TASKS)  # each task holds two matrices, and all may run at once
     for some in families(data, splits, workers):
-        shared = _Shared(data, splits, queries, alphas, medians, scales, some)
-        tasks = [
-            (number, task)
-            for number, family in enumerate(some)
-            for task in in_tasks(family.splits, _cells(shared, family.splits), most)
-        ]
-        name = f"fitting-{some[0].splits[0]}"
-        for found in workers.map(_solve, shared, tasks, name=name, threads=True):
+        chosen = np.concatenate([family.splits for family in some])
+        from_sums = scaler == "standard" and not queries.are_single(chosen).any()
+        steps = table.fit_steps(splits, chosen, None if from_sums else scaler, workers)
+        shared = _Shared(data, splits, queries, alphas, some, chosen, *steps)
+        tasks = []
+        for number, family in enumerate(some):
+            cells = table.width * (table.width + np.diff(splits.offsets)[family.splits].sum())
+            places = np.flatnonzero(np.isin(chosen, family.splits))
+            tasks += [(number, task) for task in in_tasks(places, cells, most)]
+        for found in workers.map(_solve, shared, tasks, name=f"fitting-{chosen[0]}", threads=True):
             yield from found
 
 
@@ -135,39 +135,37 @@ class _Shared:
     splits: Splits
     queries: Queries
     alphas: np.ndarray
+    families: list[Family]
+    chosen: np.ndarray  # their splits. A task names places in this and in the next two.
     medians: np.ndarray
     scales: np.ndarray | None  # None for standard deviations, which the sums give
-    families: list[Family]
-
-
-def _cells(shared: _Shared, splits: np.ndarray) -> int:
-    width = shared.data.table.width
-    return width * (width + np.diff(shared.splits.offsets)[splits].sum())
 
 
 def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
-    family, splits = shared.families[task[0]], task[1]
-    found, single = [], shared.queries.are_single(splits) & (family.held is not None)
+    family, places, queries = shared.families[task[0]], task[1], shared.queries
+    found: list[Found] = []
+    single = queries.are_single(shared.chosen[places]) & (family.held is not None)
     # What overflows ends as NaN, and is left to refit. NumPy and SciPy each have a BLAS, and calls
     # that alternate between them are slower with threads than without.
     with np.errstate(all="ignore"), library_threads(1, "blas"):
         if single.any() and shared.scales is not None:
-            chosen = splits[single]
-            places, fitted = (
-                shared.queries.offsets[chosen],
-                (shared.medians[chosen], shared.scales[chosen]),
+            own = places[single]
+            pairs, steps = (
+                queries.offsets[shared.chosen[own]],
+                (shared.medians[own], shared.scales[own]),
             )
-            left_out = LeftOut(shared.data, family.total, shared.alphas, *fitted)
-            values = left_out.predict(shared.queries.rows[places], *fitted)
+            left_out = LeftOut(shared.data, family.total, shared.alphas, *steps)
+            values = left_out.predict(queries.rows[pairs], *steps)
             single[single] = solved = np.isfinite(values).all(axis=(0, 1))
-            found.append((places[solved], values[:, :, solved]))
-        return found + [
-            each for split in splits[~single] for each in _of_split(shared, family, split)
-        ]
+            found.append((pairs[solved], values[:, :, solved]))
+        for place in places[~single]:
+            found += _of_split(shared, family, place)
+    return found
 
 
-def _of_split(shared: _Shared, family: Family, split: int) -> Iterator[Found]:
-    data, centred, means, y_means = _training_sums(shared, family, split)
+def _of_split(shared: _Shared, family: Family, place: int) -> Iterator[Found]:
+    split, medians = shared.chosen[place], shared.medians[place]
+    data, centred, means, y_means = _training_sums(shared, family, split, medians)
     table, count = data.table, shared.splits.train_sizes[split]
     numbers = table.number_columns
     scales = np.ones(len(means))
@@ -176,7 +174,7 @@ def _of_split(shared: _Shared, family: Family, split: int) -> Iterator[Found]:
         fitted = moments.Moments(count, means[numbers] + table.origin, variances)
         scales[numbers] = fitted.standard_scales()
     else:
-        scales[numbers] = shared.scales[split]
+        scales[numbers] = shared.scales[place]
 
     # The intercept is not penalised, and a column that is constant has no coefficient.
     factors = ((centred.gram.diagonal() > 0) / scales)[1:]
@@ -191,17 +189,17 @@ def _of_split(shared: _Shared, family: Family, split: int) -> Iterator[Found]:
     coefficients = np.dstack([y_means - slopes @ means[1:], slopes])
     coefficients[:, :, 0] += data.origin
 
-    on_table = table.to_table(coefficients, shared.medians[split]).reshape(-1, table.width)
+    on_table = table.to_table(coefficients, medians).reshape(-1, table.width)
     for run in shared.queries.runs(split, table.block_rows):
         values = combine(on_table, table.take(shared.queries.rows[run]))
         yield run, values.reshape(*coefficients.shape[:2], -1)
 
 
 def _training_sums(
-    shared: _Shared, family: Family, split: int
+    shared: _Shared, family: Family, split: int, medians: np.ndarray
 ) -> tuple[Data, Sums, np.ndarray, np.ndarray]:
     """The centred sums, and the columns' and targets' means from the `Data`'s origins."""
-    data, medians, sums = shared.data, shared.medians[split], family.total
+    data, sums = shared.data, family.total
     if family.held is not None:
         sums -= family.held.get(split) or data.sums(shared.splits.held_out(split))
     sums = data.filled(sums, medians)

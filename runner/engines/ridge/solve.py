@@ -36,7 +36,7 @@ def solve(matrix: np.ndarray, right: np.ndarray, alphas: np.ndarray) -> np.ndarr
         if found is None:
             del lower  # before another one takes as much memory
             lower, factorised = cholesky(matrix, alpha), alpha
-            found = np.nan if lower is None else _divide(lower, right)
+            found = np.full(right.shape, np.nan) if lower is None else _divide(lower, right)
         solutions[number] = found
     return solutions
 

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.engines import moments
-from runner.engines.encoded import Encoded, gram, weighted_sums
+from runner.engines.encoded import MIN_CELLS, Encoded, gram, weighted_sums
 from runner.engines.queries import in_tasks
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
-_MIN_CELLS = 4_000_000  # that Gram matrices may take, however small the table
 _MAX_PARTS = 100
+_ARRAYS_PER_SPLIT = 4  # the medians and the scales, of this batch and of the last
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Data:
     @property
     def room(self) -> float:
         """How many Gram matrices take as much memory as the table."""
-        return max(_MIN_CELLS, len(self.table) * self.table.width) / self.table.width**2
+        return max(MIN_CELLS, len(self.table) * self.table.width) / self.table.width**2
 
     def sums(self, rows: np.ndarray) -> Sums:
         width, targets, step = self.table.width, len(self.origin), self.table.block_rows
@@ -77,7 +77,7 @@ class Data:
         return Sums(table.gram_to_model(sums.gram, medians), cross, sums.squares)
 
     def centred_on(self, rows: np.ndarray) -> "Data":
-        return Data(self.table.centred_on(rows), self.targets, moments.typical(self.targets[rows]))
+        return Data(self.table.centred_on(rows), self.targets, moments.typical(self.targets, rows))
 
 
 class Family(NamedTuple):
@@ -108,7 +108,8 @@ def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Fami
             rest[part] = False
         held = dict(zip(first, _each(data, parts, workers, f"held{places[0]}"), strict=True))
         total = sum(held.values(), _total(data, np.flatnonzero(rest), workers, places[0]))
-        yield [Family(places, total, held)]
+        for batch in data.table.batches(places, _ARRAYS_PER_SPLIT):
+            yield [Family(batch, total, held)]
 
 
 def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers) -> list[Family]:
