@@ -1,6 +1,7 @@
 """One job, from its settings to its record."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.prepare.objects import from_argument, from_keywords
 from runner.result import Result
+
+Show = Callable[[JobRecord], None]
 
 
 def run(
@@ -64,20 +67,33 @@ def run(
 
 
 def run_experiment(
-    config: JobConfig,
-    data: Any = None,
-    tracker: Tracker | None = None,
-    show: Callable[[JobRecord], None] = lambda result: None,
+    config: JobConfig, data: Any = None, tracker: Tracker | None = None, show: Show | None = None
 ) -> Result:
-    """Run a job, or take it up where it stopped. `show` gets the scores as soon as they exist."""
     tracker = tracker or Tracker(config)
-    # BLAS's own threads spin for a while after each product, on the cores that the folds need.
-    with library_threads(1, "blas"), without_autologging():
-        job = prepare(config, data)
-        with JobFolder(job) as folder, tracker.watching(job):
-            result = folder.finished() or _compute(job, folder.checkpoints)
-            show(result)
-            return Result.of(tracker.send(folder.save(result)))
+    with running(config, data, tracker, show):
+        return Result.of(tracker.wait())
+
+
+@contextmanager
+def running(
+    config: JobConfig, data: Any, tracker: Tracker, show: Show | None = None
+) -> Iterator[JobRecord]:
+    """Run a job, or take it up where it stopped. `show` gets the scores as soon as they exist.
+
+    The block starts when the record is on disk and on its way to MLflow. It holds the folder.
+    """
+    with ExitStack() as held:
+        # BLAS's own threads spin for a while after each product, on the cores that the folds need.
+        with library_threads(1, "blas"), without_autologging():
+            job = prepare(config, data)
+            folder = held.enter_context(JobFolder(job))
+            with tracker.watching(job):
+                result = folder.finished() or _compute(job, folder.checkpoints)
+                if show:
+                    show(result)
+                result = folder.save(result)
+            tracker.send(result)
+        yield result
 
 
 def _compute(job: Job, checkpoints: Path | None) -> JobRecord:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from runner.output.results.record import JobRecord
 from runner.output.store import folder
-from runner.output.terminal import format_conclusion, format_result
+from runner.output.terminal.job import format_conclusion, format_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

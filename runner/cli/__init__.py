@@ -7,9 +7,9 @@ import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from runner.cli.console import complain
 from runner.cli.signals import INTERRUPTED, end_now, take_over_signals
 from runner.messages import InputError, JobError
+from runner.output.terminal.console import complain
 
 # At Python's 700 allocations, collections during the imports take a third of a short job.
 COLLECTION_THRESHOLD = 1_000_000

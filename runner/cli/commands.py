@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.cli.console import complain, say
 from runner.cli.help import help_text, program
 from runner.cli.signals import INTERRUPTED, ending_promptly, owns_the_process
 from runner.config.compose import make_configs
@@ -14,6 +13,7 @@ from runner.config.request import Parser, Request, read_request
 from runner.config.schema import JobConfig
 from runner.config.secrets import without_credentials
 from runner.messages import InputError
+from runner.output.terminal.console import complain, say
 from runner.sweep.plan import Sweep, plan_sweep
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
 def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
     with _working(arguments, config, config.output_dir):
         from runner.experiment import run_experiment
-        from runner.output.terminal import format_ending, format_result
+        from runner.output.terminal.job import format_ending, format_result
         from runner.output.tracking.tracker import Tracker
 
         tracker = Tracker(config)
@@ -78,22 +78,20 @@ def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
             with_callbacks(request, config.output_dir, task)
         else:
             task()
-    if ending := format_ending(results[0]):
-        say(f"\n{ending}")
+    say(f"\n{format_ending(results[0])}")
     return NOT_TRACKED if tracker.failed else 0
 
 
 def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     with _working(arguments, sweep.jobs[0][1], sweep.directory):
         from runner.sweep.run import run_sweep
-        from runner.sweep.terminal import format_closing, format_locations, format_progress
+        from runner.sweep.terminal import format_closing, format_progress
 
         def report(ending: "Ending") -> None:
             (complain if ending.outcome.error else say)(format_progress(ending))
 
-        result = run_sweep(sweep, report, lambda result: say(f"\n{format_closing(result)}"))
-    if locations := format_locations(result):
-        say(f"\n{locations}")
+        result = run_sweep(sweep, report)
+    say(f"\n{format_closing(result)}")
     if any(ending.outcome.error for ending in result.endings):
         return 1
     return 0 if result.tracked else NOT_TRACKED
@@ -101,7 +99,7 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
 
 def _plan_job(config: JobConfig, timed: bool = True) -> int:
     from runner.cli.forecast import format_time
-    from runner.output.terminal import format_plan
+    from runner.output.terminal.plan import format_plan
     from runner.output.tracking.destination import describe
     from runner.prepare.job import prepare
 
@@ -144,7 +142,7 @@ def _compare(arguments: list[str]) -> int:
     parser = Parser(f"{program()} compare", description="Compare jobs that share their splits.")
     parser.add_argument("folders", nargs="+", metavar="DIR", help="a job's or a sweep's folder")
     options = parser.parse_args(arguments)
-    from runner.output.terminal import format_ranking
+    from runner.output.terminal.ranking import format_ranking
     from runner.sweep.ranking import compare_folders
 
     say(format_ranking(compare_folders(options.folders)))
@@ -191,7 +189,7 @@ def _working(arguments: list[str], config: JobConfig, directory: Path | None) ->
     """Around a job or a sweep: MLflow loads meanwhile, and a signal ends all of the work."""
     from runner.output.tracking.helper import helping
 
-    with helping(config.tracking):  # first: it must start before NumPy is loaded
+    with helping(config.tracking.name != "none"):  # first: it must start before NumPy is loaded
         from runner.parallel.orphans import tie_every_pool
 
         if owns_the_process():

@@ -16,19 +16,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
 
-from runner.cli.console import complain
+from runner.output.terminal.console import complain
+from runner.output.tracking.signals import STOPS
 
 INTERRUPTED = "\nInterrupted."
 ORDERLY_SECONDS = 2.0  # for the main thread to end by itself; then another thread ends the process
 LAST_SECONDS = 2.5  # then, if a fit holds the GIL, another process kills it
 _POLL_SECONDS = 0.05
-_STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _QUIET_TRACKER = "ignore:resource_tracker"
 
 
 def take_over_signals() -> None:
     """Make each request to stop an interrupt."""
-    for number in _STOPS:
+    for number in STOPS:
         if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` stays in force
             signal.signal(number, signal.default_int_handler)
     sys.unraisablehook = _interrupt_again
@@ -81,7 +81,7 @@ def ending_promptly(farewell: str) -> Iterator[None]:
 
 
 def _guard(heard: socket.socket, farewell: str, job: int) -> None:
-    for number in _STOPS:
+    for number in STOPS:
         signal.signal(number, signal.SIG_IGN)
     if _overdue(heard, LAST_SECONDS, lambda: os.getppid() != job):
         complain(farewell)
@@ -94,7 +94,7 @@ def _overdue(heard: socket.socket, seconds: float, is_over: Callable[[], bool]) 
     while not is_over():
         if deadline is None:
             with suppress(OSError):  # nothing was heard
-                if set(heard.recv(4096, socket.MSG_PEEK)) & set(_STOPS):
+                if set(heard.recv(4096, socket.MSG_PEEK)) & set(STOPS):
                     deadline = time.monotonic() + seconds
         elif time.monotonic() > deadline:
             return True

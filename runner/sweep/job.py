@@ -1,10 +1,11 @@
 """One job of a sweep. Whatever goes wrong in it, the others go on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.config.schema import JobConfig
 from runner.config.secrets import redact
-from runner.experiment import run_experiment
+from runner.experiment import running
 from runner.messages import InputError, JobError, Message, Private
 from runner.output.tracking.tracker import Tracker
 from runner.sweep.ranking import Outcome
@@ -22,16 +23,19 @@ class Ending:
         return self.outcome.summary.cv.mean if self.outcome.summary else None
 
 
-def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Ending:
+def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Iterator[Ending]:
+    """The job's ending once it is on disk. Unless it failed, again once MLflow has it."""
     tracker = None
     try:
         tracker = Tracker(config, sweep_id, name)
-        outcome = Outcome.of(name, run_experiment(config, tracker=tracker))
+        with running(config, None, tracker) as saved:
+            yield Ending(number, Outcome.of(name, saved))
+            outcome = Outcome.of(name, tracker.wait())
     except (Exception, SystemExit) as error:  # a user's own code may call sys.exit
         if tracker is not None:
             tracker.mark_failed(error)
         outcome = Outcome(name, config.output_dir, error=reason(error))
-    return Ending(number, outcome, tracked=not (tracker and tracker.failed))
+    yield Ending(number, outcome, tracked=not (tracker and tracker.failed))
 
 
 def reason(error: BaseException) -> str:

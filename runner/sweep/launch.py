@@ -78,7 +78,7 @@ def _task(
     else:
         if config.n_jobs < 0:
             config = config.model_copy(update={"n_jobs": cores})
-        ending = run_job(sweep_id, number, name, config)
+        *_, ending = run_job(sweep_id, number, name, config)
     write_atomically(endings / f"{number}.pickle", pickle.dumps(ending))
     return worst if ending.score is None else ending.score
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,11 @@ import numpy as np
 from runner.inference.compare import compare, corrected_over
 from runner.messages import InputError, public_text
 from runner.output.results.decisions import prices
+from runner.output.results.ranking import Group, RankedJob, Ranking
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import FORMAT, Difference, Estimate, Summary
+from runner.output.results.schema import Difference, Estimate, Summary
 from runner.output.results.text import shortened
 from runner.output.store.folder import RESULT, load
-
-SWEEP = "sweep.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Outcome:
         return cls(name, result.directory, result.info, result.evidence, read_back=result.read_back)
 
 
-def rank_jobs(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def rank_jobs(outcomes: Sequence[Outcome]) -> Ranking:
     """Group the jobs that can be paired, and rank each group.
 
     Test scores take no part, and only a leader's is given: the best of several would be too good.
@@ -46,10 +46,10 @@ def rank_jobs(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         if outcome.summary is not None:
             alike[tuple(_grounds(outcome.summary).values())].append(index)
     groups = [_rank_group(members, outcomes, jobs) for members in alike.values()]
-    return {"format": FORMAT, "jobs": jobs, "groups": groups}
+    return Ranking(jobs=jobs, groups=groups)
 
 
-def compare_folders(directories: Iterable[str | Path]) -> dict[str, Any]:
+def compare_folders(directories: Iterable[str | Path]) -> Ranking:
     """Rank the jobs in these folders, refusing any that cannot be paired with the others."""
     folders = [folder for path in directories for folder in _jobs_in(Path(path).expanduser())]
     folders = list(dict.fromkeys(folder.resolve() for folder in folders))
@@ -97,72 +97,57 @@ def _grounds(summary: Summary) -> dict[tuple[str, str], Any]:
     }
 
 
-def _entry(outcome: Outcome) -> dict[str, Any]:
-    summary = outcome.summary
-    error = (outcome.error or "no result") if summary is None else None
-    entry = {
-        "name": outcome.name,
-        "directory": outcome.directory and str(outcome.directory),
-        "status": "failed" if summary is None else "finished",
-        "error": error,
-        "public_error": error and public_text(error),
-        **dict.fromkeys(
-            ("metric", "model", "params", "cv", "test", "mlflow", "rank", "difference")
-        ),
-        "leader": False,
-    }
-    if summary is None:
-        return entry
-    metric = summary.metric.name
-    test = (summary.test or {}).get(metric)
-    return entry | {
-        "metric": metric,
-        "model": summary.model.name if len(summary.models) > 1 else None,
-        "params": summary.best.params,
-        "cv": summary.cv.model_dump(),
-        "test": test and test.model_dump(),
-        "mlflow": summary.mlflow and summary.mlflow.model_dump(),
-    }
+def _entry(outcome: Outcome) -> RankedJob:
+    directory = str(outcome.directory) if outcome.directory else None
+    job = partial(RankedJob, name=outcome.name, directory=directory)
+    if (summary := outcome.summary) is None:
+        error = outcome.error or "no result"
+        return job(status="failed", error=error, public_error=public_text(error))
+    return job(
+        status="finished",
+        metric=summary.metric.name,
+        model=summary.model.name if summary.models[1:] else None,
+        params=summary.best.params,
+        cv=summary.cv,
+        test=(summary.test or {}).get(summary.metric.name),
+        mlflow=summary.mlflow,
+    )
 
 
-def _rank_group(
-    members: list[int], outcomes: Sequence[Outcome], jobs: list[dict[str, Any]]
-) -> dict[str, Any]:
+def _rank_group(members: list[int], outcomes: Sequence[Outcome], jobs: list[RankedJob]) -> Group:
     """Describe the group, and note each member's place in `jobs`."""
-    summary: Any = outcomes[members[0]].summary
-    metric = summary.metric
-    group = {
-        "dataset": summary.dataset.name,
-        "splits": summary.splits.description,
-        "metric": metric.name,
-        "greater_is_better": metric.greater_is_better,
-    }
-    summaries: list[Any] = [outcomes[index].summary for index in members]
-    group |= {"candidates": sum(len(each.candidates) for each in summaries), "tied": []}
+    summaries = [summary for index in members if (summary := outcomes[index].summary)]
+    first, metric = summaries[0], summaries[0].metric
+    group = Group(
+        dataset=first.dataset.name,
+        splits=first.splits.description,
+        metric=metric.name,
+        greater_is_better=metric.greater_is_better,
+        candidates=sum(len(each.candidates) for each in summaries),
+        jobs=members,
+    )
     if len(members) == 1:
-        return group | {"leader": None, "jobs": members, "method": None, "corrected": None}
+        return group
     statistics = [outcomes[index].evidence or {} for index in members]
     comparison = compare(statistics)
-    leader, sign = members[comparison.leader], 1 if metric.greater_is_better else -1
-    behind = dict(zip(members, comparison.differences, strict=True))
-    gaps = {index: -sign * found.value if found else -np.inf for index, found in behind.items()}
-    order = sorted(members, key=lambda index: (np.isnan(gaps[index]), gaps[index]))
+    leader = members[comparison.leader]
+    differences = dict(zip(members, comparison.differences, strict=True))
+    behind = {i: -metric.sign * of.value if of else -np.inf for i, of in differences.items()}
+    order = sorted(members, key=lambda index: (np.isnan(behind[index]), behind[index]))
     for rank, index in enumerate(order, 1):
-        found = behind[index]
-        jobs[index] |= {
-            "rank": rank,
-            "leader": index == leader,
-            "test": jobs[index]["test"] if index == leader else None,
-            "difference": found and Difference.model_validate(found).model_dump(),
-        }
-    corrected = _corrected(statistics, comparison.leader, summaries[comparison.leader])
-    return group | {
-        "leader": leader,
-        "jobs": order,
-        "tied": [index for index in order if gaps[index] == 0],
-        "method": comparison.method,
-        "corrected": corrected.model_dump(),
-    }
+        jobs[index] = jobs[index].replace(
+            rank=rank,
+            leader=index == leader,
+            test=jobs[index].test if index == leader else None,
+            difference=differences[index] and Difference.model_validate(differences[index]),
+        )
+    return group.replace(
+        leader=leader,
+        jobs=order,
+        tied=[index for index in order if behind[index] == 0],
+        method=comparison.method,
+        corrected=_corrected(statistics, comparison.leader, summaries[comparison.leader]),
+    )
 
 
 def _corrected(statistics: list[dict[str, np.ndarray]], leader: int, summary: Summary) -> Estimate:

@@ -1,48 +1,44 @@
 """A sweep from its first job to its ranking."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from runner.messages import InputError
-from runner.output.results.record import JobRecord
+from runner.output.results.ranking import SWEEP, Ranking
 from runner.output.store.files import write_atomically, write_json
-from runner.output.store.folder import load
 from runner.output.tracking.sweeps import send_sweep
 from runner.prepare.job import prepare
 from runner.sweep.folder import claimed
 from runner.sweep.job import Ending, run_job
 from runner.sweep.plan import Sweep
-from runner.sweep.ranking import SWEEP, rank_jobs
+from runner.sweep.ranking import rank_jobs
 
 
 @dataclass(frozen=True, eq=False)
 class SweepResult:
     directory: Path | None
     endings: list[Ending]
-    ranking: dict[str, Any]  # the content of sweep.json, and the links to MLflow
+    ranking: Ranking
+    links: list[str]  # to the ranked runs
     tracked: bool  # all that was meant for MLflow got there
 
 
-def run_sweep(
-    sweep: Sweep, report: Callable[[Ending], None], show: Callable[[SweepResult], None]
-) -> SweepResult:
-    """Run the jobs that have not finished. `report` gets each as it ends, `show` the ranking."""
+def run_sweep(sweep: Sweep, report: Callable[[Ending], None]) -> SweepResult:
+    """Run the jobs that have not finished, and rank them all. `report` gets each as it ends."""
     _refuse_common_fault(sweep)
     with claimed(sweep) as sweep_id:
         endings = _run_jobs(sweep, sweep_id, report)
-        ranking = rank_jobs([ending.outcome for ending in endings]) | {"sweep_id": sweep_id}
+        ranking = rank_jobs([ending.outcome for ending in endings]).replace(sweep_id=sweep_id)
         first = sweep.jobs[0][1]
         if sweep.directory is not None:
-            write_json(sweep.directory / SWEEP, ranking)
+            write_json(sweep.directory / SWEEP, ranking.model_dump())
             if first.report:
-                write_atomically(sweep.directory / "report.html", _page(ranking))
+                write_atomically(sweep.directory / "report.html", _page(ranking, endings))
         links, told = send_sweep(ranking, sweep.directory, first)
-        tracked = told and all(ending.tracked for ending in endings)
-        result = SweepResult(sweep.directory, endings, ranking | {"links": links}, tracked)
-        show(result)
-    return result
+    tracked = told and all(ending.tracked for ending in endings)
+    return SweepResult(sweep.directory, endings, ranking, links, tracked)
 
 
 def _refuse_common_fault(sweep: Sweep) -> None:
@@ -65,21 +61,21 @@ def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> 
 
         return run_launched(sweep, sweep_id, report)
     # Hydra's basic launcher is this loop, with two more compositions for each job.
-    endings = []
-    for number, (name, config) in enumerate(sweep.jobs):
-        endings.append(run_job(sweep_id, number, name, config))
-        report(endings[-1])
+    endings: list[Ending] = []
+    sending: deque[tuple[Iterator[Ending], Ending]] = deque()  # one is sent while the next runs
+    try:
+        for number, (name, config) in enumerate(sweep.jobs):
+            job = run_job(sweep_id, number, name, config)
+            sending.append((job, saved := next(job)))
+            report(saved)
+            if len(sending) > 1:
+                endings.append(next(*sending.popleft()))
+    finally:  # also after an interrupt, so that no run is left half sent
+        endings += [next(job, saved) for job, saved in sending]
     return endings
 
 
-def _page(ranking: dict[str, Any]) -> str:
+def _page(ranking: Ranking, endings: list[Ending]) -> str:
     from runner.output.report.page import sweep_page
 
-    return sweep_page(ranking, [_record(job) for job in ranking["jobs"]])
-
-
-def _record(job: dict[str, Any]) -> JobRecord | None:
-    try:
-        return None if job["error"] else load(job["directory"])
-    except InputError:  # damaged since it was ranked; the page does without its curve
-        return None
+    return sweep_page(ranking, [ending.outcome.summary for ending in endings])

@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from runner.output.results import text
-from runner.output.results.ranking import Ranking
-from runner.output.results.text import shortened
+from runner.output.terminal.job import locations
 from runner.output.terminal.ranking import conclusions, ranking_tables
 from runner.sweep.job import Ending
 from runner.sweep.run import SweepResult
@@ -22,7 +21,11 @@ def format_progress(ending: Ending) -> str:
 
 
 def format_closing(result: SweepResult) -> str:
-    return text.blocks(*ranking_tables(Ranking.model_validate(result.ranking)), _notices(result))
+    """The tables, the notices, where the results are, and the closing sentences."""
+    ranking = result.ranking
+    run = next((job.mlflow for job in ranking.jobs if job.mlflow), None)
+    places = locations(result.directory, run, result.links)
+    return text.blocks(*ranking_tables(ranking), _notices(result), places, *conclusions(ranking))
 
 
 def _notices(result: SweepResult) -> list[str]:
@@ -38,18 +41,3 @@ def _notices(result: SweepResult) -> list[str]:
         also = f" Likewise {text.some(list(map(str, others)), 8)}." if others else ""
         lines += text.field("Notice", f"Job {first}: {messages[first]}{also}")
     return lines
-
-
-def format_locations(result: SweepResult) -> str:
-    """Where the results are, and the closing sentences."""
-    ranking, lines = Ranking.model_validate(result.ranking), list[str]()
-    if result.directory is not None:
-        lines += text.unbroken_field("Files", shortened(result.directory))
-        if (page := result.directory / "report.html").exists():
-            lines += text.unbroken_field("Report", shortened(page))
-    if run := next((job.mlflow for job in ranking.jobs if job.mlflow), None):
-        for number, link in enumerate(ranking.links or [run.url]):
-            lines += text.unbroken_field("" if number else "MLflow", link)
-        if run.ui:
-            lines += text.unbroken_field("", f"opens once `{run.ui}` is running")
-    return text.blocks(lines, *conclusions(ranking))

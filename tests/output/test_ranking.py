@@ -8,10 +8,21 @@ from sklearn.datasets import load_wine
 
 import runner
 from runner import InputError
+from runner.output.results.ranking import Ranking
 from runner.output.results.schema import Estimate
-from runner.output.terminal import format_ranking
-from runner.sweep.ranking import Outcome, compare_folders, rank_jobs
+from runner.output.terminal.ranking import format_ranking
+from runner.sweep import ranking as typed
+from runner.sweep.ranking import Outcome
 from tests.support import quick
+
+
+def rank_jobs(outcomes):
+    """As sweep.json holds it."""
+    return json.loads(json.dumps(typed.rank_jobs(outcomes).model_dump(), allow_nan=False))
+
+
+def compare_folders(folders):
+    return typed.compare_folders(folders).model_dump()
 
 
 def outcome(*arguments):
@@ -36,7 +47,7 @@ def test_only_jobs_that_share_their_splits_have_a_leader():
     assert gap["value"] == pytest.approx(behind["cv"]["mean"] - leader["cv"]["mean"])
     assert gap["low"] < gap["value"] < gap["high"]
     assert (alone["leader"], failed["status"]) == (False, "failed")
-    shown = format_ranking(json.loads(json.dumps(ranking, allow_nan=False)))
+    shown = format_ranking(Ranking.model_validate(ranking))
     places = [shown.index(word) for word in ("=standard", "=none", "seed=1", "K is too large")]
     assert places == sorted(places)
 

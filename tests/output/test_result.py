@@ -119,9 +119,7 @@ def test_a_folder_of_format_1_still_opens():
     assert [len(train) + len(held_out) for train, held_out in old.splits()] == [24] * 3
     assert old.candidates.n_neighbors.tolist() == [1, 3]
     assert "<- winner" in repr(old)
-    assert (
-        rank_jobs([Outcome.of("a", old), Outcome.of("b", old)])["jobs"][1]["difference"]["p"] == 1
-    )
+    assert rank_jobs([Outcome.of("a", old), Outcome.of("b", old)]).jobs[1].difference.p == 1
 
 
 def test_a_result_survives_pickling():

@@ -14,7 +14,8 @@ from runner.config.compose import load_config
 from runner.output.results import text
 from runner.output.results.schema import Estimate
 from runner.output.results.verdict import conclusion
-from runner.output.terminal import format_conclusion, format_ending, format_plan, format_result
+from runner.output.terminal.job import format_conclusion, format_ending, format_result
+from runner.output.terminal.plan import format_plan
 from runner.prepare.job import prepare
 from tests.support import command, quick
 

@@ -12,7 +12,7 @@ from tests.support import quick
 def sweep():
     results = [job("dataset=wine", f"preprocess={name}") for name in ("none", "standard")]
     names = ["dataset.path=" + "long/" * 20, "<img src=x>"]
-    return sweep_page(rank_jobs(list(map(Outcome.of, names, results))), results)
+    return sweep_page(rank_jobs(list(map(Outcome.of, names, results))), [r.info for r in results])
 
 
 PAGES = {

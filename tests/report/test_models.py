@@ -16,7 +16,8 @@ from runner.experiment import prepare
 from runner.output.report.curves import curves_of
 from runner.output.report.methods import methods
 from runner.output.report.page import job_page
-from runner.output.terminal import format_plan, format_result
+from runner.output.terminal.job import format_result
+from runner.output.terminal.plan import format_plan
 from tests.report.support import job, table
 from tests.support import quick
 

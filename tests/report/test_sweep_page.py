@@ -1,7 +1,7 @@
 import runner
 from runner.messages import Message, Private
 from runner.output.report.page import sweep_page
-from runner.output.terminal import format_ranking
+from runner.output.terminal.ranking import format_ranking
 from runner.sweep.ranking import Outcome, rank_jobs
 from tests.report.support import job, table, visible
 
@@ -10,14 +10,14 @@ def page_of(results, failed=()):
     outcomes = [Outcome.of(name, result) for name, result in results.items()]
     error = Message("it <i>broke</i> on ", Private("Brechin"))
     ranking = rank_jobs(outcomes + [Outcome(name, error=error) for name in failed])
-    return ranking, sweep_page(ranking, [*results.values(), *[None] * len(failed)])
+    return ranking, sweep_page(ranking, [each.summary for each in outcomes] + [None] * len(failed))
 
 
 def test_the_ranking_shows_the_leader_the_differences_and_one_chart():
     results = {name: job("dataset=wine", f"preprocess={name}") for name in ("none", "standard")}
     ranking, page = page_of(results)
     _, leader, other = table(page, "ranking")
-    difference = ranking["jobs"][0]["difference"]
+    difference = ranking.jobs[0].difference.model_dump()
     assert (leader[0].split()[0], leader[2]) == ("standard", "leader")
     assert other[2] == f"{difference['value']:+.4f}"
     assert other[3] == f"{difference['low']:+.4f} to {difference['high']:+.4f}"
@@ -58,7 +58,7 @@ def test_only_the_leaders_test_score_is_shown_with_its_corrected_score():
     results = {name: job("dataset=wine", f"preprocess={name}") for name in ("none", "standard")}
     ranking, page = page_of(results)
     other, leader = (f"{one.info.test['accuracy'].value:.4f}" for one in results.values())
-    corrected = f"{ranking['groups'][0]['corrected']['value']:.4f}"
+    corrected = f"{ranking.groups[0].corrected.value:.4f}"
     for shown in (visible(page), " ".join(format_ranking(ranking).split())):
         assert f"report accuracy {leader} (" in shown
         assert f"it scores {corrected} (" in shown

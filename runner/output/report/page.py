@@ -1,7 +1,7 @@
 """The HTML pages: a job's report, a sweep's, and a Result in a notebook."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -45,27 +45,25 @@ def notebook_html(result: JobRecord) -> str:
     return _render("notebook.html", summary=result.info, charts=charts, read_back=result.read_back)
 
 
-def sweep_page(content: dict[str, Any], results: Iterable[JobRecord | None]) -> str:
-    """`content` is that of sweep.json. `results` follow its jobs, with None for one that failed."""
-    ranking = Ranking.model_validate(content)
-    names, records = ranking.names, dict(enumerate(results))
-    finished = {i: record for group in ranking.groups for i in group.jobs if (record := records[i])}
-    summaries = [(names[index], record.info) for index, record in finished.items()]
+def sweep_page(ranking: Ranking, summaries: Sequence[Summary | None]) -> str:
+    """`summaries` follow the ranking's jobs, with None for one that failed."""
+    order = [index for group in ranking.groups for index in group.jobs]
+    finished = [(ranking.names[i], summary) for i in order if (summary := summaries[i])]
     return _render(
         "sweep.html",
         ranking=ranking,
-        names=names,
-        summaries={index: record.info for index, record in finished.items()},
-        links={index: _link(record.directory) for index, record in finished.items()},
-        charts=plots.charts(_overlays(summaries)),
-        notices=_notices(summaries),
+        names=ranking.names,
+        summaries=summaries,
+        links=[_link(job.directory) for job in ranking.jobs],
+        charts=plots.charts(_overlays(finished)),
+        notices=_notices(finished),
     )
 
 
-def _link(directory: Path | None) -> str | None:
-    if directory is None or not (directory / "report.html").exists():
+def _link(directory: str | None) -> str | None:
+    if directory is None or not Path(directory, "report.html").exists():
         return None
-    return f"{directory.name}/report.html"
+    return f"{Path(directory).name}/report.html"
 
 
 def _notices(jobs: list[tuple[str, Summary]]) -> dict[str, list[str]]:

@@ -4,26 +4,30 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Any
 
-from pydantic import Field
-
 from runner.output.results import text, words
-from runner.output.results.schema import Difference, Estimate, FoldMean, MlflowRun, Model
+from runner.output.results.schema import FORMAT, Difference, Estimate, FoldMean, MlflowRun, Model
 from runner.output.results.text import counted
 from runner.output.results.verdict import is_clear
 
+SWEEP = "sweep.json"
 NAME_LENGTH = 60
 
 
 class RankedJob(Model):
     name: str
-    error: str | None
+    directory: str | None
+    status: str  # "finished" or "failed"
+    error: str | None = None
     public_error: str | None = None
+    metric: str | None = None
     model: str | None = None  # the winner's, in a job of several models
-    params: dict[str, Any] | None
-    cv: FoldMean | None
-    test: Estimate | None
-    difference: Difference | None
-    mlflow: MlflowRun | None
+    params: dict[str, Any] | None = None
+    cv: FoldMean | None = None
+    test: Estimate | None = None
+    mlflow: MlflowRun | None = None
+    rank: int | None = None
+    difference: Difference | None = None
+    leader: bool = False
 
 
 class Group(Model):
@@ -32,17 +36,20 @@ class Group(Model):
     dataset: str
     splits: str
     metric: str
+    greater_is_better: bool
+    candidates: int | None = None
     jobs: list[int]
-    leader: int | None
-    method: str | None
+    leader: int | None = None
+    tied: list[int] = []  # noqa: RUF012 (pydantic copies it)
+    method: str | None = None
     corrected: Estimate | None = None
-    tied: list[int] = Field(default_factory=list)
 
 
 class Ranking(Model):
+    format: int = FORMAT
     jobs: list[RankedJob]
     groups: list[Group]
-    links: list[str] = Field(default_factory=list)
+    sweep_id: str | None = None
 
     @property
     def ranked(self) -> list[Group]:

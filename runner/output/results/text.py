@@ -10,9 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from runner.output.results.schema import Score
+if TYPE_CHECKING:  # the command line prints before NumPy is loaded
+    from runner.output.results.schema import Score
 
 WIDTH = 100
 MARGIN = 10
@@ -42,9 +43,9 @@ def field(label: str, text: str, margin: int = MARGIN) -> list[str]:
     return [f"{'' if n else label:{margin}}{line}" for n, line in enumerate(lines)]
 
 
-def unbroken_field(label: str, text: str) -> list[str]:
-    """For what is to be copied: a path, a link, a command."""
-    return [f"{label:{MARGIN}}{harmless(text)}"]
+def fields(label: str, texts: Iterable[str]) -> list[str]:
+    """Several texts under one label."""
+    return [line for n, text in enumerate(texts) for line in field("" if n else label, text)]
 
 
 def table(columns: Mapping[str, Sequence[object]], left: Iterable[str] = ()) -> list[str]:
@@ -116,7 +117,7 @@ def param_title(key: str) -> str:
     return "K" if key == "n_neighbors" else key
 
 
-def precision(scores: Score) -> str:
+def precision(scores: "Score") -> str:
     """A format that suits the size of one score, for all the scores that stand beside it."""
     size = max(abs(each or 0) for each in (scores.value, scores.low, scores.high))
     if size >= 1e7 or 0 < size < 1e-2:
@@ -132,7 +133,7 @@ def score(value: float | None, spec: str) -> str:
     return number(value, spec) or UNDEFINED
 
 
-def interval(scores: Score | None, spec: str) -> str:
+def interval(scores: "Score | None", spec: str) -> str:
     if scores is None or scores.low is None or scores.high is None:
         return ""
     return f"{scores.low:{spec}} to {scores.high:{spec}}"

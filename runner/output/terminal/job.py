@@ -1,10 +1,11 @@
 """A finished job, on one screen."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from runner.output.results import decisions, text, verdict, words
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import Estimate, Setup, Summary
+from runner.output.results.schema import Estimate, MlflowRun, Setup, Summary
 from runner.output.results.text import blocks, clipped, counted, field, shortened, some, table
 from runner.output.terminal import candidates, subgroups
 from runner.output.terminal.diagnostics import diagnostic_lines
@@ -54,16 +55,24 @@ def format_result(result: JobRecord, show: Collection[str] | None = None) -> str
 
 def format_ending(result: JobRecord) -> str:
     """Where the results are, and the closing sentence."""
-    lines = notice_lines(result.info, late=True)
-    if result.directory is not None:
-        lines += text.unbroken_field("Files", shortened(result.directory))
-        if (report := result.directory / "report.html").exists():
-            lines += text.unbroken_field("Report", shortened(report))
-    if run := result.info.mlflow:
-        lines += text.unbroken_field("MLflow", run.url)
-        if run.ui:
-            lines += text.unbroken_field("", f"opens once `{run.ui}` is running")
+    lines = notice_lines(result.info, late=True) + locations(result.directory, result.info.mlflow)
     return blocks(lines, [format_conclusion(result)])
+
+
+def locations(
+    directory: Path | None, run: MlflowRun | None, links: Sequence[str] = ()
+) -> list[str]:
+    """Never wrapped, so that they can be copied. `links` take the place of the run's own."""
+    rows = []
+    if directory is not None:
+        rows.append(("Files", shortened(directory)))
+        if (report := directory / "report.html").exists():
+            rows.append(("Report", shortened(report)))
+    if run is not None:
+        rows += [("" if n else "MLflow", link) for n, link in enumerate(links or [run.url])]
+        if run.ui:
+            rows.append(("", f"opens once `{run.ui}` is running"))
+    return [f"{label:{text.MARGIN}}{text.harmless(value)}" for label, value in rows]
 
 
 def format_conclusion(result: JobRecord) -> str:

@@ -34,19 +34,16 @@ def format_plan(job: Job) -> str:
 
 
 def _planned_work(job: Job, summary: Setup) -> list[str]:
-    grid, models = job.grid, list[str]()
+    grid, models = job.grid, []
     for place, name in enumerate(grid.names):
-        axes = words.axes(
-            plain(p) for p, of in zip(grid.params, grid.models, strict=True) if of == place
-        )
-        listed = [f"{text.param_title(key)}={_span(values)}" for key, values in axes.items()]
-        models += field("" if place else "Model", "; ".join([name, *listed]))
+        own = (plain(p) for p, of in zip(grid.params, grid.models, strict=True) if of == place)
+        axes = [f"{text.param_title(key)}={_span(of)}" for key, of in words.axes(own).items()]
+        models.append("; ".join([name, *axes]))
     final = "then the winner is fitted on all training rows"
     if job.refits_on_all and len(job.plan.test):
         final += ", and after the test on every row"
     return [
-        *models,
-        *field("", "; ".join(distances(summary))),
+        *text.fields("Model", [*models, "; ".join(distances(summary))]),
         *field("Scoring", ", ".join(metric.name for metric in job.metrics)),
         *field("Threshold", "" if job.threshold is None else str(job.threshold)),
         *field("Engine", "; ".join([*_work(job), final])),

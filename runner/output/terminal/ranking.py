@@ -7,9 +7,7 @@ from runner.output.results.ranking import Group, Ranking
 from runner.output.results.text import blocks, clipped, field, interval, number, score, table
 
 
-def format_ranking(content: dict[str, Any]) -> str:
-    """The tables and the closing sentences, from the content of sweep.json."""
-    ranking = Ranking.model_validate(content)
+def format_ranking(ranking: Ranking) -> str:
     return blocks(*ranking_tables(ranking), *conclusions(ranking))
 
 
@@ -63,14 +61,10 @@ def _unranked(ranking: Ranking, metric: str, jobs: list[int]) -> list[str]:
 
 
 def _job_columns(ranking: Ranking, metric: str, indices: list[int]) -> dict[str, Any]:
-    jobs, names, spec = (
-        [ranking.jobs[i] for i in indices],
-        ranking.names,
-        ranking.precision(indices),
-    )
+    jobs, spec = [ranking.jobs[index] for index in indices], ranking.precision(indices)
     winners = [f"{job.model or ''} {text.setting(job.params or {})}".strip() for job in jobs]
     return {
-        "job": [names[index] for index in indices],
+        "job": [ranking.names[index] for index in indices],
         "winner": text.distinct(winners, 40),
         f"cv {metric}": [score(job.cv.mean if job.cv else None, spec) for job in jobs],
     }

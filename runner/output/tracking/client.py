@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ _SETTINGS = {
 }
 _LOGGERS = ("mlflow", "alembic", "sqlalchemy.engine", "huey")  # importing MLflow takes these over
 _DATABASE_LOGGER = "mlflow.store.db.utils"
+_AUTOLOGGING_OFF = threading.Lock()
 
 
 def settings() -> dict[str, str]:
@@ -105,16 +107,17 @@ def refuse_deleted(destination: Destination, stage: str) -> None:
 @contextmanager
 def without_autologging() -> Iterator[None]:
     """Keep a caller's `mlflow.autolog()` from making a run of each fit."""
-    if "mlflow" not in sys.modules:
+    # MLflow's switch cannot be nested, so only the outermost block works it.
+    if "mlflow" not in sys.modules or not _AUTOLOGGING_OFF.acquire(blocking=False):
         yield
         return
-    from mlflow.utils import autologging_utils
+    try:
+        from mlflow.utils.autologging_utils import disable_autologging
 
-    if autologging_utils._AUTOLOGGING_GLOBALLY_DISABLED:  # MLflow's switch cannot be nested
-        yield
-        return
-    with autologging_utils.disable_autologging():
-        yield
+        with disable_autologging():
+            yield
+    finally:
+        _AUTOLOGGING_OFF.release()
 
 
 @contextmanager

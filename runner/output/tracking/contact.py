@@ -2,20 +2,59 @@
 
 import os
 import sqlite3
-from contextlib import closing, suppress
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from runner.config.secrets import redact_foreign
-from runner.messages import InputError, Message, Private
+from runner.messages import InputError, JobError, Message, Private
 from runner.output.tracking import helper
 from runner.output.tracking.client import TIMEOUT, connected, find_experiment, refuse_deleted
 from runner.output.tracking.destination import Destination, has_credentials
 
 PATIENCE = 3  # seconds for a server's first answer, unless MLFLOW_HTTP_REQUEST_TIMEOUT is set
+RECHECK_SECONDS = 60  # for which a destination that did not answer is left alone
 
 
-def check(destination: Destination) -> None:
-    """Raise within seconds if runs cannot go there. An `InputError` says that they never will."""
+class Unavailable(JobError):
+    """A fault on MLflow's side, with its explanation."""
+
+
+class Checks:
+    """What is known of each destination, so that many jobs do not each wait for a silent server."""
+
+    def __init__(self) -> None:
+        self._known: dict[Destination, tuple[float, Message | None]] = {}
+
+    def require(self, destination: Destination) -> None:
+        """Raise `Unavailable` if runs cannot go there now, and `InputError` if they never will."""
+        since, fault = self._known.get(destination, (None, None))
+        if since is None or (fault and time.monotonic() - since > RECHECK_SECONDS):
+            try:
+                _check(destination)
+                fault = None
+            except InputError:
+                raise
+            except Exception as error:
+                fault = explain(destination, error)
+            self._known[destination] = time.monotonic(), fault
+        if fault:
+            raise Unavailable(fault)
+
+    @contextmanager
+    def using(self, destination: Destination) -> Iterator[None]:
+        """Any error in the block becomes `Unavailable`, and has the destination checked again."""
+        try:
+            yield
+        except Unavailable:
+            raise
+        except Exception as error:  # MLflow passes on whatever its stores and drivers raise
+            self._known.pop(destination, None)
+            raise Unavailable(explain(destination, error)) from None
+
+
+def _check(destination: Destination) -> None:
     if destination.file and (destination.is_default or not destination.file.exists()):
         refuse_deleted(destination, _stage_in_file(destination, destination.file))
         helper.head_start(_ask_mlflow, destination)
@@ -27,7 +66,7 @@ def check(destination: Destination) -> None:
 
 def explain(destination: Destination, error: Exception) -> Message:
     """One or two sentences, without secrets."""
-    if isinstance(error, InputError):
+    if isinstance(error, InputError | Unavailable):
         return Message(error)
     reason = redact_foreign(str(error)).strip().partition("\n")[0][:300].rstrip(".")
     cure = ""

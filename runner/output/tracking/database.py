@@ -3,8 +3,9 @@
 import hashlib
 import os
 import sqlite3
-import sys
-from contextlib import closing, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
@@ -16,6 +17,7 @@ from urllib.request import url2pathname
 from runner.messages import InputError
 from runner.output.results.text import command_line, shortened
 from runner.output.store.files import PARTIAL, explaining_faults, flush
+from runner.output.terminal.console import warn
 from runner.output.tracking.destination import Destination
 
 if TYPE_CHECKING:
@@ -156,11 +158,29 @@ def _create(destination: Destination) -> None:
         _open(destination)
         return
     partial = _partial_beside(file)
-    _open(destination.at(partial))
+    with _without_syncing():
+        _open(destination.at(partial))
     with explaining_faults(file):
         flush(partial)
         partial.replace(file)
     _open(destination)  # MLflow keeps connections by path, perhaps to a store since deleted
+
+
+@contextmanager
+def _without_syncing() -> Iterator[None]:
+    """Spare the migrations hundreds of waits for the disk. The file is flushed at the end."""
+    from sqlalchemy import Engine, event
+
+    def relax(connection: Any, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection) and threading.get_ident() == thread:
+            connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+    thread = threading.get_ident()
+    event.listen(Engine, "connect", relax)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", relax)
 
 
 def _upgrade(destination: Destination, file: Path, revision: str) -> None:
@@ -174,11 +194,9 @@ def _upgrade(destination: Destination, file: Path, revision: str) -> None:
     _copy(partial, file)
     with suppress(OSError):  # Windows keeps a file that MLflow still has open
         partial.unlink()
-    print(
+    warn(
         f"Upgraded {destination} for this release of MLflow. "
-        f"The store as it was is in {shortened(backup)}.",
-        file=sys.stderr,
-        flush=True,
+        f"The store as it was is in {shortened(backup)}."
     )
 
 

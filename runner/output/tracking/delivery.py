@@ -5,32 +5,48 @@ cell values stand only in a notice's `message` and in the subgroups that were as
 the files in `_ARTIFACTS`. Predictions and the model go only on request.
 """
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from runner.output.results.record import JobRecord
+from runner.output.results.schema import MlflowRun
 from runner.output.store.files import write_csv, write_json
 from runner.output.store.folder import RESULT, write_readable
 from runner.output.tracking import content, helper, runs, scores, view
 from runner.output.tracking.model import save_model
 from runner.output.tracking.ticket import Ticket
 
+# Waits. Gives the result with its run noted, on disk too, and whether MLflow lacked any of it.
+Delivery = Callable[[], tuple[JobRecord, bool]]
+
 _ARTIFACTS = ("report.html", "config.yaml", "candidates.csv", "folds.parquet")
 
 
-def deliver(ticket: Ticket, result: JobRecord) -> tuple[JobRecord, bool]:
-    """The result with its run noted, on disk too, and whether MLflow lacked any of that run."""
+def deliver(ticket: Ticket, result: JobRecord) -> Delivery:
+    """Start to send whatever MLflow lacks of the job's run."""
     earlier = result.info.mlflow.run_id if result.info.mlflow else None
-    run = helper.call(runs.find_whole, ticket, earlier) if earlier else None
-    lacking = run is None
-    if run is None:
-        with TemporaryDirectory() as scratch:
-            run = helper.call(runs.send, ticket, _content(ticket, result, Path(scratch)), earlier)
+    if earlier and (whole := helper.call(runs.find_whole, ticket, earlier)):
+        return lambda: (_noted(result, whole), False)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory()))
+        sent = helper.submit(runs.send, ticket, _content(ticket, result, scratch), earlier)
+        files = stack.pop_all()
+
+    def wait() -> tuple[JobRecord, bool]:
+        with files:
+            return _noted(result, sent()), True
+
+    return wait
+
+
+def _noted(result: JobRecord, run: MlflowRun) -> JobRecord:
     noted = result.info.replace(mlflow=run)
     if result.directory is not None and run != result.info.mlflow:
         write_json(result.directory / RESULT, noted.model_dump())
-    return replace(result, info=noted), lacking
+    return replace(result, info=noted)
 
 
 def _content(ticket: Ticket, result: JobRecord, scratch: Path) -> runs.RunContent:

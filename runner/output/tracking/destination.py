@@ -128,8 +128,7 @@ def describe(config: JobConfig) -> str:
             if destination.gets_credentials
             else "gets no credentials from the environment, since only a file names it"
         )
-    fields = (text.field("" if index else "MLflow", line) for index, line in enumerate(lines))
-    return "\n".join(line for lines in fields for line in lines)
+    return "\n".join(text.fields("MLflow", lines))
 
 
 def logs_model(config: JobConfig) -> bool:

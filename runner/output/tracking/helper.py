@@ -1,6 +1,7 @@
 """A second process that loads MLflow while the first loads scikit-learn and runs the job.
 
-On two cores it takes the default command from 2.7 seconds to 1.8.
+On two cores it takes a third off the default command. In a sweep it sends each job while the next
+one runs.
 """
 
 import multiprocessing
@@ -8,24 +9,26 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
-from runner.config.schema import TrackingConfig
 from runner.messages import InputError
-from runner.output.tracking.signals import signals_deferred
+from runner.output.tracking.client import own_settings
+from runner.output.tracking.signals import STOPS, signals_deferred
 
 T = TypeVar("T")
 _pipes: list[Any] = []  # to the helper, while there is one
+_unanswered: deque[list[Any]] = deque()  # a slot for the answer to each request, oldest first
 
 
 @contextmanager
-def helping(tracking: TrackingConfig) -> Iterator[None]:
+def helping(wanted: bool) -> Iterator[None]:
     """Only before NumPy is loaded: a process without threads is safe to fork."""
     safe = sys.platform == "linux" and "numpy" not in sys.modules
-    if tracking.name == "none" or not safe or len(os.sched_getaffinity(0)) < 2:
+    if not wanted or not safe or len(os.sched_getaffinity(0)) < 2:
         yield
         return
     ours, theirs = multiprocessing.Pipe()
@@ -41,43 +44,56 @@ def helping(tracking: TrackingConfig) -> Iterator[None]:
         helper.join()
 
 
-def call(function: Callable[..., T], *arguments: Any) -> T:
-    """Run a function that talks to MLflow in the helper, or here if there is none."""
+def submit(function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+    """Start a function that talks to MLflow in the helper, or run it here if there is none.
+
+    Calling what this returns waits for the function's value.
+    """
     if not _pipes:
-        return function(*arguments)
-    with signals_deferred():
-        _pipes[0].send((function, arguments, True))
-        value, fault = _pipes[0].recv()
-    if fault is not None:
-        raise fault
-    return value
+        value = function(*arguments)
+        return lambda: value
+    pipe, slot = _pipes[0], list[Any]()
+    pipe.send((function, arguments))
+    _unanswered.append(slot)
+
+    def wait() -> T:
+        with signals_deferred():
+            while not slot:
+                answer = pipe.recv()
+                _unanswered.popleft().append(answer)
+        if isinstance(slot[0], Exception):
+            raise slot[0]
+        return slot[0]
+
+    return wait
+
+
+def call(function: Callable[..., T], *arguments: Any) -> T:
+    return submit(function, *arguments)()
 
 
 def head_start(function: Callable[..., object], *arguments: Any) -> None:
     """Let the helper, if there is one, do now what a later call would have to do first."""
-    for pipe in _pipes:
+    if _pipes:
         with suppress(OSError):  # the later call reports a helper that has died
-            pipe.send((function, arguments, False))
+            submit(function, *arguments)
 
 
 def _serve(pipe: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOPS:
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    from runner.output.tracking.client import own_settings  # not before the fork: it loads NumPy
-
     with suppress(Exception), own_settings():  # a fault shows again when a run is sent
         import_module("mlflow.store.tracking.sqlalchemy_store")
     while True:
-        function, arguments, awaited = pipe.recv()
+        function, arguments = pipe.recv()
         try:
-            answer: tuple[Any, Exception | None] = function(*arguments), None
+            answer = function(*arguments)
         except InputError as error:
-            answer = None, error
+            answer = error
         except Exception as error:  # a library's own may not survive pickling
-            answer = None, ConnectionError(str(error) or type(error).__name__)
-        if awaited:
-            pipe.send(answer)
+            answer = ConnectionError(str(error) or type(error).__name__)
+        pipe.send(answer)
 
 
 def _end_with_parent() -> None:

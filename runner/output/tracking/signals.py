@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 GRACE = 2.0  # seconds
+STOPS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _UNCAUGHT = (None, signal.SIG_IGN)
 
 
@@ -21,10 +22,8 @@ def signals_deferred() -> Iterator[None]:
             raise KeyboardInterrupt
         reminder.start()
 
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     in_main = threading.current_thread() is threading.main_thread()
-    caught = [number for number in numbers if in_main and signal.getsignal(number) not in _UNCAUGHT]
+    caught = [number for number in STOPS if in_main and signal.getsignal(number) not in _UNCAUGHT]
     handlers = {number: signal.signal(number, defer) for number in caught}
     try:
         yield

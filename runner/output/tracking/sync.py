@@ -1,27 +1,25 @@
 """Bringing MLflow up to date with job folders."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from runner.config.secrets import redact
-from runner.messages import InputError, JobError, Message
+from runner.messages import InputError, JobError
+from runner.output.results.ranking import SWEEP, Ranking
 from runner.output.results.record import JobRecord
 from runner.output.results.text import counted, harmless, shortened
-from runner.output.store.files import TICKET, read_json
+from runner.output.store.files import TICKET
 from runner.output.store.folder import RESULT, held_for, load
-from runner.output.tracking.contact import check, explain
+from runner.output.terminal.console import say, warn
+from runner.output.tracking.contact import Checks
 from runner.output.tracking.content import run_name
 from runner.output.tracking.delivery import deliver
-from runner.output.tracking.destination import DEFAULT_STORE, Destination, find_destination
-from runner.output.tracking.sweeps import send_ranking
+from runner.output.tracking.destination import DEFAULT_STORE, find_destination
+from runner.output.tracking.sweeps import Sent, send_ranking
 from runner.output.tracking.ticket import Ticket, read_ticket, write_ticket
-
-_SWEEP = "sweep.json"
 
 
 def sync(
@@ -34,8 +32,7 @@ def sync(
     """
     folders = list(dict.fromkeys(_job_folders(directories)))
     sweep_in = cache(_read_sweep)
-    faults: dict[Destination, Message | None] = {}
-    in_sweeps: dict[Path, dict[int, tuple[Ticket, str]]] = defaultdict(dict)
+    checks, in_sweeps = Checks(), defaultdict[Path, Sent](dict)
     sent = missing = 0
     for folder in folders:
         sweep = sweep_in(folder.parent)
@@ -45,17 +42,24 @@ def sync(
             with held_for(folder, RESULT, "job"):
                 ticket = read_ticket(folder) or _new_ticket(result, sweep, number)
                 ticket = _redirected(ticket, uri, experiment)
-                run_id, lacking = _send(ticket, result, faults)
+                with checks.using(ticket.destination):
+                    checks.require(ticket.destination)
+                    write_ticket(folder, ticket)  # first, so that a half-sent run is found again
+                    result, lacking = deliver(ticket, result)()
         except (InputError, JobError) as error:
             missing += 1
-            _complain(f"Not sent: {shortened(folder)}. {error}")
+            warn(f"Not sent: {shortened(folder)}. {error}")
             continue
-        sent += lacking
+        run = result.info.mlflow
+        assert run is not None
+        if lacking:
+            sent += 1
+            say(harmless(f"Sent {shortened(folder)}: {run.url}"))
         if number is not None:
-            in_sweeps[folder.parent][number] = ticket, run_id
+            in_sweeps[folder.parent][number] = ticket, run.run_id
     ranked = [_rank(sweep_in(folder), folder, jobs) for folder, jobs in in_sweeps.items()]
     there = len(folders) - sent - missing
-    print(f"Sent {counted(sent, 'job')}; {there:,} already in MLflow; {missing:,} not sent.")
+    say(f"Sent {counted(sent, 'job')}; {there:,} already in MLflow; {missing:,} not sent.")
     return not missing and all(ranked)
 
 
@@ -77,30 +81,29 @@ def _job_folders(directories: Sequence[str | Path]) -> Iterator[Path]:
         yield from (file.parent for file in found)
 
 
-def _read_sweep(folder: Path) -> dict[str, Any]:
-    """The ranking of the sweep in this folder, if it is a sweep's and has ended."""
-    if not (folder / _SWEEP).exists():
-        return {}
-    try:
-        return read_json(folder / _SWEEP, "Its jobs are sent unranked. Run the sweep again.")
-    except InputError as error:
-        _complain(str(error))
-        return {}
+def _read_sweep(folder: Path) -> Ranking:
+    """The ranking of the sweep in this folder. It is empty unless there is one that has ended."""
+    if (file := folder / SWEEP).exists():
+        try:
+            return Ranking.model_validate_json(file.read_bytes())
+        except (OSError, ValueError):
+            warn(f"{file} is damaged. Its jobs are sent unranked. Run the sweep again.")
+    return Ranking(jobs=[], groups=[])
 
 
-def _number_in(sweep: dict[str, Any], folder: Path) -> int | None:
+def _number_in(sweep: Ranking, folder: Path) -> int | None:
     """By the folder's name, since the path in sweep.json may be from before a move."""
-    names = [Path(job["directory"] or "").name for job in sweep.get("jobs", ())]
+    names = [Path(job.directory or "").name for job in sweep.jobs]
     return names.index(folder.name) if folder.name in names else None
 
 
-def _new_ticket(result: JobRecord, sweep: dict[str, Any], number: int | None) -> Ticket:
+def _new_ticket(result: JobRecord, sweep: Ranking, number: int | None) -> Ticket:
     study, tracking = result.info.study, result.info.study.get("tracking", {})
     destination = find_destination(tracking.get("uri"), tracking.get("experiment"))
     if number is None:
         models = [model.name for model in result.info.models]
         return Ticket(destination, run_name(result.info.dataset.name, models, study))
-    return Ticket(destination, sweep["jobs"][number]["name"], sweep.get("sweep_id"))
+    return Ticket(destination, sweep.jobs[number].name, sweep.sweep_id)
 
 
 def _redirected(ticket: Ticket, uri: str | None, experiment: str | None) -> Ticket:
@@ -114,40 +117,8 @@ def _redirected(ticket: Ticket, uri: str | None, experiment: str | None) -> Tick
     return replace(ticket, destination=destination)
 
 
-def _send(
-    ticket: Ticket, result: JobRecord, faults: dict[Destination, Message | None]
-) -> tuple[str, bool]:
-    """The run's id, and whether MLflow lacked it.
-
-    Only a destination that fails its check is given up. After one job's fault it is checked again.
-    """
-    destination = ticket.destination
-    if destination not in faults:
-        try:
-            check(destination)
-            faults[destination] = None
-        except Exception as error:
-            faults[destination] = explain(destination, error)
-    if fault := faults[destination]:
-        raise JobError(fault)
-    write_ticket(result.directory, ticket)  # first, so that a half-sent run is found again
-    try:
-        result, lacking = deliver(ticket, result)
-    except Exception as error:
-        del faults[destination]
-        raise JobError(explain(destination, error)) from None
-    assert result.directory and result.info.mlflow
-    if lacking:
-        print(harmless(f"Sent {shortened(result.directory)}: {result.info.mlflow.url}"))
-    return result.info.mlflow.run_id, lacking
-
-
-def _rank(sweep: dict[str, Any], folder: Path, jobs: dict[int, tuple[Ticket, str]]) -> bool:
+def _rank(sweep: Ranking, folder: Path, jobs: Sent) -> bool:
     links, told = send_ranking(sweep, folder, jobs)
     for link in links:
-        print(harmless(f"Ranked {shortened(folder)}: {link}"))
+        say(harmless(f"Ranked {shortened(folder)}: {link}"))
     return told
-
-
-def _complain(message: str) -> None:
-    print(harmless(redact(message)), file=sys.stderr)

@@ -16,7 +16,7 @@ from runner.messages import InputError, JobError
 from runner.output.results.text import counted, harmless
 from runner.output.tracking import ranking, view
 from runner.output.tracking.client import connected, settings, withholding_credentials
-from runner.output.tracking.contact import check, explain
+from runner.output.tracking.contact import Checks, explain
 from runner.output.tracking.destination import Destination, find_destination
 
 MAX_SETS = 15
@@ -61,7 +61,7 @@ def links(destination: Destination, named: str | None = None) -> str:
     """Into the experiment that runs go to; if there is none such, into the one made last."""
     try:
         if destination.is_server:
-            check(destination)
+            Checks().require(destination)
         with connected(destination) as client:
             found = client.search_experiments(order_by=["creation_time DESC"])
             chosen = [each for each in found if each.experiment_id == destination.experiment_id]

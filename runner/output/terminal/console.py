@@ -5,6 +5,7 @@ import sys
 from typing import TextIO
 
 from runner.config.secrets import redact
+from runner.output.results.text import harmless
 
 
 def say(text: str) -> None:
@@ -13,6 +14,11 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     _write(text.rstrip(), sys.stderr)
+
+
+def warn(line: str) -> None:
+    """For one line that may hold the user's own text."""
+    complain(harmless(line))
 
 
 def _write(text: str, stream: TextIO) -> None:
