@@ -40,10 +40,16 @@ from runner.prepare.job import prepare
 
 SIZES = (2_000, 20_000)
 NUMBERS = [f"x{column}" for column in range(12)]
+DRAWN = "loguniform(0.001,100)"
 FOLDS = selection.StratifiedKFold(5, shuffle=True, random_state=0)
 FILES = {
     "csv": (partial(pd.DataFrame.to_csv, index=False), pd.read_csv),
     "parquet": (pd.DataFrame.to_parquet, pd.read_parquet),
+    "jsonl": (
+        partial(pd.DataFrame.to_json, orient="records", lines=True, date_format="iso"),
+        partial(pd.read_json, lines=True),
+    ),
+    "dta": (partial(pd.DataFrame.to_stata, write_index=False), pd.read_stata),
     "xlsx": (
         partial(pd.DataFrame.to_excel, index=False),
         partial(pd.read_excel, engine="calamine"),
@@ -92,8 +98,12 @@ class Feature:
 
     def script_seconds(self):
         grid = prepare(load_config(self.arguments())).grid
-        points = [{f"model__{key}": [value] for key, value in one.items()} for one in grid.params]
-        steps = [("columns", self._columns()), ("model", grid.estimator)]
+        points = [
+            {"model": [learner.bare(0)]} | {f"model__{key}": [to] for key, to in one.items()}
+            for learner in grid.learners
+            for one in learner.grid
+        ]
+        steps = [("columns", self._columns()), ("model", grid.learners[0].estimator)]
         start = time.perf_counter()
         frame = FILES[self.file][1](f"table.{self.file}")
         train, test = selection.train_test_split(frame, test_size=0.2, shuffle=False)
@@ -130,7 +140,7 @@ def _log_by_hand(uri, results):
 
 def features(server):
     yield Feature("CSV, 5-fold, kNN")
-    yield from (Feature(name, file=name) for name in ("parquet", "xlsx"))
+    yield from (Feature(name, file=name) for name in list(FILES)[1:])
     yield Feature("holdout", "cv=holdout", selection.ShuffleSplit(1, test_size=0.25))
     yield Feature("shuffle", "cv=shuffle", selection.ShuffleSplit(5, test_size=0.25))
     yield Feature("10 repeats", "cv=kfold cv.repeats=10", selection.RepeatedKFold())
@@ -152,6 +162,11 @@ def features(server):
     yield Feature("text, naive_bayes", "dataset.text=note model=naive_bayes", columns=["note"])
     for name in ("naive_bayes", "linear", "tree", "gradient_boosting"):
         yield Feature(name, f"model={name}")
+    yield Feature("ridge", "model=ridge scoring=r2", selection.KFold(5), "r2", target="amount")
+    for name in ("lightgbm", "xgboost"):
+        yield Feature(f"{name}, to 100 rounds", f"model={name} model.grid.n_estimators=[25,50,100]")
+    yield Feature("four models", "model=[knn,linear,naive_bayes,tree] k_grid=1..9:2")
+    yield Feature("30 random candidates", f"model=linear model.grid.C={DRAWN} search.n=30")
     yield Feature("random_forest, 20 trees", "model=random_forest model.estimator.n_estimators=20")
     yield Feature("svm, C = 0.1, 1", "model=svm model.grid.C=[0.1,1]")
     yield Feature("tracking to SQLite", uri=f"sqlite:///{Path.cwd() / 'runs.db'}")
