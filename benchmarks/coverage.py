@@ -281,7 +281,7 @@ def alarms_table(draws):
     cases = (1.6, [Models((1,))] * 2), (1.6, [MANY_K] * 2), (0.0, [MANY_K, Models((5,))])
     rows = (
         (name, *(f"{false_alarms(settings, *case, draws):.3f}" for case in cases))
-        for name, settings in (folds(10) | MORE).items()
+        for name, settings in (folds(3, 10) | MORE).items()
     )
     table(["Splits", "K=1 twice", "15 K twice", "15 K against one, on noise"], rows)
 

@@ -53,9 +53,8 @@ class Scored:
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
 
     def shape(self, candidate: int) -> ErrorShape:
-        found, clusters = self.uncertainty, self.held.clusters
-        skewness, rows = float(found.skewness[candidate]), float(found.persistence[candidate])
-        return ErrorShape(skewness, rows, clusters.rows, clusters.independent)
+        clusters, (spread, skew, lasting) = self.held.clusters, self.uncertainty.shape[candidate]
+        return ErrorShape(spread, skew, lasting, clusters.rows, clusters.independent)
 
     def _interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """It holds the true score whether that is taken on a fold's rows or on many."""

@@ -37,7 +37,8 @@ MOST_SKEW = 0.8  # of a mean; beyond it one cluster is the whole spread
 class ErrorShape:
     """What a model's validation errors show, and the fewer test rows may hide by chance."""
 
-    skewness: float = 0.0  # of one independent cluster's influence
+    spread: float = 0.0  # one independent cluster's standard error, as a share of the error
+    skew_margin: float = 0.0  # what skewness added to the far margin, likewise
     persistence: float = 0.0  # the autocorrelation time in rows; 0 if errors do not persist
     rows: int = 0
     groups: float = np.inf  # the number of even groups that those rows are worth
@@ -53,8 +54,7 @@ class Uncertainty:
     independent: np.ndarray  # how many independent observations those are worth, at the least
     method: str
     reason: str  # why a margin is NaN
-    skewness: np.ndarray  # as in `ErrorShape`
-    persistence: np.ndarray
+    shape: np.ndarray  # (candidates, 3): the first fields of `ErrorShape`
 
     def describe(self, candidate: int) -> str:
         return f"no interval: {self.reason}" if np.isnan(self.margin[candidate]) else self.method
@@ -86,8 +86,8 @@ def standard_error(
     folds: np.ndarray,
     by_clusters: np.ndarray,
     degrees: np.ndarray | float,
+    fold_degrees: int,
     test_to_train: float,
-    extra_degrees: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of scores or of paired differences, with its degrees of freedom. `folds` may be empty.
 
@@ -98,7 +98,7 @@ def standard_error(
     if len(folds) < 2:
         return by_clusters, of_clusters
     by_folds = np.sqrt((1 / len(folds) + test_to_train) * fold_variance(folds))
-    of_folds = np.minimum(len(folds) - 1 + extra_degrees, of_clusters)
+    of_folds = np.minimum(fold_degrees, of_clusters)
     wider = t_quantile(of_folds) * by_folds >= t_quantile(of_clusters) * by_clusters
     return np.where(wider, by_folds, by_clusters), np.where(wider, of_folds, of_clusters)
 
@@ -134,14 +134,19 @@ def uncertainty(
     degrees = max(min(count, len(clusters)) - 1, 1)
     by_clusters = np.sqrt(overlap(splits) * variance)
     error, of_error = standard_error(
-        scores.deviations, by_clusters, degrees, held.test_to_train, EXTRA_DEGREES
+        scores.deviations, by_clusters, degrees, splits - 1 + EXTRA_DEGREES, held.test_to_train
     )
     margin = t_quantile(of_error) * error
     # A sample that missed the largest errors looks both better and surer than it is.
-    skewness = _skewness(-metric.sign * scores.influence) * np.sqrt(count)
-    of_mean = np.maximum(skewness, max(known.skewness, MIN_SKEW)) / np.sqrt(count)
-    reach = t_quantile(degrees) + SKEW_REACH * np.minimum(of_mean, MOST_SKEW) ** 2
-    far_margin = np.maximum(margin, reach * np.sqrt(variance))
+    plain, quantile = np.sqrt(variance), t_quantile(degrees)
+    skewness = np.maximum(_skewness(-metric.sign * scores.influence), MIN_SKEW / np.sqrt(count))
+    skew_margin = SKEW_REACH * np.minimum(skewness, MOST_SKEW) ** 2 * plain
+    perfect = metric.high if metric.greater_is_better else metric.low
+    size = np.abs(scores.mean - perfect) if np.isfinite(perfect) else np.ones(len(plain))
+    expected = size * (quantile * known.spread / np.sqrt(count) + known.skew_margin)
+    far_margin = np.fmax(np.maximum(margin, quantile * plain + skew_margin), expected)
+    relative = np.array([plain * np.sqrt(count), skew_margin]) / np.where(size > 0, size, np.inf)
+    shape = np.column_stack([*relative, lasting])
 
     over = f"folds and {clusters.kind}" if len(scores.deviations) else clusters.kind
     method = f"{'corrected ' if splits > 1 else ''}t over {over}"
@@ -154,9 +159,7 @@ def uncertainty(
     elif np.isfinite(metric.high - metric.low):
         method += ", Wilson form"
     margin = np.where(holds, margin, np.nan)
-    return Uncertainty(
-        margin, far_margin, scores.trials, independent, method, reason, skewness, lasting
-    )
+    return Uncertainty(margin, far_margin, scores.trials, independent, method, reason, shape)
 
 
 def _independent_clusters(held: HeldOut, scores: FoldScores) -> tuple[float, float, str]:

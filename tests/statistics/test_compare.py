@@ -77,6 +77,13 @@ def test_equally_good_models_are_seldom_told_apart():
     assert false_alarms(("cv.n_splits=5",), 1.6, [MANY_K] * 2, draws=60) <= 0.07
 
 
+def test_three_folds_do_not_blow_up_the_adjusted_interval():
+    jobs = [evidence(blobs(150, 2), "cv.n_splits=3", f"k_grid={k}") for k in range(1, 18, 2)]
+    behind = [each for each in compare(jobs).differences if each and each.t]
+    quantiles = [(each.high - each.value) * each.t / abs(each.value) for each in behind]
+    assert 2 < max(quantiles) <= stats.t.isf(0.025 / 36, 4) + 1e-9
+
+
 def test_holm():
     p = np.array([0.04, 0.01, 0.03, 0.6])
     assert p * holm_factors(p, 4) == pytest.approx([0.09, 0.04, 0.09, 0.6])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -152,3 +154,17 @@ def test_a_test_set_of_one_group_has_no_interval_and_says_why():
     assert (found["low"], found["high"]) == (None, None)
     assert found["method"].endswith("fewer than 3 groups")
     assert summary["best"]["scores"]["accuracy"]["low"] > 0.5
+
+
+def test_one_large_validation_error_does_not_stretch_the_test_interval_beyond_its_due():
+    job = job_for(line(400), "k_grid=15")
+    y = job.dataset.y.copy()
+    y[job.plan.train[0]] += 7
+    job = replace(job, dataset=replace(job.dataset, y=y))
+    errors = np.random.default_rng(0).normal(size=80)
+    tested = Predictions((y[job.plan.test] + errors)[:, None], "")
+    alone, found = (
+        score_test(job.dataset, job.plan, job.metrics, tested, known)["rmse"]
+        for known in (None, evaluation_of(job))
+    )
+    assert alone.high < found.high < 1.8 * found.value
