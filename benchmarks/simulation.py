@@ -93,7 +93,7 @@ class Models:
 
     ks: tuple[int, ...]
     others: bool = False
-    names = ("all",)
+    names, sampled = ("all",), False
 
     def __len__(self):
         return len(self.ks) + 2 * self.others
@@ -109,6 +109,9 @@ class Models:
     @property
     def models(self):
         return np.zeros(len(self), int)
+
+    def locate(self, candidate):
+        return self, candidate
 
     def predict(self, x, y, new):
         """(rows, candidates): the value, or the probability of class 1."""

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from runner.data.dataset import Dataset
@@ -24,21 +23,19 @@ from runner.engines.staged import StagedPredictions
 from runner.inference.evaluate import check_defined, evaluate, score_test
 from runner.inference.evaluation import Estimate, Evaluation
 from runner.inference.race import Race
-from runner.learners.final import fit_final, source_table
-from runner.learners.fitting import predict, watched
+from runner.learners.final import fit_final, predict_final
 from runner.learners.grid import Grid
 from runner.learners.suitability import check_classes
-from runner.learners.traits import has_probabilities
+from runner.learners.traits import has_class_scores, has_probabilities
 from runner.messages import InputError
-from runner.metrics.names import Metric, needs_class_scores
+from runner.metrics.metric import Metric, needs_class_scores
 from runner.parallel.cores import core_budget
 from runner.parallel.workers import Workers
 from runner.splits.plan import Plan
-from runner.splits.rows import Rows
+from runner.splits.rows import Rows, source_table
 
 MAX_PREDICTION_BYTES = 8 * 2**30
 _MOST_UNASKED_SCORES = 2**26  # a gigabyte of probabilities, kept only for the calibration curve
-_WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances between sparse rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +108,7 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
         predictions = race.run(StagedPredictions(design.assignments, workers))
     else:
         predictions = dispatch.predict(design.assignments, workers)
-    cut, cross_fitted, guess = None, None, None
+    cut = cross_fitted = guess = None
     if design.threshold is not None:
         cut = apply_threshold(design.threshold, dataset, plan, metrics, predictions)
         predictions, cross_fitted, guess = cut.predictions, cut.cross_fitted, cut.baseline_class
@@ -133,22 +130,16 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
 
     tested = test_scores = None
     if len(plan.test):  # The choice is made. Only now does a model meet the test rows.
-        model, table = fitted(False), source_table(learner, dataset, plan.test)
+        model, table = fitted(False), source_table(dataset, plan.test, learner.as_given)
         with core_budget(workers.cores, len(plan.train)):
-            tested = predict_rows(model, table, dataset.classes)
+            y_pred, scores = predict_final(model, table, dataset.classes, scores=True)
+        stacked = None if scores is None else scores[np.newaxis]
+        tested = from_arrays(y_pred[:, None], "", stacked, [has_probabilities(model[-1])])
         if cut:
             tested = at_thresholds(cut.thresholds[[evaluation.best]], tested, dataset.positive)
         test_scores = score_test(dataset, plan, metrics, tested, evaluation)
     subgroups = tuple(score_subgroups(dataset, plan, metrics, evaluation, predictions, tested))
     return Findings(predictions, evaluation, final, tested, test_scores, cut, subgroups)
-
-
-def predict_rows(model: Pipeline, rows: object, classes: np.ndarray | None) -> Predictions:
-    """A final model's predictions, as those of a single candidate."""
-    with watched("Predicting the test rows", []), config_context(working_memory=_WORKING_MEMORY_MB):
-        y_pred, scores = predict(model[-1], model[0].transform(rows), classes, scores=True)
-    stacked = None if scores is None else scores[np.newaxis]
-    return from_arrays(y_pred[:, None], "the final model", stacked, [has_probabilities(model[-1])])
 
 
 def _calibrates_held_out(design: Design) -> bool:
@@ -158,9 +149,7 @@ def _calibrates_held_out(design: Design) -> bool:
         return False
     few = len(plan.splits.pair_rows) * len(grid) <= _MOST_UNASKED_SCORES
     examples = [each for learner in grid.learners for each in learner.examples]
-    without = [each for each in examples if not has_probabilities(each)]
-    ranked = all(hasattr(each, "decision_function") for each in without)
-    return few and ranked and len(without) < len(examples)
+    return few and all(map(has_class_scores, examples)) and any(map(has_probabilities, examples))
 
 
 def _check_memory(design: Design) -> None:

@@ -12,10 +12,11 @@ from runner.data.dataset import Dataset
 from runner.decisions.tuning import Tuner, rewards_one_class
 from runner.engines.predictions import Predictions
 from runner.inference.cross_fit import CrossFit
+from runner.learners.traits import has_probabilities
 from runner.messages import InputError
 from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import Metric
-from runner.metrics.names import check_positive
+from runner.metrics.names import check_positive, choose_metrics
 from runner.splits.plan import Plan
 
 Threshold = float | Literal["tune"]
@@ -57,7 +58,7 @@ def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Me
         check_positive(f"threshold={threshold}", dataset)
         return
     cure = "Put a metric such as balanced_accuracy, f1 or cost first in scoring."
-    if (metric := _of_classes(metrics)) is None:
+    if (metric := _tuned_for(metrics, dataset)) is None:
         names = " or ".join(metric.name for metric in metrics)
         raise InputError(f"threshold=tune has no aim, since no threshold changes {names}. {cure}")
     if rewards_one_class(metric, dataset.positive):
@@ -81,7 +82,7 @@ def apply_threshold(
     """
     positive, count = dataset.positive, predictions.values.shape[1]
     assert positive is not None
-    metric = _of_classes(metrics) if threshold == "tune" else None
+    metric = _tuned_for(metrics, dataset) if threshold == "tune" else None
     main, nested = None, []
     if metric is not None:
         main = Tuner.of(dataset, plan, plan.main, metric, cross_fits=True)
@@ -89,7 +90,7 @@ def apply_threshold(
             outer = held_out_by(dataset, plan, range(fold.split, fold.split + 1), 1)
             nested.append((Tuner.of(dataset, plan, fold.inner, metric), outer.pairs))
 
-    called = np.empty(predictions.values.shape[::-1], bool)
+    positives = np.empty(predictions.values.shape[::-1], bool)
     crossed = np.empty((count, len(main.held.y) if main else 0), bool)
     without_part = np.empty((count, len(main.held.clusters) if main else 0))
     thresholds, on_probability = np.full(count, np.nan if main else threshold), np.ones(count, bool)
@@ -100,14 +101,14 @@ def apply_threshold(
             cuts, reached = main.tune(own, probable)
             thresholds[candidate], without_part[candidate] = cuts[0], reached[1:]
             crossed[candidate] = own >= cuts[1:][main.held.clusters.codes]
-        called[candidate] = scores >= thresholds[candidate]
+        positives[candidate] = scores >= thresholds[candidate]
         for inner, outer_pairs in nested:
             [cut], _ = inner.tune(scores[inner.held.pairs], probable)
             for pairs in (inner.held.pairs, outer_pairs):
-                called[candidate, pairs] = scores[pairs] >= cut
+                positives[candidate, pairs] = scores[pairs] >= cut
 
     training = predictions.training and at_thresholds(thresholds, predictions.training, positive)
-    predictions = replace(predictions, values=_codes(called, positive), training=training)
+    predictions = replace(predictions, values=_codes(positives, positive), training=training)
     if main:
         choosing = without_part.T if metric is metrics[0] else None
         cross_fit = CrossFit(main.held.clusters.codes, _codes(crossed, positive), choosing)
@@ -122,7 +123,10 @@ def with_threshold(model: Pipeline, threshold: float, dataset: Dataset) -> Pipel
     assert dataset.classes is not None and dataset.positive is not None
     positive = dataset.classes.tolist()[dataset.positive]
     *steps, (name, estimator) = model.steps
-    decider = FixedThresholdClassifier(estimator, threshold=float(threshold), pos_label=positive)
+    method = "predict_proba" if has_probabilities(estimator) else "decision_function"
+    decider = FixedThresholdClassifier(
+        estimator, threshold=float(threshold), pos_label=positive, response_method=method
+    )
     decider.estimator_ = estimator  # all that its `fit` would do, by fitting again
     return Pipeline([*steps, (name, decider)])
 
@@ -132,14 +136,23 @@ def at_thresholds(
 ) -> Predictions:
     """Each candidate's predictions of other rows, at its threshold."""
     assert positive is not None
-    called = np.empty(predictions.values.shape[::-1], bool)
+    positives = np.empty(predictions.values.shape[::-1], bool)
     for candidate, scores, _ in _positive_scores(predictions, positive):
-        called[candidate] = scores >= thresholds[candidate]
-    return replace(predictions, values=_codes(called, positive))
+        positives[candidate] = scores >= thresholds[candidate]
+    return replace(predictions, values=_codes(positives, positive))
 
 
-def _of_classes(metrics: Sequence[Metric]) -> Metric | None:
-    return next((metric for metric in metrics if metric.needs == "values"), None)
+def _tuned_for(metrics: Sequence[Metric], dataset: Dataset) -> Metric | None:
+    """The first metric of predicted classes.
+
+    After a ranking metric, those that reward one class, such as recall, are only to be reported.
+    If there is no other, it is balanced accuracy, which ranks thresholds as Youden's index does.
+    """
+    of_classes = [metric for metric in metrics if metric.needs == "values"]
+    if not of_classes or of_classes[0] is metrics[0]:
+        return next(iter(of_classes), None)
+    usable = (metric for metric in of_classes if not rewards_one_class(metric, dataset.positive))
+    return next(usable, None) or choose_metrics(["balanced_accuracy"], dataset)[0]
 
 
 def _positive_scores(
@@ -153,6 +166,6 @@ def _positive_scores(
         yield candidate, own, scores.total is not None
 
 
-def _codes(called: np.ndarray, positive: int) -> np.ndarray:
+def _codes(positives: np.ndarray, positive: int) -> np.ndarray:
     """From (candidates, pairs), true where positive, to the form of `Predictions.values`."""
-    return (called if positive else ~called).view(np.uint8).T
+    return (positives if positive else ~positives).view(np.uint8).T

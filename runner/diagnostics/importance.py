@@ -1,14 +1,19 @@
 """Permutation importance: what the winner loses on held-out rows when a column is shuffled."""
 
+from collections import Counter
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from runner.core import Design, Findings, predict_rows
+from runner.core import Design, Findings
+from runner.data.columns.matrices import number_names
+from runner.data.dataset import Dataset
 from runner.decisions.threshold import with_threshold
 from runner.diagnostics.columns import column_names, repeated_rows, with_column
 from runner.diagnostics.search import search_on, with_few_splits
@@ -16,12 +21,16 @@ from runner.engines.predictions import Predictions, from_arrays
 from runner.inference.dependence import persistence
 from runner.inference.intervals import uncertainty
 from runner.inference.selection import merits
-from runner.learners.final import fit_final, source_table
+from runner.learners.final import fit_final, predict_final
+from runner.learners.fitting import Predicted
+from runner.learners.learner import Learner
+from runner.learners.traits import has_probabilities
 from runner.messages import InputError
 from runner.metrics.held_out import HeldOut, one_split
 from runner.metrics.measure import measure
-from runner.metrics.metric import Metric, most_clusters
+from runner.metrics.metric import Metric, most_clusters, needs_class_scores
 from runner.parallel.workers import Workers
+from runner.splits.rows import source_table
 
 # Every column costs a prediction of whole rows, so a wide table would take the square of its
 # width. It gets fewer repeats and then fewer rows, down to 250 at the limit.
@@ -29,7 +38,7 @@ MAX_COLUMNS = 2000
 MAX_PREDICTIONS = 500_000
 MAX_COLUMN_PREDICTIONS = 10_000
 MAX_REPEATS = 10
-_TASK_COLUMNS = 8
+_TASKS, _MIN_TASK_COLUMNS = 16, 4  # not set by the cores, so that any checkpoint fits
 
 
 class Importance(NamedTuple):
@@ -63,12 +72,13 @@ class _Shared:
     threshold: float | None
     model: Pipeline | None  # if the job has fitted it already
     table: Any  # the scored rows
+    in_matrix: dict[int | None, int]  # see `_places_in_matrix`
     donors: np.ndarray  # (repeats, scored rows): the row whose cell each one gets
 
 
 def check_importance(design: Design) -> None:
     for learner in design.grid.learners:
-        table = source_table(learner, design.dataset, design.plan.train[:1])
+        table = source_table(design.dataset, design.plan.train[:1], learner.as_given)
         if (count := len(column_names(table, design.dataset))) > MAX_COLUMNS:
             raise InputError(
                 f"importance=true predicts again for each of {count:,} columns; the limit is "
@@ -79,8 +89,12 @@ def check_importance(design: Design) -> None:
 def importance(design: Design, findings: Findings, workers: Workers) -> Importances:
     """On the test rows; without any, on each fold's rows with the winner fitted on the others."""
     dataset, plan, best = design.dataset, design.plan, findings.evaluation.best
-    learner, cut, tested = design.grid.locate(best)[0], findings.thresholded, len(plan.test) > 0
-    names = column_names(source_table(learner, dataset, plan.train[:1]), dataset)
+    (learner, number), cut, tested = (
+        design.grid.locate(best),
+        findings.thresholded,
+        len(plan.test) > 0,
+    )
+    names = column_names(source_table(dataset, plan.train[:1], learner.as_given), dataset)
     budget = min(MAX_COLUMN_PREDICTIONS, MAX_PREDICTIONS // len(names))
     random = np.random.default_rng([design.seed, 5])
     held, parts = _scored_rows(design, budget, random)
@@ -90,16 +104,19 @@ def importance(design: Design, findings: Findings, workers: Workers) -> Importan
         best,
         threshold=cut.thresholds[best] if cut else None,
         model=findings.model() if tested and not design.refits_on_all else None,
-        table=source_table(learner, dataset, held.rows),
+        table=source_table(dataset, held.rows, learner.as_given),
+        in_matrix=_places_in_matrix(names, learner, dataset),
         donors=np.array([random.permutation(count) for _ in range(repeats)]),
     )
     columns = [None, *range(len(names))]
-    step = len(columns) if shared.model is None else _TASK_COLUMNS
+    step = len(columns) if shared.model is None else max(len(columns) // _TASKS, _MIN_TASK_COLUMNS)
     chunks = [columns[start : start + step] for start in range(0, len(columns), step)]
     tasks = [(part, chunk) for part in parts for chunk in chunks]
     found = list(chain.from_iterable(workers.map(_predict, shared, tasks, name="shuffling")))
     by_column = [found[place :: len(columns)] for place in range(len(columns))]
-    values, low, high = _losses(design.metrics[0], held, shared.donors, by_column)
+    probabilities = has_probabilities(learner.candidate(number))
+    repeated = (_of_repeat(by_column, repeat, probabilities) for repeat in range(repeats))
+    values, low, high = _losses(design.metrics[0], held, shared.donors, repeated)
     ranked = tuple(
         Importance(names[at], values[at], low[at], high[at])
         for at in np.argsort(-merits(1, values), kind="stable")
@@ -126,29 +143,45 @@ def _scored_rows(
     return replace(held, sizes=sizes, test_to_train=ratio), parts
 
 
-class _Predicted(NamedTuple):
-    """Of one part and one column. The arrays start with the axes (repeats, the part's rows)."""
+def _places_in_matrix(
+    names: list[str], learner: Learner, dataset: Dataset
+) -> dict[int | None, int]:
+    """For the source columns that become one column of the matrix, its place.
 
-    values: np.ndarray
-    scores: np.ndarray | None
-    probabilities: bool
+    They are shuffled there, which spares preprocessing the whole table again for each.
+    """
+    if learner.preprocessing.form != "matrix":
+        return {}
+    sources = number_names(dataset.reading["features"])
+    widths = Counter(sources)
+    places = {name: place for place, name in enumerate(sources) if widths[name] == 1}
+    return {column: places[name] for column, name in enumerate(names) if name in places}
 
 
-def _predict(shared: _Shared, task: tuple[_Part, list[int | None]]) -> list[_Predicted]:
-    """For each column in turn, all repeats in one call. None leaves the rows as they are."""
+def _predict(shared: _Shared, task: tuple[_Part, list[int | None]]) -> list[list[Predicted]]:
+    """By column, then by repeat. The column None leaves the rows as they are."""
     (train, places), columns = task
     model, search = shared.model or _fitted(shared, train), shared.search
-    donors = shared.donors[:, places]
-    table = repeated_rows(shared.table, np.tile(places, len(donors)))
-    others, found = repeated_rows(shared.table, donors.ravel()), []
+    donors, scores = shared.donors[:, places], needs_class_scores(search.metrics[:1])
+
+    @cache
+    def tables(preprocessed: bool) -> tuple[Any, Any]:
+        """The rows once for each repeat, and their donors."""
+        table = model[0].transform(shared.table) if preprocessed else shared.table
+        return repeated_rows(table, np.tile(places, len(donors))), repeated_rows(
+            table, donors.ravel()
+        )
+
+    found = []
     for column in columns:
-        mixed = deepcopy(table) if column is None else with_column(table, column, others)
-        predicted = predict_rows(model, mixed, search.dataset.classes)
-        scores, probabilities = None, False
-        if search.metrics[0].needs != "values" and predicted.class_scores is not None:
-            [(_, own)] = predicted.class_scores([0])
-            scores, probabilities = own.votes.reshape(*donors.shape, -1), own.total is not None
-        found.append(_Predicted(predicted.values.reshape(donors.shape), scores, probabilities))
+        preprocessed = column in shared.in_matrix
+        (table, others), place = tables(preprocessed), shared.in_matrix.get(column, column)
+        mixed = deepcopy(table) if place is None else with_column(table, place, others)
+        y_pred, class_scores = predict_final(
+            model, mixed, search.dataset.classes, scores, not preprocessed
+        )
+        by_repeat = () if class_scores is None else (np.split(class_scores, len(donors)),)
+        found.append(list(map(Predicted, np.split(y_pred, len(donors)), *by_repeat)))
     return found
 
 
@@ -159,21 +192,19 @@ def _fitted(shared: _Shared, train: np.ndarray) -> Pipeline:
     return model if shared.threshold is None else with_threshold(model, shared.threshold, dataset)
 
 
-def _of_repeat(by_column: list[list[_Predicted]], repeat: int) -> Predictions:
-    """With the columns in the place of candidates."""
-
-    def stacked(name: str) -> np.ndarray:
-        return np.array(
-            [np.concatenate([getattr(part, name)[repeat] for part in own]) for own in by_column]
-        )
-
-    first = by_column[0][0]
-    scores = None if first.scores is None else stacked("scores")
-    return from_arrays(stacked("values").T, "", scores, [first.probabilities] * len(by_column))
+def _of_repeat(
+    by_column: list[list[list[Predicted]]], repeat: int, probabilities: bool
+) -> Predictions:
+    """With the columns in the place of candidates, and the parts' rows one after another."""
+    own = [[part[repeat] for part in parts] for parts in by_column]
+    values, scores = np.array([np.concatenate([p.y_pred for p in parts]) for parts in own]), None
+    if own[0][0].class_scores is not None:
+        scores = np.array([np.concatenate([p.class_scores for p in parts]) for parts in own])
+    return from_arrays(values.T, "", scores, [probabilities] * len(own))
 
 
 def _losses(
-    metric: Metric, held: HeldOut, donors: np.ndarray, by_column: list[list[_Predicted]]
+    metric: Metric, held: HeldOut, donors: np.ndarray, repeats: Iterable[Predictions]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's mean loss against the first entry, and the ends of its interval."""
 
@@ -181,8 +212,7 @@ def _losses(
         return metric.sign * (scores[..., :1] - scores[..., 1:])
 
     totals: Any = 0, 0, 0
-    for repeat, order in enumerate(donors):
-        predictions = _of_repeat(by_column, repeat)
+    for order, predictions in zip(donors, repeats, strict=True):
         # A row counts twice: it is predicted, and it lends its cell to another row. Without the
         # second part the interval of a column that matters is up to half as wide as it should be.
         lenders = replace(held, clusters=replace(held.clusters, codes=held.clusters.codes[order]))
@@ -190,9 +220,9 @@ def _losses(
         parts = own.mean, own.influence + lent.influence, own.deviations
         totals = [t + loss(part) / len(donors) for t, part in zip(totals, parts, strict=True)]
     mean, influence, deviations = totals
-    columns = own.among(np.arange(1, len(by_column)))
+    columns = own.among(np.arange(1, len(own.mean)))
     losses = replace(columns, mean=mean, influence=influence, deviations=deviations)
     # Like an error, a loss has its long tail on the upper side.
     as_error = replace(metric, greater_is_better=False, proportion=False)
-    sure = uncertainty(as_error, held, losses, persistence(held, predictions.values[:, 1:]))
-    return mean, mean - sure.margin, mean + sure.far_margin
+    found = uncertainty(as_error, held, losses, persistence(held, predictions.values[:, 1:]))
+    return mean, mean - found.margin, mean + found.far_margin

@@ -15,14 +15,13 @@ from runner.inference.estimates import baselines, with_intervals
 from runner.inference.evaluate import training_scores
 from runner.inference.evaluation import Estimate
 from runner.learners.errors import FitError
-from runner.learners.estimators import leaf
 from runner.learners.grid import Grid
 from runner.messages import InputError, Message, Notice
 from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import most_clusters
 from runner.parallel.workers import Workers
 from runner.splits.plan import EXCLUDED, TRAINS, Plan, Splits
-from runner.splits.rows import Rows, group_strata
+from runner.splits.rows import Rows, group_strata, time_points
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)  # of the largest training fold, which comes last
 MIN_ROWS = 5
@@ -64,7 +63,7 @@ def learning_curve(design: Design, findings: Findings, workers: Workers) -> Lear
     points, statistics, failures = [], [], []
     for plan in [*smaller_plans(design, whole), whole]:
         rows, numbers = _mean_rows(plan), _that_fit(design.grid, plan)
-        search = replace(search_on(design, plan), grid=_only(design.grid, numbers))
+        search = replace(search_on(design, plan), grid=design.grid.only(numbers))
         try:
             known = plan is design.plan
             predictions = findings.predictions if known else _predict(search, workers, rows)
@@ -108,7 +107,7 @@ def smaller_plans(design: Design, whole: Plan) -> list[Plan]:
 def _places(rows: Rows, random: np.random.Generator) -> np.ndarray:
     """When each row joins the training set: the latest first, or else whole groups at random."""
     if rows.times is not None:
-        points = np.unique(rows.times, return_inverse=True)[1]
+        points = time_points(rows.times)
         return points.max() - points
     units = random.permutation(rows.unit_count)[rows.units]
     if not rows.has_classes:
@@ -127,20 +126,8 @@ def _mean_rows(plan: Plan) -> int:
 
 def _that_fit(grid: Grid, plan: Plan) -> np.ndarray:
     """The candidates that ask for no more neighbours than a training fold has rows."""
-    fit, rows = [], plan.fewest_training_rows
-    for learner in grid.learners:
-        fixed = learner.estimator.get_params()
-        for params in learner.grid:
-            ks = (k for key, k in (fixed | params).items() if leaf(key) == "n_neighbors")
-            fit.append(all(k <= rows for k in ks if isinstance(k, int | np.integer)))
-    return np.flatnonzero(fit)
-
-
-def _only(grid: Grid, numbers: np.ndarray) -> Grid:
-    kept = np.isin(np.arange(len(grid)), numbers)
-    own = (np.flatnonzero(kept[grid.models == model]) for model in range(len(grid.learners)))
-    learners = (each.only(some.tolist()) for each, some in zip(grid.learners, own, strict=True))
-    return Grid(tuple(filter(len, learners)))
+    neighbours = np.concatenate([learner.neighbours for learner in grid.learners])
+    return np.flatnonzero(neighbours <= plan.fewest_training_rows)
 
 
 def _predict(search: Design, workers: Workers, rows: int) -> Predictions:

@@ -45,6 +45,8 @@ def undefined_notices(scored: Sequence[Scored]) -> tuple[Notice, ...]:
 def edge_notices(grid: Grid, merit: np.ndarray) -> tuple[Notice, ...]:
     """Say where the score is still rising at the end of a numeric axis that could go on."""
     top = int(merit.argmax())
+    if grid.locate(top)[0].sampled:  # the draws end before the axes do
+        return ()
     own = np.flatnonzero(grid.models == grid.models[top])
     notices = []
     for name, value in grid.params[top].items():

@@ -60,8 +60,8 @@ def _restorer(column: pd.Series) -> partial:
     if column.dtype != "category" and len(values) > max(MAX_CATEGORIES, len(column) / 2):
         values = {}
     spelled = {text: value for value in values if (text := cell_text(value)) not in values}
-    gaps = column[column.isna()].head(1).tolist() or [np.nan]
-    return partial(_labels, column.dtype, spelled, gaps[0])
+    missing_values = column[column.isna()].head(1).tolist() or [np.nan]
+    return partial(_labels, column.dtype, spelled, missing_values[0])
 
 
 def _typed(dtype: Any, column: pd.Series) -> pd.Series:
@@ -73,9 +73,11 @@ def _typed(dtype: Any, column: pd.Series) -> pd.Series:
     return column.astype(dtype) if whole and (column.astype(dtype) == column).all() else column
 
 
-def _labels(dtype: Any, spelled: dict[str, Any], gap: Any, column: pd.Series) -> pd.Series:
+def _labels(
+    dtype: Any, spelled: dict[str, Any], missing_value: Any, column: pd.Series
+) -> pd.Series:
     cells = [
-        gap if missing else spelled.get(cell, cell) if isinstance(cell, str) else cell
+        missing_value if missing else spelled.get(cell, cell) if isinstance(cell, str) else cell
         for cell, missing in zip(column.tolist(), column.isna(), strict=True)
     ]
     values = pd.Series(cells, column.index, dtype=object)

@@ -24,7 +24,7 @@ from runner.learners.convert import to_frame
 from runner.learners.inner import bind_inner_splits
 from runner.learners.preprocess import Branch, Preprocessing, branches, category_typing
 from runner.messages import InputError
-from runner.splits.rows import Rows
+from runner.splits.rows import Rows, source_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ FoldTables = Matrices | Unprocessed
 def fold_tables(dataset: Dataset, rows: Rows, preprocessing: Preprocessing) -> FoldTables:
     """For splits that number `rows` from 0. Nothing of the Dataset's other rows is kept."""
     if preprocessing.form == "given":
-        return Unprocessed(take_rows(dataset.given, dataset.source_rows[rows.positions]))
+        return Unprocessed(source_table(dataset, rows.positions))
     if preprocessing.form == "frame":
         return Unprocessed(to_frame(dataset)(dataset.features.take(rows.positions)))
     blocks = [_block(branch, rows.positions) for branch in branches(dataset, preprocessing)]

@@ -4,7 +4,17 @@ from typing import Literal
 
 from runner.messages import InputError, JobError
 
-Fault = Literal["value", "task", "dense", "scores", "neighbours", "groups", "calibration"]
+Fault = Literal[
+    "value",
+    "task",
+    "dense",
+    "columns",
+    "scores",
+    "decisions",
+    "neighbours",
+    "groups",
+    "calibration",
+]
 
 
 class LearnerError(InputError):

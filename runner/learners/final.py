@@ -1,19 +1,21 @@
-"""The winner, fitted on all training rows."""
+"""The winner, fitted on all training rows, and its predictions of other rows."""
 
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from runner.data.dataset import Dataset
-from runner.data.given import take_rows
-from runner.learners.fitting import fit, watched
+from runner.learners.fitting import Predicted, fit, predict, watched
 from runner.learners.inner import bind_inner_splits
 from runner.learners.learner import Learner
 from runner.learners.neighbours import tie_order
 from runner.learners.preprocess import make_preprocessor
 from runner.learners.traits import searches_neighbours
-from runner.splits.rows import Rows
+from runner.splits.rows import Rows, source_table
+
+_WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances between sparse rows
 
 
 def fit_final(learner: Learner, number: int, dataset: Dataset, rows: Rows) -> Pipeline:
@@ -24,14 +26,17 @@ def fit_final(learner: Learner, number: int, dataset: Dataset, rows: Rows) -> Pi
     preprocessor = make_preprocessor(dataset, learner.preprocessing)
     with watched(f"The final fit of {learner.label(number)}", []):
         bind_inner_splits(preprocessor, rows)
-        source = source_table(learner, dataset, rows.positions)
+        source = source_table(dataset, rows.positions, learner.as_given)
         table = preprocessor.fit_transform(source, dataset.labels[rows.positions])
         estimator = fit(estimator, table, rows, dataset.classes)
     return Pipeline([("preprocess", preprocessor), ("model", estimator)])
 
 
-def source_table(learner: Learner, dataset: Dataset, positions: np.ndarray) -> Any:
-    """These of the Dataset's rows, as the learner's final model takes them."""
-    if learner.preprocessing.form == "given":
-        return take_rows(dataset.given, dataset.source_rows[positions])
-    return dataset.features.take(positions)
+def predict_final(
+    model: Pipeline, table: Any, classes: np.ndarray | None, scores: bool, preprocess: bool = True
+) -> Predicted:
+    """As `fitting.predict`. Without `preprocess`, the table has been through the first step."""
+    with watched("Predicting the test rows", []), config_context(working_memory=_WORKING_MEMORY_MB):
+        return predict(
+            model[-1], model[0].transform(table) if preprocess else table, classes, scores
+        )

@@ -9,12 +9,12 @@ import pandas as pd
 
 from runner.data.given import take_rows
 from runner.learners.errors import FitError
-from runner.learners.estimators import is_a, parts
+from runner.learners.estimators import is_a
 from runner.learners.inner import bind_inner_splits, early_stopping_split
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.neighbours import keep_distances_exact
 from runner.learners.recording import recorded_warnings
-from runner.learners.traits import has_probabilities
+from runner.learners.traits import has_probabilities, is_foreign
 from runner.messages import InputError, Message, Private
 from runner.splits.rows import Rows
 
@@ -42,21 +42,16 @@ def fit(estimator: Any, table: Any, rows: Rows, classes: np.ndarray | None) -> A
         train, stop = split
         validation = {"X_val": take_rows(table, stop), "y_val": labels[stop]}
         return estimator.fit(take_rows(table, train), labels[train], **validation)
-    if labels.dtype == bool and _is_foreign(estimator):  # it may take them for 0 and 1, and say so
+    # scikit-learn's classifiers take any labels. Others may refuse them, or turn booleans into 0/1.
+    if labels.dtype == bool and is_foreign(estimator):
         return EncodedLabelsClassifier(estimator).fit(table, labels)
     try:
         estimator.fit(table, labels)
     except (TypeError, ValueError):
-        if classes is None or not _is_foreign(estimator) or _are_codes(labels):
+        if classes is None or not is_foreign(estimator) or _are_codes(labels):
             raise
         return EncodedLabelsClassifier(estimator).fit(table, labels)
     return estimator
-
-
-def _is_foreign(estimator: Any) -> bool:
-    """scikit-learn's classifiers take any labels. Others have no tag to say that they do not."""
-    homes = (type(part).__module__ for part in parts(estimator))
-    return any(not home.startswith(("sklearn.", "runner.")) for home in homes)
 
 
 def _are_codes(labels: np.ndarray) -> bool:
@@ -117,8 +112,8 @@ def finite(values: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def watched(what: str, heard: list[str]) -> Iterator[None]:
-    """Turn a failure into a `FitError` that names `what`, and add each warning to `heard`."""
+def watched(what: str, warned: list[str]) -> Iterator[None]:
+    """Turn a failure into a `FitError` that names `what`, and add each warning to `warned`."""
     with recorded_warnings() as caught:
         try:
             yield
@@ -127,4 +122,4 @@ def watched(what: str, heard: list[str]) -> Iterator[None]:
         except Exception as error:
             cause = str(error).strip() or type(error).__name__
             raise FitError(Message(f"{what} failed: ", Private(cause))) from error
-    heard.extend(set(caught))
+    warned.extend(set(caught))

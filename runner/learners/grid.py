@@ -46,6 +46,12 @@ class Grid:
         """Larger is simpler, among the candidates of one learner."""
         return np.concatenate([_simplicity(learner) for learner in self.learners])
 
+    def only(self, candidates: np.ndarray) -> "Grid":
+        """With these candidates, and without the learners that have none of them."""
+        kept = np.isin(np.arange(len(self)), candidates)
+        own = (np.flatnonzero(kept[self.models == model]) for model in range(len(self.learners)))
+        return Grid(tuple(filter(len, map(Learner.only, self.learners, own))))
+
     def locate(self, candidate: int) -> tuple[Learner, int]:
         """A candidate's learner, and its number there."""
         model = self.models[candidate]
@@ -61,7 +67,7 @@ def expand(estimator: Any, axes: Axes) -> list[Params]:
     check_values(probe)
     for key, axis in axes.items():
         inner = {name: to for name, to in first.items() if name.startswith(f"{key}__")}
-        for value in [*_telling(axis), axis[0]]:  # ends on the first value again
+        for value in [*_worth_checking(axis), axis[0]]:  # ends on the first value again
             check_values(with_params(probe, {key: clone(value, safe=False)} | inner))
     return [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
 
@@ -73,7 +79,7 @@ def check_count(count: int, sizes: str) -> None:
         )
 
 
-def _telling(axis: Sequence[Any]) -> Sequence[Any]:
+def _worth_checking(axis: Sequence[Any]) -> Sequence[Any]:
     """Numbers of one type are allowed within an interval, so their extremes speak for all."""
     return (min(axis), max(axis)) if {*map(type, axis)} in ({int}, {float}) else axis
 

@@ -1,6 +1,6 @@
 """The splits that a model makes by itself, to calibrate, tune or stop early.
 
-Left alone they cut through groups and time, and the model learns to trust its memory.
+Left alone they would cut through groups and time, and so favour a model that overfits.
 """
 
 import warnings
@@ -11,11 +11,12 @@ import numpy as np
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.utils.validation import has_fit_parameter
 
+from runner.data.given import count_rows
 from runner.learners.estimators import is_a, parts
 from runner.splits.given import needs_groups
 from runner.splits.holdout import Division
 from runner.splits.kfold import kfold
-from runner.splits.rows import Rows
+from runner.splits.rows import Rows, time_points
 
 INNER_FOLDS = 5  # scikit-learn's default
 _AUTO_STOPPING_ROWS = 10_000  # above which early_stopping="auto" is on
@@ -39,7 +40,7 @@ class FixedSplits:
         self.splits, self.rows = splits, rows
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Division]:
-        if (X.shape[0] if hasattr(X, "shape") else len(X)) == self.rows:
+        if count_rows(X) == self.rows:
             return iter(self.splits)
         return KFold(max(len(self.splits), 2), shuffle=True, random_state=0).split(X)
 
@@ -54,9 +55,8 @@ def bind_inner_splits(estimator: Any, rows: Rows) -> None:
     """Make the `cv` of every part respect the groups, or else the time, of `rows`. In place."""
     for part in parts(estimator) if rows.are_dependent else ():
         cv = getattr(part, "cv", "none")
-        if isinstance(cv, str | FixedSplits) or (
-            rows.groups is None and type(cv) is TimeSeriesSplit
-        ):
+        already_forward = rows.groups is None and type(cv) is TimeSeriesSplit
+        if already_forward or isinstance(cv, str | FixedSplits):
             continue
         if needs_groups(cv):
             splits = list(cv.split(rows.y, rows.y, rows.groups))
@@ -69,17 +69,15 @@ def bind_inner_splits(estimator: Any, rows: Rows) -> None:
 
 def inner_splits(rows: Rows, count: int, forward: bool) -> list[Division]:
     """Folds of whole groups, or of consecutive time points. Empty if there is only one such."""
-    if rows.groups is not None or rows.times is None:
-        count, forward = min(count, rows.unit_count), False
-        folds = (
-            kfold(rows, count, rows.has_classes, np.random.RandomState(0)) if count > 1 else None
-        )
-    else:
-        points = np.unique(rows.times, return_inverse=True)[1]
-        count = min(count + forward, points.max() + 1)
-        folds = points * count // (points.max() + 1) if count > 1 else None
-    if folds is None:
+    in_time = rows.groups is None and rows.times is not None
+    units, forward = time_points(rows.times) if in_time else rows.units, forward and in_time
+    count = min(count + forward, units.max() + 1)
+    if count < 2:
         return []
+    if in_time:
+        folds = units * count // (units.max() + 1)
+    else:
+        folds = kfold(rows, count, rows.has_classes, np.random.RandomState(0))
     sides = ((folds < fold if forward else folds != fold, folds == fold) for fold in range(count))
     return [
         (np.flatnonzero(train), np.flatnonzero(held_out))
@@ -119,11 +117,9 @@ def _stops_early(part: Any, rows: int) -> bool:
 
 def _switch_off_stopping(part: Any) -> None:
     if getattr(part, "early_stopping", None) != "auto":
-        message = (
-            "early stopping is off, as its draw of rows cannot respect groups, time or classes"
-        )
-        warnings.warn(message, stacklevel=1)
-    off = (
-        {"early_stopping": False} if hasattr(part, "early_stopping") else {"n_iter_no_change": None}
-    )
-    part.set_params(**off)
+        why = "its draw of rows cannot respect groups, time or classes"
+        warnings.warn(f"early stopping is off, as {why}", stacklevel=1)
+    if hasattr(part, "early_stopping"):
+        part.set_params(early_stopping=False)
+    else:
+        part.set_params(n_iter_no_change=None)

@@ -1,22 +1,24 @@
 """The learner: what the core knows of a model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
 from runner.data.dataset import Dataset
-from runner.learners.estimators import Params, readable, seeded, with_params
+from runner.learners.estimators import Params, leaf, readable, seeded, with_params
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.preprocess import Preprocessing
 from runner.learners.tie_rules import has_float32, with_tie_rule
 from runner.learners.traits import (
+    ScoredByDecisions,
     has_positive_class,
     has_probabilities,
     needs_scaled_target,
@@ -48,6 +50,10 @@ class Learner:
         "random" order wins. Under "estimator" that is left to scikit-learn.
     calibrates
         A candidate without probabilities gets them by calibration.
+    gives_decisions
+        A candidate's class scores are its decision values, even if it has probabilities.
+    sampled
+        The grid is drawn from a larger one, or from distributions.
     scales_target
         A candidate whose parameters are in the target's unit gets a standardised target.
     positive
@@ -65,6 +71,8 @@ class Learner:
     seed: int = 0
     ties: Ties = "share"
     calibrates: bool = False
+    gives_decisions: bool = False
+    sampled: bool = False
     scales_target: bool = False
     positive: Any = None
     gets_float32: bool = False
@@ -72,25 +80,27 @@ class Learner:
     def __len__(self) -> int:
         return len(self.grid)
 
+    @property
+    def as_given(self) -> bool:
+        return self.preprocessing.form == "given"
+
     def suited_to(self, dataset: Dataset) -> "Learner":
         """With the preprocessing, the target and the labels that its estimator needs."""
-        bare = [self.bare(numbers[0]) for numbers in self.variants]
-        preprocessing = self.preprocessing.suited_to(traits_of(bare), dataset)
+        preprocessing = self.preprocessing.suited_to(traits_of(self.bare_examples), dataset)
         positive = None
         if dataset.classes is not None and dataset.positive is not None:
             as_assumed = dataset.classes.tolist() == [0, 1] and dataset.positive == 1
             positive = None if as_assumed else dataset.classes.tolist()[dataset.positive]
         float32 = preprocessing.form == "given" and has_float32(dataset.given)
-        scales = preprocessing.form == "matrix"
         return replace(
             self,
             preprocessing=preprocessing,
             positive=positive,
-            scales_target=scales,
+            scales_target=preprocessing.form == "matrix",
             gets_float32=float32,
         )
 
-    def only(self, numbers: Sequence[int]) -> "Learner":
+    def only(self, numbers: Iterable[int]) -> "Learner":
         """With these of its candidates."""
         return replace(self, grid=tuple(self.grid[number] for number in numbers))
 
@@ -108,6 +118,8 @@ class Learner:
             )
         if self.positive is not None and has_positive_class(estimator):
             estimator = EncodedLabelsClassifier(estimator, self.positive)
+        if self.gives_decisions and has_probabilities(estimator):
+            return ScoredByDecisions([("model", estimator)])
         if self.calibrates and not has_probabilities(estimator):
             from sklearn.calibration import CalibratedClassifierCV
 
@@ -134,8 +146,13 @@ class Learner:
         return self.grouped(lambda _, value: isinstance(value, bool) or not isinstance(value, Real))
 
     @cached_property
+    def bare_examples(self) -> list[Any]:
+        """An estimator of each variant, to look at and not to fit."""
+        return [self.bare(numbers[0]) for numbers in self.variants]
+
+    @cached_property
     def examples(self) -> list[Any]:
-        """A candidate of each variant, to look at and not to fit."""
+        """The same, as candidates."""
         return [self.candidate(numbers[0]) for numbers in self.variants]
 
     @cached_property
@@ -143,6 +160,17 @@ class Learner:
         """All of each candidate's own parameters, the fixed ones included, without building it."""
         fixed = self.estimator.get_params(deep=False)
         return [fixed | params for params in self.grid]
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """For each candidate, the most neighbours that a part of it asks for; 0 if none does."""
+
+        def counts(params: Params) -> Params:
+            return {key: k for key, k in params.items() if leaf(key) == "n_neighbors"}
+
+        fixed = counts(self.estimator.get_params())
+        each = ((fixed | counts(params)).values() for params in self.grid)
+        return np.array([max((k for k in ks if isinstance(k, Integral)), default=0) for ks in each])
 
     def label(self, number: int) -> str:
         settings = ", ".join(f"{key}={to}" for key, to in readable(self.grid[number]).items())

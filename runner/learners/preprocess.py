@@ -1,5 +1,6 @@
 """The steps between a table's source columns and a model."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,6 +37,7 @@ SCALERS: dict[Scaler, Any] = {
     "minmax": MinMaxScaler,
     "robust": RobustScaler,
 }
+_MIN_ROWS_FOR_SELECTION = 1000
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,11 @@ class Branch:
 
 
 def branches(dataset: Dataset, preprocessing: Preprocessing) -> list[Branch]:
-    rules = dataset.reading["features"]
+    types = dataset.reading["features"]
     return [
         *([_numbers(dataset, preprocessing)] if dataset.numbers.size else []),
         *_categories(dataset, preprocessing),
-        *(_words(dataset, name, preprocessing) for name in of_kind(rules, "text")),
+        *(_words(dataset, name, preprocessing) for name in of_kind(types, "text")),
     ]
 
 
@@ -130,19 +132,28 @@ def _constant(names: list[str], *_: Any) -> list[str]:
 
 
 def _numbers(dataset: Dataset, preprocessing: Preprocessing) -> Branch:
+    """The steps work in place, since they are always handed a copy."""
     numbers, steps = dataset.numbers, Steps()
     if preprocessing.imputes:
-        # scikit-learn sorts for a median. On a long table NumPy's is the same, and far cheaper,
-        # but it has no answer for a column that is empty in one fold.
-        long = len(numbers) > 10 * numbers.shape[1] and not np.isnan(numbers).any()
-        imputer = SimpleImputer(strategy=np.median if long else "median", keep_empty_features=True)
+        # scikit-learn sorts all columns at once, which is the quicker way only for short ones.
+        strategy = _median if len(numbers) >= _MIN_ROWS_FOR_SELECTION else "median"
+        imputer = SimpleImputer(strategy=strategy, keep_empty_features=True, copy=False)
         steps.append(("impute", imputer))
     if preprocessing.scaler != "none":
-        steps.append(("scale", SCALERS[preprocessing.scaler](copy=False)))  # it gets a copy
-    sources = pd.Series(number_names(dataset.reading["features"]))
-    places = sources.groupby(sources).cumcount().astype(str)
-    names = sources.mask(sources.duplicated(keep=False), sources + "_" + places)  # of a vector
-    return Branch(names.tolist(), numbers, convert.to_numbers(dataset), steps)
+        steps.append(("scale", SCALERS[preprocessing.scaler](copy=False)))
+    names = []
+    for name, width in Counter(number_names(dataset.reading["features"])).items():
+        names += [name] if width == 1 else [f"{name}_{place}" for place in range(width)]
+    return Branch(names, numbers, convert.to_numbers(dataset), steps)
+
+
+def _median(values: np.ndarray) -> float:
+    """As `np.median`, in a fifth of its time. It is 0 for a column that is empty in one fold."""
+    if not len(values):
+        return 0.0
+    half = len(values) // 2
+    values = np.partition(values, half)
+    return values[half] if len(values) % 2 else (values[:half].max() + values[half]) / 2
 
 
 def _categories(dataset: Dataset, preprocessing: Preprocessing) -> list[Branch]:

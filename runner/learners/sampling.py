@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -25,9 +26,8 @@ def candidates(estimator: Any, grids: Sequence[Axes], size: int | None, seed: in
     An axis may hold, in place of its values, one object with SciPy's method ``rvs``.
     """
     spaces = [{key: _space(key, axis) for key, axis in axes.items()} for axes in grids]
-    drawn = any(_is_distribution(each) for space in spaces for each in space.values())
-    count = sum(math.prod(map(len, axes.values())) for axes in grids)
-    if not drawn and (size is None or count <= MAX_CANDIDATES):
+    drawn = is_sampled(grids, None)
+    if not drawn and (size is None or _count(grids) <= MAX_CANDIDATES):
         return [point for axes in grids for point in expand(estimator, axes)]
 
     size, places = size or DEFAULT_SAMPLE, set[tuple[Any, ...]]()
@@ -41,6 +41,16 @@ def candidates(estimator: Any, grids: Sequence[Axes], size: int | None, seed: in
     for point in points:
         check_values(with_params(clone(estimator), clone(point, safe=False)))
     return points
+
+
+def is_sampled(grids: Sequence[Axes], size: int | None) -> bool:
+    """Whether the candidates are fewer than all that the grids describe."""
+    values = (value for axes in grids for axis in axes.values() for value in axis)
+    return any(map(_is_distribution, values)) or (size is not None and size < _count(grids))
+
+
+def _count(grids: Sequence[Axes]) -> int:
+    return sum(math.prod(map(len, axes.values())) for axes in grids)
 
 
 def _is_distribution(value: Any) -> bool:
@@ -71,7 +81,8 @@ def thinned(learners: Sequence[Learner], size: int, seed: int) -> list[Learner]:
     turns = zip_longest(*([number] * len(learner) for number, learner in enumerate(learners)))
     picks = islice((number for turn in turns for number in turn if number is not None), size)
     shares, random = np.bincount(list(picks), minlength=len(learners)), np.random.default_rng(seed)
-    return [
-        learner.only(np.sort(random.choice(len(learner), share, replace=False)).tolist())
-        for learner, share in zip(learners, shares, strict=True)
-    ]
+    kept = []
+    for learner, share in zip(learners, shares, strict=True):
+        drawn = learner.only(np.sort(random.choice(len(learner), share, replace=False)))
+        kept.append(replace(drawn, sampled=learner.sampled or share < len(learner)))
+    return kept

@@ -4,18 +4,28 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import assert_all_finite, get_tags
 
 from runner.data.dataset import Dataset
+from runner.learners.convert import to_frame
 from runner.learners.errors import LearnerError
-from runner.learners.estimators import final_step, is_a, leaf, parts
+from runner.learners.estimators import final_step, is_a, parts
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.learner import Learner
-from runner.learners.traits import has_probabilities
+from runner.learners.traits import (
+    LIGHTGBM,
+    XGBOOST,
+    has_class_scores,
+    has_probabilities,
+    is_foreign,
+    takes_categories,
+)
 from runner.messages import InputError
 from runner.splits.given import needs_groups
 from runner.splits.plan import Plan
+from runner.splits.rows import source_table
 
 _SEARCHERS = ("sklearn.neighbors.KNeighborsClassifier", "sklearn.neighbors.KNeighborsRegressor")
 
@@ -36,9 +46,7 @@ def check_estimator(estimator: Any, dataset: Dataset, class_scores: bool) -> Non
             f"{name} is set to take a precomputed table of distances or kernel values, which folds "
             "cannot split. Give the features, and name a metric or kernel."
         )
-    if class_scores and not (
-        has_probabilities(estimator) or hasattr(estimator, "decision_function")
-    ):
+    if class_scores and not has_class_scores(estimator):
         cause = f"{name} gives neither probabilities nor decision values, which the scoring needs."
         raise LearnerError(cause, "scores")
     for part in parts(estimator):
@@ -53,17 +61,23 @@ def check_estimator(estimator: Any, dataset: Dataset, class_scores: bool) -> Non
 
 
 def check_decisions(learner: Learner, metric: str) -> None:
-    """A job keeps one kind of class score for a candidate: its probabilities, if it has any."""
-    if any(map(has_probabilities, learner.examples)):
-        cause = f"scoring={metric} needs decision values, but {learner.name} gives probabilities."
+    """A job keeps one kind of class score for a candidate, and `metric` needs decision values."""
+    if not all(hasattr(each, "decision_function") for each in learner.bare_examples):
+        cause = f"scoring={metric} needs decision values, which {learner.name} does not give."
         raise LearnerError(cause, "scores")
+    if learner.calibrates:
+        cause = f"scoring={metric} needs decision values, but this job keeps probabilities."
+        raise LearnerError(cause, "decisions")
 
 
 def check_table(learner: Learner, dataset: Dataset) -> None:
-    """Whether each variant takes the matrix that the preprocessing makes."""
+    """Whether each variant takes the table that the preprocessing makes, or hands on."""
     if learner.preprocessing.form != "matrix":
+        for estimator in filter(_takes_only_numbers, learner.bare_examples):
+            table = source_table(dataset, np.arange(len(dataset)), learner.as_given)
+            _check_columns(estimator, table if learner.as_given else to_frame(dataset)(table))
         return
-    for estimator in (learner.bare(numbers[0]) for numbers in learner.variants):
+    for estimator in learner.bare_examples:
         if dataset.has_text and not get_tags(estimator).input_tags.sparse:
             cause = "needs a dense table, and text makes a sparse column for every word."
             raise LearnerError(f"{type(estimator).__name__} {cause}", "dense")
@@ -72,9 +86,43 @@ def check_table(learner: Learner, dataset: Dataset) -> None:
             _check_distance(learner.bare(numbers[0]), dataset)
 
 
+def _takes_only_numbers(estimator: Any) -> bool:
+    """But for missing values and categories, if its traits say so. False where that is unknown."""
+    tags = get_tags(estimator)
+    known = is_a(estimator, LIGHTGBM, XGBOOST) or not is_foreign(estimator)
+    wraps = len(parts(estimator)) > 1
+    encodes = getattr(estimator, "categorical_features", None) is not None
+    own_distance = callable(getattr(estimator, "metric", None)) or callable(
+        getattr(estimator, "kernel", None)
+    )
+    others = tags.no_validation or tags.input_tags.string or own_distance or wraps
+    return known and not others and (takes_categories(estimator) or not encodes)
+
+
+def _check_columns(estimator: Any, table: Any) -> None:
+    if not isinstance(table, pd.DataFrame):
+        return
+    name, takes_missing = type(estimator).__name__, get_tags(estimator).input_tags.allow_nan
+    others = table.select_dtypes(
+        exclude=["number", "bool", *["category"] * takes_categories(estimator)]
+    )
+    for label, column in others.items():
+        try:
+            column.astype(object).dropna().to_numpy(
+                float
+            )  # the text "2" passes, as it would in a fit
+        except (TypeError, ValueError):
+            cause = f"{name} takes only numbers, and gets the column {label!r} as it is."
+            raise LearnerError(cause, "columns") from None
+    if not takes_missing and len(missing := table.columns[table.isna().any()]):
+        cause = f"{name} takes no missing values, and gets those of the column {missing[0]!r}."
+        raise LearnerError(cause, "columns")
+
+
 def _check_distance(searcher: Any, dataset: Dataset) -> None:
     """Which distances suit a table is known only to scikit-learn's search, so try a made-up one."""
-    if (searcher.metric, searcher.p) == ("minkowski", 2) or searcher.metric_params:
+    usual = (searcher.metric, searcher.p) in (("minkowski", 2), ("euclidean", 2))
+    if usual or searcher.metric_params:
         return
     width = dataset.numbers.shape[1] + sum(map(len, dataset.levels)) + dataset.has_text
     table = np.random.default_rng(0).random((2, width))
@@ -94,16 +142,9 @@ def _check_distance(searcher: Any, dataset: Dataset) -> None:
 
 def check_folds(learner: Learner, dataset: Dataset, plan: Plan) -> None:
     """Whether every training fold has the rows that the learner needs."""
-    fixed = learner.estimator.get_params()
-    keys = {
-        key for params in (fixed, *learner.grid) for key in params if leaf(key) == "n_neighbors"
-    }
-    for key in keys:
-        ks = (params.get(key, fixed.get(key)) for params in learner.grid)
-        largest = max((k for k in ks if isinstance(k, int)), default=0)
-        if largest > (rows := plan.fewest_training_rows):
-            cause = f"{key} goes up to {largest}, but the smallest training fold has {rows} rows."
-            raise LearnerError(cause, "neighbours")
+    if (most := learner.neighbours.max(initial=0)) > (rows := plan.fewest_training_rows):
+        cause = f"n_neighbors goes up to {most}, but the smallest training fold has {rows} rows."
+        raise LearnerError(cause, "neighbours")
     if dataset.classes is not None and (calibrated := calibrated_estimators(learner)):
         y = dataset.y[plan.train]
         for split in range(len(plan.splits)):
@@ -119,7 +160,7 @@ def check_folds(learner: Learner, dataset: Dataset, plan: Plan) -> None:
 
 def calibrated_estimators(learner: Learner) -> list[str]:
     """The names of those of its estimators that get their probabilities by calibration."""
-    bare = (learner.bare(numbers[0]) for numbers in learner.variants if learner.calibrates)
+    bare = learner.bare_examples if learner.calibrates else []
     names = (type(final_step(each)).__name__ for each in bare if not has_probabilities(each))
     return list(dict.fromkeys(names))
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from runner.learners.estimators import Params, final_step, is_a, leaf, parts
@@ -61,18 +63,19 @@ def traits_of(estimators: Sequence[Any]) -> Traits:
     tags = [get_tags(estimator).input_tags for estimator in estimators]
     return Traits(
         takes_missing=all(tag.allow_nan for tag in tags),
-        takes_categories=all(map(_takes_categories, estimators)),
+        takes_categories=all(map(takes_categories, estimators)),
         is_tree=all(is_a(estimator, *_TREES) for estimator in estimators),
         takes_negative=not any(tag.positive_only for tag in tags),
         wants_counts=any(_counts(part) for estimator in estimators for part in parts(estimator)),
     )
 
 
-def _takes_categories(estimator: Any) -> bool:
+def takes_categories(estimator: Any) -> bool:
     if is_a(estimator, *HISTOGRAM_BOOSTING):
         return isinstance(mode := estimator.categorical_features, str) and mode == "from_dtype"
-    linear = getattr(estimator, "booster", None) == "gblinear"
-    return is_a(estimator, LIGHTGBM, XGBOOST) and not linear
+    if is_a(estimator, XGBOOST):
+        return estimator.booster != "gblinear" and estimator.tree_method != "exact"
+    return is_a(estimator, LIGHTGBM)
 
 
 def _counts(part: Any) -> bool:
@@ -113,8 +116,18 @@ def frees_gil(estimator: Any) -> bool:
     return is_a(estimator, *DECISION_TREES, *_LIBRARY_BOOSTING, exactly=True)
 
 
+class ScoredByDecisions(Pipeline):
+    """Marks its one step as scored by `decision_function`, although it has `predict_proba`."""
+
+
 def has_probabilities(estimator: Any) -> bool:
-    return hasattr(estimator, "predict_proba")
+    """Whether its class scores are probabilities. If not, any that it has are decision values."""
+    scored = estimator.estimator if isinstance(estimator, FixedThresholdClassifier) else estimator
+    return hasattr(estimator, "predict_proba") and not isinstance(scored, ScoredByDecisions)
+
+
+def has_class_scores(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
 
 
 def has_positive_class(estimator: Any) -> bool:
@@ -125,6 +138,12 @@ def has_positive_class(estimator: Any) -> bool:
         or (leaf(key) == "scoring" and isinstance(value, str) and value in get_scorer_names())
         for key, value in estimator.get_params().items()
     )
+
+
+def is_foreign(estimator: Any) -> bool:
+    """Whether a part comes from outside scikit-learn, so that its tags may not tell all."""
+    homes = (type(part).__module__ for part in parts(estimator))
+    return any(not home.startswith(("sklearn.", "runner.")) for home in homes)
 
 
 def searches_neighbours(estimator: Any) -> bool:
@@ -141,7 +160,7 @@ def with_library_defaults(estimator: Any) -> Any:
             if not {"verbose", "verbosity"} & params.keys():
                 part.set_params(verbose=-1)
         elif is_a(part, XGBOOST):
-            part.set_params(enable_categorical=True)
+            part.set_params(enable_categorical=takes_categories(part))
         elif is_a(part, *_STACKING) and part.final_estimator is None:
             from sklearn.linear_model import LogisticRegression, RidgeCV
 

@@ -15,7 +15,7 @@ from runner.learners.grid import Grid, check_count
 from runner.learners.inner import INNER_FOLDS
 from runner.learners.learner import Learner
 from runner.learners.preprocess import Preprocessing
-from runner.learners.sampling import candidates, thinned
+from runner.learners.sampling import candidates, is_sampled, thinned
 from runner.learners.suitability import (
     calibrated_estimators,
     check_decisions,
@@ -34,6 +34,8 @@ _CURES: dict[Fault, str] = {
     "task": "Choose another model, such as model=linear, or set dataset.task.",
     "dense": "Use model=linear, naive_bayes, svm or random_forest, or a pipeline that starts with "
     "TruncatedSVD.",
+    "columns": "Use preprocess=standard, or a pipeline that prepares the column.",
+    "decisions": "Leave out that scorer, or the metrics of probabilities and any fixed threshold.",
     "scores": "Use a metric of predicted classes, such as accuracy or f1, and no threshold.",
     "neighbours": "Use that many neighbours or fewer.",
     "groups": "Set dataset.group, or give it another cv.",
@@ -111,10 +113,12 @@ class Learners:
             ties=config.ties,
             calibrates=isinstance(config.threshold, float)
             or any(metric.needs == "probabilities" for metric in metrics),
+            gives_decisions=any(metric.needs == "decisions" for metric in metrics),
+            sampled=is_sampled(grids, config.search.n),
         )
         class_scores = needs_class_scores(metrics) or config.threshold is not None
-        for numbers in learner.variants:
-            check_estimator(learner.bare(numbers[0]), self.dataset, class_scores)
+        for example in learner.bare_examples:
+            check_estimator(example, self.dataset, class_scores)
         learner = learner.suited_to(self.dataset)
         check_table(learner, self.dataset)
         for metric in (metric for metric in metrics if metric.needs == "decisions"):

@@ -56,7 +56,7 @@ class _OnEngines:
         # Copies, so that scikit-learn would still draw the same candidates and splits.
         cv, random_state = deepcopy((self.cv, getattr(self, "random_state", None)))
         try:
-            with warnings.catch_warnings(record=True, action="always") as heard:
+            with warnings.catch_warnings(record=True, action="always") as caught:
                 self._validate_params()
                 candidates = self._candidates(random_state)
                 splitter = check_cv(cv, y, classifier=is_classifier(self.estimator))
@@ -77,7 +77,7 @@ class _OnEngines:
             finish.fit(X, y)
         except Exception:
             return False
-        for each in heard:  # held back, since scikit-learn's code would have repeated them
+        for each in caught:  # held back, since scikit-learn's code would have repeated them
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         vars(self).update({name: to for name, to in vars(finish).items() if name.endswith("_")})
         self.n_splits_, self.engine_ = len(search.plan.splits), search.engine

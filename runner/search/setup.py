@@ -61,12 +61,6 @@ class Search:
         return ", ".join(dict.fromkeys(part.engine.NAME for part in self.assignments(False)))
 
 
-class _ScoringAllTraining(Plan):
-    @cached_property
-    def training_sample(self) -> dict[int, np.ndarray]:
-        return {split: self.splits.train(split) for split in self.main}
-
-
 def set_up(
     search: Any, candidates: list[Params], X: Any, y: Any, divisions: Iterable[Division]
 ) -> Search | None:
@@ -79,8 +73,9 @@ def set_up(
         return None
     unsorted: dict[int, Division] = {}
     splits = pack(_noting_order(divisions, unsorted), Rows.of(dataset, False))
-    rows, kind = np.arange(len(dataset)), _ScoringAllTraining if search.return_train_score else Plan
-    plan = kind(rows, rows[:0], splits, range(len(splits)), scores_training=False)
+    rows, main = np.arange(len(dataset)), range(len(splits))
+    sample = {split: splits.train(split) for split in main if search.return_train_score}
+    plan = Plan(rows, rows[:0], splits, main, sample=sample)
     found = Search(
         X, y, candidates, dataset, plan, learner, unsorted, search.scoring, search.n_jobs
     )
@@ -88,14 +83,10 @@ def set_up(
     # Engines take rows in their own order. In kNN that only moves ties, which the estimator gets.
     if refit in engines or (unsorted and engines != {dispatch.knn}):
         return None
-    _check_values(learner)
-    check_folds(learner, dataset, plan)
-    return found if dataset.classes is None or _trains_on_every_class(dataset, splits) else None
-
-
-def _check_values(learner: Learner) -> None:
     for number in range(len(learner)):
         check_values(learner.bare(number))
+    check_folds(learner, dataset, plan)
+    return found if dataset.classes is None or _trains_on_every_class(dataset, splits) else None
 
 
 def _trains_on_every_class(dataset: Dataset, splits: Splits) -> bool:

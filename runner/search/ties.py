@@ -17,6 +17,7 @@ from runner.data.given import take_rows
 from runner.engines.predictions import Predictions
 from runner.learners.estimators import leaf
 from runner.learners.fitting import Predicted, predict
+from runner.metrics.measure import responses
 from runner.parallel.cores import library_threads
 from runner.search.setup import Search
 
@@ -30,15 +31,12 @@ def settled(
     search: Search, predictions: Predictions, sides: Sides, class_scores: bool
 ) -> Iterator[tuple[int, Predicted, bool]]:
     """Each candidate's predictions, and whether its class scores are probabilities."""
-    corrections, every = (
-        _corrections(search, predictions, sides, class_scores),
-        range(len(search.learner)),
-    )
-    scored = predictions.class_scores if class_scores else None
-    for candidate, own in scored(every) if scored else ((candidate, None) for candidate in every):
-        y_pred, scores = predictions.values[:, candidate].copy(), None
-        if own is not None:
-            scores = own.votes / (1 if own.total is None else own.total[:, None])
+    corrections = _corrections(search, predictions, sides, class_scores)
+    every = range(len(search.learner))
+    scored = responses(predictions, every) if class_scores else ((each, None) for each in every)
+    for candidate, own in scored:
+        y_pred = predictions.values[:, candidate].copy()
+        scores = None if own is None else own.scores.copy()
         for places, found in corrections[candidate]:
             y_pred[places] = found.y_pred
             if scores is not None:
@@ -76,14 +74,12 @@ def _fitted(
     for numbers in learner.grouped(lambda key, _: leaf(key) != "n_neighbors"):
         fits: dict[bool, tuple[Any, Any]] = {}
         for number in (number for number in numbers if doubtful[:, number].any()):
-            k = next(
-                (to for key, to in learner.grid[number].items() if leaf(key) == "n_neighbors"), None
-            )
-            by_brute_force = bool(k and k >= len(train) // 2)  # which `fit` decides by K
+            k = int(learner.neighbours[number])
+            by_brute_force = k >= len(train) // 2  # which `fit` decides by K
             if by_brute_force not in fits:
                 fits[by_brute_force] = _fit(learner.bare(number), search, train, rows)
             model, table = fits[by_brute_force]
-            model.n_neighbors = k or model.n_neighbors
+            model.n_neighbors = k
             yield number, model, table
 
 

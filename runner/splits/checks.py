@@ -6,7 +6,7 @@ from runner.data.dataset import Dataset
 from runner.messages import Notice
 from runner.splits.plan import EXCLUDED, Plan, Splits
 
-TWIN_SHARE = 0.02  # below this, twins cannot move a score by much
+DUPLICATE_SHARE = 0.02  # below this, duplicates cannot move a score by much
 _NAMES_SHOWN = 3
 
 
@@ -15,7 +15,7 @@ def plan_notices(dataset: Dataset, plan: Plan, main: Splits) -> tuple[Notice, ..
         _missing_classes(dataset, plan, main),
         _untrained_classes(dataset, plan),
         _untested_classes(dataset, plan),
-        _twins(dataset, plan, main),
+        _duplicates(dataset, plan, main),
         _shared_groups(dataset, plan),
         _early_test_rows(dataset, plan),
     )
@@ -86,15 +86,16 @@ def _untested_classes(dataset: Dataset, plan: Plan) -> Notice | None:
     return Notice("class_untested", message)
 
 
-def _twins(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
+def _duplicates(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
     if dataset.duplicates is None:
         return None
     trained = dataset.duplicates[plan.train]
     if len(plan.test):
         side, copies = "test", np.isin(dataset.duplicates[plan.test], trained)
     else:
-        side, copies = "held-out", _found_in_training(trained, main)
-    if copies.mean() < TWIN_SHARE or copies.sum() < 3:
+        one_round = main.only(np.flatnonzero(main.rounds == 0).tolist())  # repeats show no more
+        side, copies = "held-out", _found_in_training(trained, one_round)
+    if copies.mean() < DUPLICATE_SHARE or copies.sum() < 3:
         return None
     return Notice(
         "twins_across_splits",

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from runner.data.dataset import Dataset
-from runner.data.given import count_rows, take_rows
+from runner.data.given import count_rows
 from runner.messages import InputError, Message, Private
 from runner.splits.holdout import Division
 from runner.splits.plan import EXCLUDED, TRAINS, Splits, check_size
-from runner.splits.rows import Rows
+from runner.splits.rows import Rows, source_table
 
 Divider = Callable[[Rows], Iterable[Division]]
 
@@ -80,9 +80,7 @@ def _by_pairs(pairs: list[Division], size: int, dataset: Dataset, rows: Rows) ->
 
 
 def _by_splitter(splitter: Any, dataset: Dataset, rows: Rows) -> Iterator[Division]:
-    table = dataset.features.take(rows.positions)
-    if dataset.given is not None:
-        table = take_rows(dataset.given, dataset.source_rows[rows.positions])
+    table = source_table(dataset, rows.positions)
     # Some splitters of scikit-learn warn of groups that they do not use.
     unwanted = type(splitter).__module__.startswith("sklearn.") and not needs_groups(splitter)
     groups = () if rows.groups is None or unwanted else (rows.groups,)

@@ -40,6 +40,7 @@ def make_plan(strategy: Strategy, dataset: Dataset, closed_form: bool = False) -
         fingerprint=_fingerprint(dataset, train, test, main, leave_p),
         notices=() if closed_form else _count_notices(strategy, rows, main),
         forward=strategy.forward,
+        y=dataset.y,
     )
     return replace(plan, notices=plan.notices + plan_notices(dataset, plan, main))
 
@@ -99,10 +100,9 @@ def _description(
 def _headline(strategy: Strategy, rows: Rows, main: Splits, closed_form: bool) -> str:
     match strategy.name:
         case "given":
-            kind = type(strategy.splitter).__name__ if hasattr(strategy.splitter, "split") else None
-            return f"{len(main):,} given split{'s' * (len(main) > 1)}" + (
-                f" ({kind})" if kind else ""
-            )
+            name = f"{len(main):,} given split{'s' * (len(main) > 1)}"
+            is_splitter = hasattr(strategy.splitter, "split")
+            return f"{name} ({type(strategy.splitter).__name__})" if is_splitter else name
         case "holdout":
             return f"hold-out of {len(main.pair_rows):,} rows"
         case "shuffle":
@@ -110,11 +110,7 @@ def _headline(strategy: Strategy, rows: Rows, main: Splits, closed_form: bool) -
         case "loo":
             return "leave-one-out" if rows.groups is None else "leave-one-group-out"
         case "lpo":
-            name = (
-                f"leave-{strategy.p}-out"
-                if rows.groups is None
-                else f"leave-{strategy.p}-groups-out"
-            )
+            name = f"leave-{strategy.p}-{'' if rows.groups is None else 'groups-'}out"
             sampled = not closed_form and count_splits(rows.unit_count, strategy.p) > len(main)
             part = f"a sample of {len(main):,} of" if sampled else "every one of"
             end = " in closed form" if closed_form else ""
@@ -133,11 +129,8 @@ def _count_notices(strategy: Strategy, rows: Rows, main: Splits) -> tuple[Notice
             f"{count_in_words(rows.unit_count, strategy.p)} leave-{strategy.p}-out splits."
         )
         return (Notice("sampled_splits", message),)
-    if (
-        strategy.shrinks
-        and strategy.name != "holdout"
-        and len(main) < strategy.n_splits * strategy.repeats
-    ):
+    too_few = len(main) < strategy.n_splits * strategy.repeats
+    if too_few and strategy.shrinks and strategy.name != "holdout":
         what = rows.unit_name if rows.times is None else "time points"
         message = f"There are too few {what} for {strategy.n_splits} folds, so there are "
         return (Notice("fewer_folds", f"{message}{len(main) // len(main.folds)}."),)

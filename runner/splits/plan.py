@@ -21,6 +21,9 @@ MAX_CELLS = 250_000_000  # rounds x rows: a gigabyte of fold numbers
 MIN_TRAINING_SAMPLE = 1200
 TRAINING_SAMPLE_SHARE = 0.03
 MAX_SAMPLED_SPLITS = 10
+_SPARE_ROWS = (
+    2000  # a split's sample is picked, evenly by target, from this many more than it needs
+)
 
 
 def check_size(splits: int, rounds: float, rows: int) -> None:
@@ -131,7 +134,8 @@ class Plan:
     notices: tuple[Notice, ...] = ()
     forward: bool = False  # in time, or in the order of the rows
     scores_training: bool = True  # whether engines also predict `training_sample`
-    sample: dict[int, np.ndarray] | None = None  # `training_sample`, in a part of another plan
+    sample: dict[int, np.ndarray] | None = None  # `training_sample`, if it is not to be drawn
+    y: np.ndarray | None = None  # the Dataset's, by which that is stratified
 
     def rows(self, dataset: Dataset) -> Rows:
         """The training rows, with what binds them."""
@@ -158,5 +162,11 @@ class Plan:
         random, sample = np.random.default_rng(0), {}
         for split in np.linspace(0, len(self.main) - 1, count).astype(int).tolist():
             rows = self.splits.train(split)
-            sample[split] = np.sort(random.choice(rows, min(size, len(rows)), replace=False))
+            rows = random.choice(rows, min(size + _SPARE_ROWS, len(rows)), replace=False)
+            if self.y is not None:
+                rows = rows[np.argsort(self.y[self.train[rows]], kind="stable")]
+            step = max(len(rows) / size, 1)
+            sample[split] = np.sort(
+                rows[np.arange(random.random() * step, len(rows), step).astype(int)]
+            )
         return sample

@@ -49,7 +49,7 @@ class Rows:
         return "rows" if self.groups is None else "groups"
 
 
-def time_points(times: np.ndarray) -> np.ndarray:
+def time_points(times: Any) -> np.ndarray:
     """Each time's place among the distinct ones."""
     return np.unique(times, return_inverse=True)[1]
 

@@ -344,7 +344,8 @@ TIMED = pd.DataFrame(X).add_prefix("x").assign(day=np.arange(120) // 7), Y
         ({"model": [Ridge(), SVM]}, "Ridge does not do classification"),
         ({"cv": sk.KFold}, r"Write KFold\(\)"),
         ({"scoring": {"f1", "accuracy"}}, "a set has no order"),
-        ({"model": LogisticRegression(), "scoring": HINGE}, "needs decision values"),
+        ({"model": "knn", "scoring": HINGE}, "decision values, which knn does not give"),
+        ({"model": "logistic", "scoring": [HINGE, "log_loss"]}, "this job keeps probabilities"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

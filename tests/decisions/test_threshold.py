@@ -201,3 +201,13 @@ def test_an_open_positive_class_must_be_named(settings):
     with pytest.raises(InputError, match=r"dataset\.positive=left"):
         job(*settings.split(), data=data)
     assert job(*settings.split(), "dataset.positive=left", data=data).info.test
+
+
+@pytest.mark.parametrize(("more", "aim"), [("specificity", "balanced_accuracy"), ("f1", "f1")])
+def test_after_a_ranking_metric_sensitivity_is_reported_and_not_tuned_for(more, aim):
+    found, same = (
+        quick("threshold=tune", "k_grid=9", f"scoring=roc_auc,{names}").info.threshold
+        for names in (f"sensitivity,{more}", aim)
+    )
+    assert found == same
+    assert found.metric == aim

@@ -111,3 +111,13 @@ def test_a_wide_table_gets_fewer_predictions_and_past_the_limit_none(monkeypatch
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2001))).assign(y=[0, 1] * 15)
     with pytest.raises(InputError, match="2,001 columns; the limit is 2,000"):
         job_for(wide, ASKED)
+
+
+@pytest.mark.parametrize("model", ["ridge", "gradient_boosting"])
+def test_shuffling_in_the_matrix_equals_shuffling_the_source(model, monkeypatch):
+    frame = table(120, 0)
+    frame.insert(0, "kind", np.resize(["p", "q", "r"], 120))
+    frame.loc[::7, "a"] = np.nan
+    found = ranked(f"model={model}", "cv=holdout", "search.n=1", data=frame)
+    monkeypatch.setattr(importance, "_places_in_matrix", lambda *_: {})
+    assert found == ranked(f"model={model}", "cv=holdout", "search.n=1", data=frame)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from sklearn.svm import SVC
 
 import runner
 from runner.learners.labels import EncodedLabelsClassifier
+from runner.messages import InputError
 from tests.statistics.support import blobs, line
 from tests.support import command, means, notice_codes, quick
 
@@ -206,3 +208,35 @@ def test_the_matrix_has_readable_column_names():
         *("size", "town=a", "town=b", "town=(missing)"),
         *("note:big", "note:size", "note:small"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("model", "cells", "cause"),
+    [
+        ("logistic", ["a", "b", "c"], "takes only numbers, and gets the column 'c'"),
+        ("knn", [1.5, np.nan, 0.3], "takes no missing values, and gets those of the column 'c'"),
+        ("gradient_boosting", pd.date_range("2020", periods=3), "takes only numbers"),
+        ("gradient_boosting", ["a", "b", None], None),
+        ("tree", [1.5, np.nan, 0.3], None),
+    ],
+)
+@pytest.mark.parametrize("form", ["raw", "given"])
+def test_a_table_that_a_model_cannot_take_as_it_is_is_refused_first(model, cells, cause, form):
+    random = np.random.default_rng(0)
+    column = pd.Series(cells, dtype="category" if isinstance(cells[0], str) else None)
+    x = pd.DataFrame({"x": random.random(60), "c": column.array[random.integers(3, size=60)]})
+    job = partial(quick, f"preprocess={form}", "cv=holdout", model=model, data=(x, x.x > 0.5))
+    if cause is None:
+        assert job().info.test
+    else:
+        with pytest.raises(InputError, match=cause):
+            job()
+
+
+def test_xgboosts_exact_method_gets_its_categories_one_hot():
+    x = pd.DataFrame({"c": np.resize(list("abc"), 60), "x": np.random.default_rng(0).random(60)})
+    settings = "model=xgboost", "model.estimator.tree_method=exact", "search.n=1", "cv=holdout"
+    assert (
+        quick(*settings, data=(x, (x.c == "a") | (x.x > 0.9))).summary["test"]["accuracy"]["value"]
+        > 0.8
+    )

@@ -42,7 +42,11 @@ PLANTED = {
     "text": (column(*(f"the {CELL} number {n} of many" for n in range(30))), ["dataset.text=c"]),
     "estimator": (
         column(CELL, "other"),
-        ["preprocess=raw", "model.estimator._target_=sklearn.linear_model.LogisticRegression"],
+        [
+            "preprocess=raw",
+            "model.estimator._target_=sklearn.ensemble.BaggingClassifier",
+            "model.estimator.estimator._target_=sklearn.svm.SVC",
+        ],
     ),
 }
 

@@ -5,12 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn import metrics as sk
-from sklearn.model_selection import GridSearchCV
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from runner import InputError
+from runner.engines.predictions import Predictions
+from runner.inference.evaluate import score_test
 from runner.metrics.names import choose_metrics
 from tests.statistics.support import blobs, evaluation_of, job_for, line
+from tests.support import quick
 
 KS = [3, 9]
 
@@ -87,3 +92,43 @@ def test_scorers_of_one_name_are_told_apart():
     scorers = [sk.make_scorer(sk.fbeta_score, beta=beta) for beta in (1, 2)]
     metrics = choose_metrics([*scorers, ("hits", "accuracy")], job_for(blobs(30, 2)).dataset)
     assert [metric.name for metric in metrics] == ["fbeta_score", "fbeta_score_2", "hits"]
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), HistGradientBoostingClassifier(max_iter=5)]
+)
+def test_a_scorer_gets_decision_values_from_a_model_that_also_has_probabilities(model):
+    x, y = labelled()
+    hinge = sk.make_scorer(
+        sk.hinge_loss, greater_is_better=False, response_method="decision_function"
+    )
+    result = quick("preprocess=none", data=(x, y), model=model, cv=3, scoring=[hinge, "roc_auc"])
+    expected = -cross_val_score(model, x, y, scoring=hinge, cv=result.splits())
+    assert result.fold_scores["hinge_loss"][:, 0] == pytest.approx(expected)
+    test = result.test_rows
+    found = result.summary["test"]["hinge_loss"]["value"]
+    assert found == pytest.approx(-hinge(result.model, x[test], y[test]))
+    assert result.model.predict_proba(x).shape == (120, 2)
+
+
+def test_a_threshold_on_decision_values_is_that_of_the_saved_model():
+    x, y = labelled()
+    settings = "threshold=tune", "model=logistic", "importance=true"
+    result = quick(*settings, data=(x, y), cv=3, scoring=[sk.hinge_loss, "balanced_accuracy"])
+    assert not result.info.threshold.on_probability
+    tested = result.predictions.query("part == 'test'")
+    assert (result.model.predict(x[tested.row]) == tested.predicted).all()
+    assert result.info.importance[0].value > 0
+
+
+def test_the_interval_of_a_quantile_does_not_hang_on_its_few_neighbours():
+    """The median of n uniform errors has the standard error 1 / (2 sqrt(n))."""
+    job = job_for(line(500), "split.test=100")
+    metrics = choose_metrics([lambda y_true, y_pred: np.median(abs(y_true - y_pred))], job.dataset)
+    y, random, widths = job.dataset.y[job.plan.test], np.random.default_rng(0), []
+    for _ in range(12):
+        tested = Predictions((y + random.random(100))[:, None], "")
+        [found] = score_test(job.dataset, job.plan, metrics, tested).values()
+        widths.append((found.value - found.low) / 0.1)
+    assert np.mean(widths) == pytest.approx(0.9, abs=0.2)
+    assert np.std(widths) < 0.3  # the jackknife's is about 0.5

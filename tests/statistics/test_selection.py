@@ -194,3 +194,15 @@ def test_nested_choices_may_mix_probabilities_and_decision_values():
     [found] = measure([(job.metrics[0], replace(held, pairs=slice(None)))], chosen)
     expected = [roc_auc_score(y[pairs], noisy[pairs]) for pairs in np.split(held.pairs, 3)]
     assert found.folds[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("sample", "said"), [((), True), (("search.n=4",), False)])
+def test_the_end_of_a_sample_is_not_called_the_edge_of_the_grid(sample, said):
+    found = evaluation_of(job_for(line(300), "k_grid=[60,80,100,120,140,160]", *sample))
+    assert ("grid_edge" in [notice.code for notice in found.notices]) == said
+
+
+def test_a_constant_prediction_has_one_score_in_training_and_in_validation():
+    x, y = np.random.default_rng(0).random((1000, 2)), np.arange(1000) < 75
+    found = evaluation_of(job_for((x, y), "k_grid=301", "split.test=0"))
+    assert found.training == pytest.approx(found.scores["accuracy"].mean, abs=0.003)
