@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from runner.data.columns.roles import declare, set_aside
 from runner.data.dataset import Dataset
 from runner.data.formats.memory import as_table
 from runner.data.load import load_dataset
@@ -26,25 +27,14 @@ def of_arrays(numbers: np.ndarray, y: np.ndarray, classes: np.ndarray | None) ->
     features = {name: {"kind": "number"} for name in names}
     numbers = np.ascontiguousarray(numbers, np.float32 if numbers.dtype == np.float32 else float)
     return Dataset(
-        name="data",
-        digest="",
-        columns=(),
         reading={"features": features, "aliases": [], "options": {"na_values": []}, "gaps": []},
         features=pd.DataFrame(numbers, columns=names, copy=False),
         numbers=numbers,
         categories=np.empty((len(y), 0), np.int32),
-        target="y",
+        given=numbers,
         y=y,
         classes=classes,
-        positive=None,
         source_rows=np.arange(len(y)),
-        given_test=None,
-        groups=None,
-        grouped_by=None,
-        duplicates=None,
-        times=None,
-        notices=(),
-        given=numbers,
     )
 
 
@@ -149,15 +139,7 @@ def _with_groups(frame: pd.DataFrame, groups: Any) -> tuple[pd.DataFrame, str]:
 def _kept_columns(frame: pd.DataFrame, options: DatasetOptions, paired: bool) -> dict[Any, str]:
     """The label and the name of each column that no setting takes out of the features."""
     table = as_table("data", frame.head(1))
-    roles = {
-        "dataset.target": () if paired else (options.target,),
-        "dataset.group": (options.group,),
-        "dataset.time": options.time,
-        "dataset.drop": options.drop,
-        "cv.column": (options.fold,),
-    }
-    out = {table.find(c, key) for key, columns in roles.items() for c in columns if c is not None}
-    wanted = set(table.names) - out
-    if options.features is not None:
-        wanted = {table.find(column, "dataset.features") for column in options.features}
-    return {label: name for label, name in zip(frame, table.names, strict=False) if name in wanted}
+    if paired:  # these may name the target, which is not among the columns
+        options = replace(options, target=None, categorical=(), subgroups=())
+    out = set_aside(table, declare(table, options))
+    return {label: name for label, name in zip(frame, table.names, strict=False) if name not in out}

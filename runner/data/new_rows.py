@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from runner.data.columns import matrices
+from runner.data.columns.matrices import ColumnTypes, number_matrix
 from runner.data.columns.reader import Reader
-from runner.data.columns.roles import ID_NAME, Declared, Features
+from runner.data.columns.roles import ID_NAME
+from runner.data.dataset import Column
 from runner.data.formats.files import read_table
 from runner.data.options import DatasetOptions
 from runner.data.table import Table, listing
@@ -17,10 +18,10 @@ from runner.messages import InputError
 _OPTIONS = ("sep", "decimal", "header", "encoding", "sheet", "date_format")
 
 
-def describe_reading(reader: Reader, declared: Declared, features: Features) -> dict[str, Any]:
+def describe_reading(reader: Reader, types: ColumnTypes, left_out: dict[str, Column]) -> dict:
     """As JSON, which stored jobs keep: its keys must stay. It holds no value of any row."""
     table = reader.table
-    roles = {name: column.role for name, column in features.left_out.items()}
+    ids = {name for name, column in left_out.items() if column.role in ("id", "group", "time")}
     return {
         "options": {key: getattr(reader.options, key) for key in _OPTIONS}
         | {"na_values": list(reader.options.na_values)},
@@ -28,10 +29,10 @@ def describe_reading(reader: Reader, declared: Declared, features: Features) -> 
         "named": table.named,
         "decimal": reader.decimal,
         "aliases": [[old, new] for old, new in table.aliases.items() if isinstance(old, str | int)],
-        "target": declared.target,
-        "ids": [name for name in table.names if roles.get(name) in {"id", "group", "time"}],
+        "target": reader.options.target,
+        "ids": [name for name in table.names if name in ids],
         "gaps": reader.own_markers,
-        "features": features.types,
+        "features": types,
     }
 
 
@@ -39,7 +40,7 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     """What the model takes, and the columns that identify each row."""
     types = reading["features"]
     target = next(iter(types)) if reading["named"] else None  # a name that shows the header
-    options = DatasetOptions(**reading["options"], target=target)
+    options = DatasetOptions(**reading["options"], target=target, model_takes=tuple(types))
     table = read_table(Path(path), options)
     if table.sparse:
         table = replace(table, cells=table.cells.reindex(columns=list(types), fill_value=0.0))
@@ -47,14 +48,14 @@ def read_new_rows(path: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd
     reader = Reader(replace(table, decimal=table.decimal or reading["decimal"]), options)
     columns = {name: reader.read(found[name], one["kind"], one)[0] for name, one in types.items()}
     features = pd.DataFrame(columns)
-    numbers, names = matrices.number_matrix(features, types), matrices.number_names(types)
-    matrices.refuse_infinite(table, numbers, names, features.index)
+    number_matrix(table, features, types)  # which refuses infinity
     for name, source in table.match(list(reading.get("as_given", ()))).items():
         rule = reading["as_given"][name]
         features[name] = reader.read(source, rule["kind"], rule)[0]
     ids = [found[name] for name in reading["ids"] if name in found]
     ids += [name for name in filter(ID_NAME.fullmatch, table.names) if name not in found.values()]
-    return features.reset_index(drop=True), table.cells[ids].astype(object).reset_index(drop=True)
+    carried = pd.DataFrame({name: reader.written(name) for name in ids}, features.index)
+    return features.reset_index(drop=True), carried.astype(object).reset_index(drop=True)
 
 
 def _by_name(table: Table, reading: dict[str, Any]) -> dict[str, str]:

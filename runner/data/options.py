@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 IN_MEMORY = "in_memory"  # the name of data that was handed over
 
@@ -12,25 +12,28 @@ Task = Literal["classification", "regression"]
 
 @dataclass(frozen=True)
 class DatasetOptions:
+    """Columns are given as `ColumnRef`s, which `roles.declare` turns into names."""
+
     name: str = IN_MEMORY
     path: Path | None = None
     test_path: Path | None = None
-    target: ColumnRef | None = None
+    target: Any = None
     task: Literal["auto", Task] = "auto"
     positive: str | None = None
-    features: tuple[ColumnRef, ...] | None = None
-    drop: tuple[ColumnRef, ...] = ()
-    categorical: tuple[ColumnRef, ...] = ()
-    text: tuple[ColumnRef, ...] = ()
-    group: ColumnRef | None = None
-    time: tuple[ColumnRef, ...] = ()  # one column, or a date column and a time-of-day column
-    fold: ColumnRef | None = None  # `cv.column`
-    subgroups: tuple[ColumnRef, ...] = ()  # the key `subgroups`
+    features: tuple[Any, ...] | None = None
+    drop: tuple[Any, ...] = ()
+    categorical: tuple[Any, ...] = ()
+    text: tuple[Any, ...] = ()
+    group: Any = None
+    time: tuple[Any, ...] = ()  # one column, or a date column and a time-of-day column
+    fold: Any = None  # `cv.column`
+    subgroups: tuple[Any, ...] = ()  # the key `subgroups`
     duplicates: Literal["auto", "keep", "group", "drop"] = "auto"
     sep: str | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: str | None = None
     header: bool | None = None
     encoding: str | None = None
     na_values: tuple[str, ...] = ()
     sheet: str | int | None = None
     date_format: str | None = None
+    model_takes: tuple[str, ...] = ()  # for new rows: the features of the fitted model

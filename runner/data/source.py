@@ -10,6 +10,7 @@ from runner.data.columns.text import as_text
 from runner.data.formats.bundled import bundled_table
 from runner.data.formats.files import read_table
 from runner.data.formats.memory import as_table, pair_table
+from runner.data.limits import check_size
 from runner.data.options import IN_MEMORY, DatasetOptions
 from runner.data.table import Table, listing
 from runner.messages import InputError
@@ -18,13 +19,17 @@ from runner.messages import InputError
 def read_source(options: DatasetOptions, data: Any) -> tuple[Table, DatasetOptions]:
     """The table, and the settings with what the source itself says filled in."""
     table = _first_table(options, data)
+    if table.cells.empty:
+        raise InputError(f"{table.name} is empty. Give it rows and columns.")
     implied = dict(table.implied)
     if options.target not in (None, implied.get("target")):
         implied.pop("positive", None)
     unset = {key: value for key, value in implied.items() if getattr(options, key) in (None, ())}
     options = replace(options, **unset)
     if options.test_path:
-        table = _with_test_rows(table, read_table(options.test_path, options), options)
+        alike = replace(options, decimal=options.decimal or table.decimal)
+        table = _with_test_rows(table, read_table(options.test_path, alike), options)
+    check_size(table.name, table.cells.size)
     return table, options
 
 
@@ -57,12 +62,13 @@ def _with_test_rows(table: Table, test: Table, options: DatasetOptions) -> Table
     cells, start = table.cells.copy(deep=False), int(table.cells.index[-1]) + 1
     more = _aligned(table, test, options).set_axis(test.cells.index + start)
     for name in table.names:
-        if (cells[name].dtype.kind in "biuf") != (more[name].dtype.kind in "biuf"):
-            cells[name], more[name] = as_text(cells[name]), as_text(more[name])
+        numeric = [part for part in (cells, more) if part[name].dtype.kind in "biuf"]
+        if len(numeric) == 1:  # the other file has a cell that must be parsed
+            numeric[0][name] = as_text(numeric[0][name]).str.replace(".", table.decimal or ".")
     joined = pd.concat([cells, more])
     joined = joined.astype(dict.fromkeys(cells.columns[cells.dtypes == "category"], "category"))
-    notices = table.notices + test.notices
-    return replace(table, cells=joined, test_file=(test.name, start), notices=notices)
+    both: dict = {"notices": table.notices + test.notices, "markers": table.markers + test.markers}
+    return replace(table, cells=joined, test_file=(test.name, start), **both)
 
 
 def _aligned(table: Table, test: Table, options: DatasetOptions) -> pd.DataFrame:

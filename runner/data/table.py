@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -19,7 +20,8 @@ class Table:
     cells: pd.DataFrame  # unique column names; the index is each row's position in the source
     named: bool = True  # False without a header: the names are then positions, "0", "1", ...
     typed: bool = True  # False for text files and sheets, where "7" may well be a number
-    decimal: str | None = None  # the decimal mark that the format implies, if no cell shows it
+    decimal: str | None = None  # the decimal mark that a text file or sheet shows or implies
+    markers: tuple[str, ...] = ()  # how missing values were written in columns read as numbers
     aliases: dict[Any, str] = field(default_factory=dict)  # other labels that a column goes by
     index_names: tuple[str, ...] = ()  # columns that were the index of a DataFrame
     sparse: bool = False  # a column that the file does not mention is all zeros
@@ -28,7 +30,7 @@ class Table:
     test_file: tuple[str, int] | None = None  # its name and first position, if its rows follow on
     notices: tuple[Notice, ...] = ()
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return self.cells.columns.tolist()
 
@@ -102,7 +104,7 @@ def named_table(name: str, cells: pd.DataFrame, header: Sequence[Any] | None, **
         seen[text] += 1
         names.append(text)
     aliases = {old: new for old, new in zip(labels, names, strict=True) if old not in seen}
-    cells = cells.set_axis(names, axis="columns").reset_index(drop=True)
+    cells = cells.set_axis(pd.Index(names, object), axis="columns").reset_index(drop=True)
     return Table(name, cells, named=header is not None, aliases=aliases, **more)
 
 

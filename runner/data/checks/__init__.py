@@ -12,7 +12,7 @@ from runner.data.checks.leaks import target_leaks
 from runner.data.checks.sample import Sample, draw
 from runner.data.columns.cells import EXPORTED_MISSING
 from runner.data.columns.matrices import of_kind
-from runner.data.columns.roles import Declared
+from runner.data.columns.reader import Reader
 from runner.data.dataset import Dataset
 from runner.data.table import Table, listing
 from runner.messages import InputError, Message, Notice, Private
@@ -22,14 +22,14 @@ _FIRST_ROWS = 50_000
 _SENTINEL = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-[78]{3,}")
 
 
-def inspect(dataset: Dataset, table: Table, declared: Declared, forward: bool) -> Iterator[Notice]:
+def inspect(dataset: Dataset, reader: Reader, forward: bool) -> Iterator[Notice]:
     """Notices about the table. Raises where no score on it could be right."""
-    sample = draw(dataset)
+    sample, table = draw(dataset), reader.table
     _refuse_foreign_test_rows(dataset, table)
-    yield from target_leaks(dataset, sample, kept=declared.features or ())
+    yield from target_leaks(dataset, sample, kept=reader.options.features or ())
     yield from _sentinels(dataset, sample)
     yield from _doubtful_labels(dataset)
-    if not (declared.group or forward):
+    if not (reader.options.group or forward):
         yield from likely_group(dataset, table)
     if not forward:
         yield from _likely_time(dataset, table)

@@ -25,12 +25,13 @@ def row_contents(dataset: Dataset, reader: Reader) -> list[np.ndarray]:
         parts.append(pd.factorize(dataset.times)[0])
     for column in dataset.columns:
         telling = column.role in {"text", "unused"} or column.reason == MOSTLY_UNIQUE
-        if telling and reader.kind(column.name) != "vector":
-            cells = reader.plain.get(column.name, reader.table.cells[column.name])
-            if column.role == "text" or not cells.iloc[spread(len(cells), 50_000)].is_unique:
-                # Stored digests have a text file's empty cells as a value like any other.
-                apart = reader.table.typed or column.name in reader.plain
-                parts.append(pd.factorize(cells[dataset.source_rows], use_na_sentinel=apart)[0])
+        if not telling:
+            continue
+        cells = reader.plain.get(column.name, reader.table.cells[column.name])
+        if cells.dtype == object and reader.kind(column.name) == "vector":
+            continue
+        if column.role == "text" or not cells.iloc[spread(len(cells), 50_000)].is_unique:
+            parts.append(pd.factorize(cells[dataset.source_rows])[0])
     return parts
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from runner.data.columns.matrices import number_names, of_kind
-from runner.data.columns.roles import COUNTER, ID_NAME, MOSTLY_UNIQUE
+from runner.data.columns.roles import COUNTER, ID_NAME, MOSTLY_UNIQUE, NAMED_ID
 from runner.data.columns.text import as_text
 from runner.data.dataset import Dataset
 from runner.data.table import Table
@@ -20,7 +20,7 @@ _GROUP_NAME = re.compile(
     r"|session|household)([\W_]?(name|code|number|no|nr))?"
 )
 _STEM = r"^(.*\d.*)[_.-]\d{1,3}$"  # S01 of S01_3
-# These keep the search to a few hundredths of a second on the public tables.
+# These keep the search to a few milliseconds on the public tables.
 _ROWS, _COLUMNS, _SAMPLE_ROWS, _ROWS_OF_A_GROUP, _NEIGHBOURS = 20_000, 20, 600, 30, 3
 
 
@@ -28,20 +28,20 @@ def likely_group(dataset: Dataset, table: Table) -> Iterator[Notice]:
     """Notice a column whose rows resemble each other, so that new values of it score worse."""
     copies = dataset.groups if dataset.duplicates is None else dataset.duplicates
     rows = np.arange(min(len(dataset), _ROWS))
-    rows = rows if copies is None else np.sort(np.unique(copies[rows], return_index=True)[1])
-    candidates = list(_candidates(dataset, table, rows))
+    rows = rows if copies is None else rows[~pd.Index(copies[rows]).duplicated()]
+    types, candidates = dataset.reading["features"], list(_candidates(dataset, table, rows))
+    names = np.array(number_names(types)[:_COLUMNS] + of_kind(types, "category")[:_COLUMNS], str)
     for name, codes, named, stems in candidates:
         sample = _whole_groups(codes)
         groups = np.unique(codes[sample], return_inverse=True)[1]
-        x, y = _standardised(dataset, rows[sample])
+        x, varied, y = _standardised(dataset, rows[sample])
         in_blocks = (np.diff(codes) != 0).sum() < 1.5 * codes.max()
-        amount = name in of_kind(dataset.reading["features"], "number")
-        others = x.drop(columns=name, errors="ignore").to_numpy()
+        amount, others = name in types and types[name]["kind"] == "number", names[varied] != name
         laid_out = in_blocks or any(_is_panel(codes, other[1]) for other in candidates)
         named = named and (in_blocks or not amount)  # "household" may also be a count
-        if not (named or _alike(groups, others, y, amount, laid_out)):
+        if not (named or _alike(groups, x[:, others], y, amount, laid_out)):
             continue
-        known, new = _predictions(groups, x.to_numpy() if amount else others, y, name in x)
+        known, new = _predictions(groups, x if amount else x[:, others], y, not others.all())
         losses = [np.bincount(groups, ((one - y) ** 2).sum(axis=1)) for one in (known, new)]
         worse = losses[1] - losses[0]
         # Half as much squared error again, and not in a few groups only.
@@ -54,41 +54,45 @@ def _candidates(
     dataset: Dataset, table: Table, rows: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray, bool, bool]]:
     """Columns whose labels or whole numbers repeat: name, codes, named so, coded by stem."""
-    ids = [one.name for one in dataset.columns if one.role == "id" and one.reason != COUNTER]
-    ids += [one.name for one in dataset.columns if one.reason == MOSTLY_UNIQUE]
-    types = dataset.reading["features"]
-    whole = compress(of_kind(types, "number"), ~(dataset.numbers[:100] % 1 > 0).any(axis=0))
+    left_out = [one for one in dataset.columns if one.role == "id" or one.reason == MOSTLY_UNIQUE]
+    ids = {one.name: one.reason for one in left_out if one.reason != COUNTER}
+    types, head = dataset.reading["features"], dataset.numbers[:100]
+    whole = list(compress(of_kind(types, "number"), ~(head > np.floor(head)).any(axis=0)))
     names = [*ids, *of_kind(types, "category"), *whole]
     named = {name for name in names if _GROUP_NAME.fullmatch(name) or ID_NAME.fullmatch(name)}
+    named |= {name for name in ids if ids[name] == NAMED_ID}
     for name in sorted(names, key=lambda name: name not in named)[:_COLUMNS]:
         if name in ids:
             values = as_text(table.cells[name][dataset.source_rows[rows]]).replace("", None)
         else:
-            values = dataset.features[name].iloc[rows]
+            values = dataset.features[name].take(rows)
         stems = name in ids and bool(values.iloc[:20].str.match(_STEM).all()) and values.is_unique
         codes = pd.factorize(values.str.extract(_STEM)[0] if stems else values, sort=True)[0]
-        sizes, telling = np.bincount(codes[codes >= 0]), name in named or stems
-        if (5 if telling else 10) <= len(sizes) <= 0.6 * sizes.sum() and np.median(sizes) > 1:
+        sizes, telling = np.bincount(codes + 1)[1:], name in named or stems
+        repeats = (5 if telling else 10) <= len(sizes) <= 0.6 * sizes.sum() and np.median(sizes) > 1
+        # Counts and levels pile up on a few values, as numbered subjects do not.
+        if repeats and (telling or name not in whole or sizes.max() < len(rows) / 6):
             yield name, codes, telling, stems
 
 
 def _whole_groups(codes: np.ndarray) -> np.ndarray:
-    """A sample of rows, group by group, in random order."""
-    random = np.random.default_rng(0)
-    rows = random.permutation(np.flatnonzero(codes >= 0))
-    rows = rows[pd.Series(rows).groupby(codes[rows]).cumcount() < _ROWS_OF_A_GROUP]
-    turn = random.permutation(codes.max() + 1)[codes[rows]]
-    return random.permutation(rows[np.argsort(turn, kind="stable")[:_SAMPLE_ROWS]])
+    """A sample in random order, of groups that come whole unless they are large."""
+    random, sizes = np.random.default_rng(0), np.bincount(codes + 1)[1:]
+    turn = random.permutation(len(sizes))
+    taken = turn[np.minimum(sizes, _ROWS_OF_A_GROUP)[turn].cumsum() <= _SAMPLE_ROWS]
+    chances = np.zeros(len(sizes) + 1)  # the last is for rows without a group
+    chances[taken] = _ROWS_OF_A_GROUP / sizes[taken]
+    return random.permutation(np.flatnonzero(random.random(len(codes)) < chances[codes]))
 
 
-def _standardised(dataset: Dataset, rows: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """The first features, and the target as one column or as one for each class."""
-    types, y = dataset.reading["features"], dataset.y[rows]
-    names = number_names(types)[:_COLUMNS] + of_kind(types, "category")[:_COLUMNS]
+def _standardised(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those first features that vary, which they are, and the target with classes one-hot."""
     parts = (dataset.numbers[rows, :_COLUMNS], dataset.categories[rows, :_COLUMNS])
-    x = pd.DataFrame(np.hstack(parts), columns=names, dtype=float)
-    x = ((x - x.mean()) / x.std()).dropna(axis="columns", how="all").fillna(0)
-    return x, y[:, None] if dataset.classes is None else np.equal.outer(y, np.unique(y)) * 1.0
+    x, y = np.hstack(parts, dtype=float), dataset.y[rows]
+    x = x[:, varied := np.fmax.reduce(x) > np.fmin.reduce(x)]
+    x = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0))
+    y = y[:, None] if dataset.classes is None else np.equal.outer(y, np.unique(y)) * 1.0
+    return x, varied, y
 
 
 def _is_panel(first: np.ndarray, second: np.ndarray) -> bool:

@@ -25,15 +25,13 @@ def day_comes_first(text: pd.Series) -> tuple[bool, Any]:
     return False, next(iter(text.index[(first != second) & (first <= 12) & (second <= 12)]), None)
 
 
-def date_spelling(text: pd.Series, dayfirst: bool) -> Spelling:
-    """One format for these distinct dates if they share one: that is many times quicker."""
+def likely_spellings(text: pd.Series, dayfirst: bool) -> list[Spelling]:
+    """Formats that all of these dates may share, which is many times quicker; then any."""
     with warnings.catch_warnings(action="ignore"):
         guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
-    for form in ("ISO8601", guess, *([] if _days_of_one_year(text) else _UNGUESSED_FORMATS)):
-        parts = (to_dates(part, {"format": form}) for part in (text.iloc[:1], text))
-        if form and not form.startswith("%Y-%d") and all(part.notna().all() for part in parts):
-            return {"format": form}
-    return {"format": "mixed", "dayfirst": dayfirst}
+    forms = (guess, *([] if _days_of_one_year(text) else _UNGUESSED_FORMATS))
+    shared = [{"format": form} for form in forms if form and not form.startswith("%Y-%d")]
+    return [*shared, {"format": "mixed", "dayfirst": dayfirst}]
 
 
 def _days_of_one_year(text: pd.Series) -> bool:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from runner.data.columns.cells import parse_duration
 from runner.data.columns.reader import Reader
-from runner.data.columns.text import Distinct, as_text
+from runner.data.columns.text import as_text
 from runner.messages import InputError, Private
 
 _PIVOT = 2045  # years of two digits lie before it
+_NO_TIME = " is not a time, and every row needs one. Fill it in or delete the row."
 
 
 def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Series:
@@ -19,17 +20,15 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
     if len(names) > 2:
         raise InputError("dataset.time takes one column, or a date and a time of day.")
     counted = reader.kind(names[0]) == "number" and not (reader.options.date_format or names[1:])
-    times = _complete(
-        reader, names[0], reader.read(names[0], "number" if counted else "date")[0][rows]
-    )
+    times = reader.read(names[0], "number" if counted else "date")[0][rows]
+    _refuse_missing(reader, names[0], ~np.isfinite(times), _NO_TIME)
     if not counted:
         times = _last_century(times, reader.table.cells[names[0]])
     if len(names) == 1:
         return times
-    clock = Distinct.of(reader.table.cells[names[1]][rows])
-    seconds = _complete(
-        reader, names[1], clock.by_row(clock.text.map(_since_midnight).astype(float))
-    )
+    clock = reader.distinct(names[1])
+    seconds = clock.by_row(np.array(list(map(_since_midnight, clock.text)), float))[rows]
+    _refuse_missing(reader, names[1], seconds.isna(), _NO_TIME)
     return times.dt.normalize() + pd.to_timedelta(seconds, unit="s")
 
 
@@ -51,23 +50,17 @@ def _last_century(times: pd.Series, cells: pd.Series) -> pd.Series:
     return times.mask(times.dt.year >= _PIVOT, times - pd.DateOffset(years=100))
 
 
-def _complete(reader: Reader, name: str, times: pd.Series) -> pd.Series:
-    if (missing := ~np.isfinite(times.to_numpy())).any():
-        row = times.index[missing.argmax()]
-        cell = as_text(reader.table.cells[name])[row]
-        problem = " is not a time, and every row needs one. Fill it in or delete the row."
-        raise reader.table.fault(name, row, Private(repr(cell)), problem)
-    return times
+def _refuse_missing(reader: Reader, name: str, missing: pd.Series, problem: str) -> None:
+    if missing.any():
+        cell = as_text(reader.table.cells[name])[missing.idxmax()]
+        raise reader.table.fault(name, missing.idxmax(), Private(repr(cell)), problem)
 
 
 def read_groups(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
     """Codes in the order of the sorted groups, which is the order that scikit-learn sees."""
     groups = reader.read(name, "category")[0][rows]
-    if groups.isna().any():
-        problem = "the group is missing, so the row could belong with any other."
-        raise reader.table.fault(
-            name, groups.isna().idxmax(), f"{problem} Fill it in or delete it."
-        )
+    problem = " is a missing group, so the row could belong to any. Fill it in or delete the row."
+    _refuse_missing(reader, name, groups.isna(), problem)
     if groups.is_unique:
         raise InputError(
             f"dataset.group: every row has its own {name!r}, so no rows would stay together. Name "
@@ -90,10 +83,18 @@ def read_folds(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
     folds = reader.read(name, "category")[0][rows]
     if reader.table.test_file:  # whose rows are in no fold
         folds = folds.astype(object).mask(rows >= reader.table.test_file[1], "-1")
-    if folds.isna().any():
-        problem = "the fold is missing. Fill it in, with -1 for a row that is only trained on."
-        raise reader.table.fault(name, folds.isna().idxmax(), problem)
+    problem = " is a missing fold. Fill it in, with -1 for a row that is only trained on."
+    _refuse_missing(reader, name, folds.isna(), problem)
     held = ~as_text(folds).isin(["-1", "-1.0"]).to_numpy()
     codes = np.full(len(folds), -1)
     codes[held] = _sorted_codes(folds[held])
     return codes
+
+
+def read_subgroup(reader: Reader, name: str) -> pd.Series:
+    """Numbers or dates where the column is a scale, and otherwise its labels."""
+    is_label = name in (reader.options.group, *reader.options.categorical)
+    is_label |= reader.table.cells[name].dtype.kind == "b"
+    if reader.kind(name) in ("number", "date") and not is_label:
+        return reader.read(name, reader.kind(name))[0]
+    return reader.read(name, "category")[0].astype(object).infer_objects()

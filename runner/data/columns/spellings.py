@@ -2,25 +2,25 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-
-import pandas as pd
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 _STRAY = 0.25  # of the usual spelling's count; a letter more common than that was meant
 _LETTERS = {"y", "n", "m", "f"}  # which stand for words
 _CODE = re.compile(r"(?!no|ok).{1,2}|(?:(.)\1+)+|.*\d.*")  # where case tells: Aa, AAbb, Tp53
 
 
-def stray_spellings(counts: pd.Series) -> dict[str, str]:
+def stray_spellings(labels: Sequence[str | None], counts: Iterable[int]) -> dict[Any, str]:
     """The usual spelling of each label that differs from it only by a slip of the hand."""
-    if len(counts) > 20_000:  # ids, which nobody types
+    if len(labels) > 20_000:  # ids, which nobody types
         return {}
-    alike = defaultdict(list)
-    for label, count in counts.sort_values(ascending=False, kind="stable").items():
-        alike[_visible(label).casefold()].append((label, count))
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in sorted(one for one in zip(labels, counts, strict=True) if one[0]):
+        alike[_visible(label).casefold()][label] += count
     return {
         label: usual
-        for (usual, most), *others in alike.values()
+        for (usual, most), *others in map(Counter.most_common, alike.values())
         for label, count in others
         if _is_slip(_visible(label), _visible(usual), rare=count <= _STRAY * most)
     }

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from runner.data.columns.cells import BOOLEANS, as_floats, missing_markers
+from runner.data.columns.matrices import refuse_infinite
 from runner.data.columns.reader import Reader
 from runner.data.options import Task
 from runner.data.table import find_name, listing
@@ -22,19 +23,16 @@ _POSITIVE = {"true", "yes", "positive", "pos", "present", "case", "malignant", "
 _NEGATIVE = {"false", "no", "negative", "neg", "absent", "none", "control", "healthy", "normal"}
 
 
-@dataclass(frozen=True, eq=False)
-class Target:
-    y: np.ndarray
-    classes: np.ndarray | None = None
-    names: tuple[str, ...] = ()
-    positive: int | None = None
-    positive_is_guess: bool = False
-
-
-def read_target(reader: Reader, name: str, categorical: bool) -> tuple[pd.Series, Task]:
+def read_target(reader: Reader) -> tuple[pd.Series, Task]:
     """Labels or numbers, missing where a row has none, and the task that they set."""
-    table, task = reader.table, reader.options.task
-    if task == "auto" and (categorical or reader.options.positive is not None):
+    table, options = reader.table, reader.options
+    name, task = options.target, options.task
+    if name is None:
+        raise InputError(
+            f"Name the column of {table.name} to predict: dataset.target=NAME, or a position such "
+            f"as dataset.target=-1 for the last. Its columns: {listing(table.names, 20)}."
+        )
+    if task == "auto" and (name in options.categorical or options.positive is not None):
         task = "classification"
     if (kind := reader.kind(name)) in {"vector", "empty"}:
         problem = "is empty" if kind == "empty" else "holds several values a row"
@@ -48,7 +46,7 @@ def read_target(reader: Reader, name: str, categorical: bool) -> tuple[pd.Series
 
 def _is_code(reader: Reader, name: str) -> bool:
     """Whether cells that could be numbers are labels: 007, true and false, or a few doses."""
-    if name in reader.plain or reader.table.cells[name].dtype.kind in "biufm":
+    if name in reader.plain_types or reader.table.cells[name].dtype.kind in "biufm":
         return False
     labels = reader.labels(name).cat.categories
     doses = len(labels) <= _RATINGS and labels.str.contains(r"(?i)\d ?[a-df-z]").any()
@@ -89,29 +87,30 @@ def _labels(reader: Reader, name: str, kind: str) -> pd.Series:
     labels = reader.read(name, "category")[0]
     if labels.dtype != "category":
         return labels
-    text = pd.Series(labels.cat.categories)
-    missing = text[text.str.lower().isin(missing_markers() - {"none"}) & (kind == "number")]
-    labels, text = labels.cat.remove_categories(missing), text.drop(missing.index)
-    if text.empty or (reader.table.typed and isinstance(column[labels.first_valid_index()], str)):
+    markers = missing_markers() - {"none"} if kind == "number" else ()
+    text = [label for label in labels.cat.categories.tolist() if label.lower() not in markers]
+    labels = labels.cat.set_categories(text)
+    if not text or (reader.table.typed and isinstance(column[labels.first_valid_index()], str)):
         return labels
-    if text.str.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?").all():
+    if all(re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})([.,]0+)?", label) for label in text):
         return labels.map(lambda label: float(label.replace(",", ".")), "ignore").astype(float)
-    if text.str.lower().isin(BOOLEANS).all():
+    if all(label.lower() in BOOLEANS for label in text):
         return labels.map(lambda label: label.lower() == "true", "ignore").astype(object)
     return labels
 
 
-def encode_target(reader: Reader, name: str, values: pd.Series, task: Task) -> Target:
-    """None of `values` is missing."""
-    table, wanted = reader.table, reader.options.positive
+def encode_target(reader: Reader, values: pd.Series, task: Task) -> dict[str, Any]:
+    """The fields of a Dataset that describe its target. None of `values` is missing."""
+    table, name, wanted = reader.table, reader.options.target, reader.options.positive
     subject = f"{table.name}: the target {name!r} has"
+    if values.dtype.kind == "f":
+        refuse_infinite(table, values.to_numpy(float)[:, None], [name], values.index)
     if values.empty or (values == values.iloc[0]).all():
         found = "no values" if values.empty else "only one class or value"
-        raise InputError(
-            f"{subject} {found}, so there is nothing to predict. Check dataset.target."
-        )
+        cure = "so there is nothing to predict. Check dataset.target."
+        raise InputError(f"{subject} {found}, {cure}")
     if task == "regression":
-        return Target(values.to_numpy(np.float64))
+        return {"y": values.to_numpy(np.float64)}
     y, distinct = pd.factorize(values, sort=True)
     classes = _as_classes(pd.Series(distinct.tolist()))
     if len(classes) > max(_FEW_CLASSES, 0.75 * len(y)):
@@ -120,14 +119,14 @@ def encode_target(reader: Reader, name: str, values: pd.Series, task: Task) -> T
         raise InputError(Message(problem, Private(listing(classes, 3)), cure))
     words = table.class_names if name == table.implied.get("target") else {}
     names = tuple(words.get(label, str(label)) for label in classes.tolist())
+    fields = {"y": y, "classes": classes, "class_names": names}
     if wanted is not None:
-        return Target(y, classes, names, _named_positive(wanted, list(map(str, classes)), names))
-    if len(classes) != 2:
-        return Target(y, classes, names)
-    if (positive := _positive_by_label(names)) is not None:
-        return Target(y, classes, names, positive)
-    rarer = int(y.mean() <= 0.5)  # or the second of equals
-    return Target(y, classes, names, rarer, bool((y == rarer).mean() > _RARE))
+        fields["positive"] = _named_positive(wanted, list(map(str, classes)), names)
+    elif len(classes) == 2:
+        clear, rarer = _positive_by_label(names), int(y.mean() <= 0.5)  # or the second of equals
+        fields["positive"] = rarer if clear is None else clear
+        fields["positive_is_guess"] = clear is None and bool((y == rarer).mean() > _RARE)
+    return fields
 
 
 def _as_classes(distinct: pd.Series) -> np.ndarray:

@@ -1,9 +1,8 @@
 """Work on whole columns of text, at Arrow's speed."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ import pyarrow.compute as pc
 from runner.data.columns.cells import cell_text
 
 SAMPLE_ROWS = 2000
-_BATCH_CELLS = 100_000
 
 
 def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
@@ -26,61 +24,42 @@ def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
 def as_text(cells: pd.Series) -> pd.Series:
     """Stripped strings, with "" where a cell is missing. Whole floats lose their ".0"."""
     cells = cells.map(cell_text, "ignore") if cells.dtype == object else cells
-    text = cells.astype("string[pyarrow]").fillna("").str.strip().str.rstrip("\0")
-    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text
+    text = pa.array(cells.astype("string[pyarrow]").array).fill_null("")
+    text = pd.array(pc.utf8_rtrim(pc.utf8_trim_whitespace(text), "\0"), "string[pyarrow]")
+    column = pd.Series(text, cells.index, copy=False)
+    return column.str.removesuffix(".0") if cells.dtype.kind == "f" else column
 
 
-@dataclass(frozen=True, eq=False)
 class Distinct:
     """A column as its different cells, so that each is parsed once."""
 
-    text: pd.Series  # indexed by the row where each is first met
-    codes: np.ndarray  # each row's position in `text`
-    rows: pd.Index
+    def __init__(self, column: pd.Series) -> None:
+        column = column.infer_objects()
+        column = as_text(column) if column.dtype == object else column  # lists have no hash
+        self.codes, values = pd.factorize(column.array, use_na_sentinel=False)
+        self.text, self.rows = as_text(pd.Series(values)), column.index
+        self.counts = np.bincount(self.codes)
 
-    @classmethod
-    def of(cls, column: pd.Series) -> "Distinct":
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        first = np.zeros(len(values), np.intp)
-        first[codes[::-1]] = np.arange(len(codes))[::-1]
-        return cls(as_text(pd.Series(values, column.index[first])), codes, column.index)
+    def row_of(self, position: int) -> Any:
+        """The first row that holds this one of `text`."""
+        return self.rows[np.argmax(self.codes == position)]
 
-    def by_row(self, values: pd.Series) -> pd.Series:
-        """From a value for each of `text` to a value for each row."""
-        return pd.Series(values.array.take(self.codes), self.rows, copy=False)
+    def by_row(self, values: Any) -> pd.Series:
+        """From an array with a value for each of `text` to a value for each row."""
+        return pd.Series(values.take(self.codes), self.rows, copy=False)
 
 
-def plain_numbers(frame: pd.DataFrame, decimal: str, missing: Iterable[str]) -> pd.DataFrame:
-    """Those columns of text whose cells need no parsing: numbers without ornament, or missing."""
-    markers = pa.array(sorted(missing), pa.large_string())
-
-    def cast(cells: pa.ChunkedArray) -> np.ndarray:
-        if decimal == ".":
-            with suppress(pa.ArrowInvalid):
-                return cells.cast(pa.float64()).to_numpy()
-        cells = pc.ascii_trim_whitespace(cells)
-        cells = pc.if_else(pc.is_in(pc.ascii_lower(cells), markers), None, cells)
-        if decimal == ",":  # a point must not pass for the decimal mark
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
-        return cells.cast(pa.float64()).to_numpy()
-
-    def convert(part: pd.DataFrame) -> list[pd.DataFrame]:
-        """In one go if all of these columns are plain, which spares a wide table many calls."""
-        columns = [
-            pa.chunked_array(pa.array(one.array, pa.large_string())) for _, one in part.items()
-        ]
-        head = pa.chunked_array([chunk for one in columns for chunk in one[:100].chunks])
-        with suppress(pa.ArrowInvalid):
-            cast(head)  # to fail on a whole column is slow
-            if not pc.any(pc.match_substring_regex(head, r"^0\d+$")).as_py():  # 007 may be a code
-                values = cast(pa.chunked_array([chunk for one in columns for chunk in one.chunks]))
-                values = values.reshape(len(columns), -1).T
-                found = pd.DataFrame(values, part.index, part.columns, copy=False)
-                return [found.loc[:, ~np.isnan(np.fmax.reduce(values))]]
-        return [one for name in part for one in convert(part[[name]])] if columns[1:] else []
-
-    step = max(1, _BATCH_CELLS // len(frame))
-    parts = (frame.iloc[:, start : start + step] for start in range(0, frame.shape[1], step))
-    with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        found = [one for converted in threads.map(convert, parts) for one in converted]
-    return pd.concat([pd.DataFrame(index=frame.index), *found], axis="columns")
+def plain_numbers(column: pd.Series, decimal: str, missing: Iterable[str]) -> np.ndarray | None:
+    """A column of text as numbers, if it has some and no cell needs parsing."""
+    cells, markers = pa.array(column.array), pa.array(missing, pa.large_string())
+    with suppress(pa.ArrowInvalid):
+        for part in (cells[:100], cells):  # to fail on a whole column is slow
+            part = pc.ascii_trim_whitespace(part)
+            part = pc.if_else(pc.is_in(pc.ascii_lower(part), markers), None, part)
+            if decimal == ",":  # a point must not pass for the decimal mark
+                part = pc.replace_substring(pc.replace_substring(part, ".", "'"), ",", ".")
+            values = part.cast(pa.float64())
+        codes = pc.any(pc.match_substring_regex(part[:100], r"^0\d+$")).as_py()  # such as 007
+        if values.null_count < len(values) and not codes:
+            return values.to_numpy(zero_copy_only=False)
+    return None

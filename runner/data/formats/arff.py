@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from runner.data.formats.text import read_text
+from runner.data.formats.text import open_text, utf8_source
 from runner.data.limits import check_size
 from runner.data.options import DatasetOptions
 from runner.data.table import Table, named_table
@@ -16,12 +16,12 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELDS = {  # Java's, longest first
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
     **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f"},
-    **{"a": "%p", "EEE": "%a", "XXX": "%z", "Z": "%z"},
+    **{"a": "%p", "EEE": "%a", "XXX": "%z", "Z": "%z", "z": "%Z"},
 }
 
 
 def read_arff(path: Path, options: DatasetOptions) -> Table:
-    lines = filter(None, map(_tokens, read_text(path, options.encoding).splitlines()))
+    lines = filter(None, map(_tokens, open_text(utf8_source(path, options.encoding))))
     attributes = []
     for keyword, *rest in lines:
         if keyword.lower() == "@data":

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import get_close_matches
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from runner.data.formats.delimited import parse_delimited
 from runner.data.formats.memory import as_table, pair_table
 from runner.data.formats.sheets import read_sheet
 from runner.data.formats.statistical import STATISTICAL_READERS, read_statistical
-from runner.data.formats.text import UNPACKERS, read_text
+from runner.data.formats.text import UNPACKERS, open_text, utf8_source
 from runner.data.limits import check_size
 from runner.data.options import DatasetOptions
 from runner.data.table import Table, listing
@@ -39,7 +40,9 @@ def read_table(path: Path, options: DatasetOptions) -> Table:
     suffix = (path.with_suffix("") if path.suffix.lower() in UNPACKERS else path).suffix.lower()
     read = _READERS.get(suffix, _text)
     if not (path.is_file() or (read is _parquet and path.is_dir())):
-        raise InputError(f"There is no file {path}. Check the path.")
+        close = get_close_matches(path.name, [one.name for one in path.parent.glob("*")], 1, 0.8)
+        hint = f"Did you mean {close[0]}?" if close else "Check the path."
+        raise InputError(f"There is no file {path}. {hint}")
     if suffix in _FOREIGN:
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as CSV or Parquet.")
     try:
@@ -58,12 +61,13 @@ def read_table(path: Path, options: DatasetOptions) -> Table:
 
 
 def _text(path: Path, options: DatasetOptions) -> Table:
-    text = read_text(path, options.encoding)
-    if not _LIBSVM.match(text):
-        return parse_delimited(path.name, text, options)
+    source = utf8_source(path, options.encoding)
+    if not _LIBSVM.match("".join(open_text(source).readlines(2**16))):
+        return parse_delimited(path.name, source, options)
     from sklearn.datasets import load_svmlight_file
 
-    x, y = load_svmlight_file(BytesIO(text.replace("\r", "\n").encode()), zero_based=True)
+    lines = BytesIO(open_text(source).read().replace("\r", "\n").encode())
+    x, y = load_svmlight_file(lines, zero_based=True)
     first = int(0 not in x.indices)  # columns are named by the file's own indices
     cells = as_table(path.name, x[:, first:]).cells.rename(columns=lambda at: f"x{int(at) + first}")
     cells.insert(0, "target", y)
@@ -72,8 +76,8 @@ def _text(path: Path, options: DatasetOptions) -> Table:
 
 def _json(path: Path, options: DatasetOptions) -> Table:
     """Records: in a list, under one key or one to a line. Or the columns that pandas writes."""
-    text = re.sub(r"}\s*[\r\n](?=\s*{)", "},\n", read_text(path, options.encoding))
-    content: Any = json.loads(f"[{text}]")
+    text = open_text(utf8_source(path, options.encoding)).read()
+    content: Any = json.loads("[" + re.sub(r"}\s*[\r\n](?=\s*{)", "},\n", text) + "]")
     content = content[0] if len(content) == 1 else content
     if isinstance(content, dict):
         if {"columns", "data"} <= content.keys():

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from statistics import median_high
 
 from runner.data.columns.cells import as_floats, missing_markers, value_form
+from runner.data.columns.types import decimal_mark
 from runner.data.options import DatasetOptions
 from runner.data.table import find_name
 from runner.messages import InputError
@@ -16,7 +17,9 @@ Row = list[str]  # stripped cells
 
 _JUDGED_COLUMNS = 20  # at each end of a row
 _JUDGED_CELLS = 20  # of a column
+_JUDGED_MARKS = 200  # cells with a point or a comma
 _MOST_SUBHEADERS = 3
+_HEAD_CELLS = 20_000  # that are read beyond the first rows
 _RULER = re.compile(r"[ |+:]*[-=]{3}[-= |+:]*")
 
 
@@ -25,7 +28,9 @@ class Header:
     start: int  # the first data row
     width: int  # cells in a data row
     names: Row | None
-    subheaders: int = 0  # rows of units, types or questions below the names
+    subheaders: int  # rows of units, types or questions below the names
+    sample: list[Row]  # the first data rows
+    decimal: str | None  # the decimal mark that is set, or that they show
 
 
 @dataclass(frozen=True)
@@ -37,22 +42,17 @@ class _Pattern:
 
     @classmethod
     def of(cls, cells: Sequence[str], missing: frozenset[str]) -> "_Pattern":
-        seen = Counter(cell for cell in cells if cell.lower() not in missing)
-        forms = [value_form(cell) for cell in list(filter(seen.get, cells))[-_JUDGED_CELLS:]]
-        return cls(
-            seen, {"number", *forms} - {None} if forms.count(None) < len(forms) / 5 else set()
-        )
+        values = [cell for cell in cells if cell.lower() not in missing]
+        forms = list(map(value_form, values[-_JUDGED_CELLS:]))
+        of_values = forms.count(None) < len(forms) / 5
+        seen = Counter(filter(None, cells))
+        return cls(seen, {"number", *forms} - {None} if of_values else set())
 
     def fits(self, cell: str) -> bool | None:
         if cell in self.seen or self.forms:
             return cell in self.seen or value_form(cell) in self.forms
         # Good and Turing: labels that were seen once tell the chance of meeting a new one.
         return False if 1 + list(self.seen.values()).count(1) <= self.seen.total() / 10 else None
-
-
-def head_length(width: int) -> int:
-    """How many rows `find_header` needs."""
-    return max(12, min(300, 100_000 // width))
 
 
 def filled(row: Row) -> int:
@@ -63,7 +63,9 @@ def extent(row: Row) -> int:
     return max((at + 1 for at, cell in enumerate(row) if cell), default=0)
 
 
-def find_header(name: str, rows: Sequence[Row], options: DatasetOptions) -> Header:
+def find_header(name: str, lines: Iterable[Row], options: DatasetOptions) -> Header:
+    rows = list(islice(lines := iter(lines), 12))
+    rows += islice(lines, min(288, _HEAD_CELLS // max([1, *map(len, rows)])))
     used = [(at, row) for at, row in enumerate(rows) if filled(row)]
     if not used:
         raise InputError(f"{name} is empty. Check the path.")
@@ -74,8 +76,10 @@ def find_header(name: str, rows: Sequence[Row], options: DatasetOptions) -> Head
     while len(used) > 1 and _is_title(used[0][1], rows[used[0][0] + 1], later, usual):
         del used[0]
     (start, names), body = used[0], [row for _, row in used[1:] if len(row) == width]
+    marked = (cell for row in body[:50] for cell in row[:100] if "." in cell or "," in cell)
+    decimal = options.decimal or decimal_mark(list(islice(marked, _JUDGED_MARKS)))
     if not (_is_header(names, body, options) if options.header is None else options.header):
-        return Header(start, width, None)
+        return Header(start, width, None, 0, [names, *body], decimal)
     if names[0] == "#" and len(names) > width:  # as NumPy writes a header
         names = names[1:]
     named_rows = len({row[0] for row in body}) == len(body) and all(row[-1] for row in body)
@@ -84,9 +88,10 @@ def find_header(name: str, rows: Sequence[Row], options: DatasetOptions) -> Head
     width = len(names) if any(extent(row) > len(names) for row in body) else width
     width = max(width, extent(names))
     below = [row for _, row in used[1 : 1 + _MOST_SUBHEADERS]]
-    body = body[_MOST_SUBHEADERS:]
-    extra = len(list(takewhile(lambda row: _is_subheader(row, body, options), below)))
-    return Header(used[extra][0] + 1, width, [*names, *[""] * width][:width], extra)
+    settled = body[_MOST_SUBHEADERS:]
+    extra = len(list(takewhile(lambda row: _is_subheader(row, settled, options), below)))
+    names = [*names, *[""] * width][:width]
+    return Header(used[extra][0] + 1, width, names, extra, body[extra:], decimal)
 
 
 def _is_title(row: Row, below: Row, later: Sequence[Row], usual: int) -> bool:
@@ -116,7 +121,8 @@ def _is_subheader(row: Row, body: Sequence[Row], options: DatasetOptions) -> boo
     if len(body) < 5:
         return False
     fits = [pattern.fits(cell) for cell, pattern in _patterns(row, body, options)]
-    return fits.count(False) > 3 * fits.count(True) and (fits.count(False) > 1 or len(fits) == 1)
+    misfits, sparse = fits.count(False), filled(row) <= 2 * len(row) / 3
+    return misfits > 3 * fits.count(True) and (misfits > 1 or sparse)
 
 
 def _is_header(row: Row, body: Sequence[Row], options: DatasetOptions) -> bool:
@@ -131,7 +137,7 @@ def _is_header(row: Row, body: Sequence[Row], options: DatasetOptions) -> bool:
     recurs = [cell in pattern.seen for cell, pattern in words]
     if isinstance(options.target, str) and find_name(options.target, row) and not all(recurs):
         return not value_form(options.target)
-    if not words or any(recurs):
+    if not words or any(recurs) or (len(row) == 1 and " " in row[0]):  # a list of sentences
         return False
     # Numbers can be names too (genes, years, wavelengths), but only a misfit shows that they are.
     numbers = as_floats(row)

@@ -1,12 +1,11 @@
 """Excel and OpenDocument workbooks, whose cells are read as the text that a CSV file would hold."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from runner.data.columns.cells import cell_text
 from runner.data.formats.body import cell_columns, table_below
-from runner.data.formats.header import find_header, head_length
+from runner.data.formats.header import find_header
 from runner.data.options import DatasetOptions
 from runner.data.table import Table, find_name, listing
 from runner.messages import InputError
@@ -23,9 +22,8 @@ def read_sheet(path: Path, options: DatasetOptions) -> Table:
             rows = [list(map(cell_text, row)) for row in sheet.to_python()]
     except CalamineError as error:
         raise ValueError(error) from None
-    header = find_header(path.name, rows[: head_length(max(1, sheet.width))], options)
-    table = table_below(path.name, header, cell_columns(rows[header.start :], header.width))
-    return replace(table, decimal=".")
+    header = find_header(path.name, rows, options)
+    return table_below(path.name, header, cell_columns(rows[header.start :], header.width), ".")
 
 
 def _sheet_names(path: Path, book: Any, wanted: str | int | None) -> list[str]:

@@ -1,24 +1,28 @@
 """The text of a file, plain or compressed."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import re
 import zipfile
 from collections.abc import Callable
 from functools import partial
+from io import BufferedReader, TextIOWrapper
+from itertools import filterfalse
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pyarrow as pa
 
-from runner.data.limits import MAX_DENSE_CELLS, check_size
+from runner.data.limits import check_size
 from runner.data.table import listing
 from runner.messages import InputError
 
-_BLOCK = 2**20
-_READ_AHEAD = 2**18  # twice what any of the decompressors reads ahead
-_ENOUGH_TO_REFUSE = 2**26  # unpacked bytes
+Source: TypeAlias = Path | pa.Buffer  # of UTF-8 text, which can be read more than once
+
+_BLOCK = 2**18
+_ENOUGH_TO_REFUSE = 2**26  # unpacked bytes, beside which a decompressor's reading ahead is small
 
 
 def _zip_member(file: IO[bytes]) -> IO[bytes]:
@@ -38,31 +42,33 @@ UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def utf8_source(path: Path, encoding: str | None) -> Source:
+    """The file itself if it is UTF-8 already, so that it need never be in memory as a whole."""
+    with path.open("rb") as file:
+        stream = UNPACKERS.get(path.suffix.lower(), lambda plain: plain)(file)
+        if not (start := stream.read(_BLOCK if stream is file else _ENOUGH_TO_REFUSE)):
+            raise InputError(f"{path.name} is empty. Check the path.")
+        block, size = start[:_BLOCK], len(start) * path.stat().st_size / file.tell()
+        separators, lines = max(map(block.count, b",;\t|")), block.count(b"\n")
+        cells = separators + lines if separators > lines / 2 else len(block.split())
+        check_size(path.name, cells * size / len(block))
+        source = path if stream is file else pa.py_buffer(start + stream.read())
+    if codecs.lookup(encoding := encoding or _encoding(source)).name == "utf-8":
+        return source
+    return pa.py_buffer(pa.input_stream(source).read().decode(encoding).encode())
+
+
+def open_text(source: Source) -> TextIOWrapper:
+    return TextIOWrapper(pa.input_stream(source), "utf-8-sig", newline="")
+
+
+def _encoding(source: Source) -> str:
+    """Only text that is not ASCII tells encodings apart, so the first block of that is judged."""
+    with BufferedReader(pa.input_stream(source)) as file:
+        blocks = iter(lambda: file.read(_BLOCK) + file.readline(), b"")
+        if not (block := next(filterfalse(bytes.isascii, blocks), b"")):
+            return "utf-8"
     from bs4 import UnicodeDammit
 
-    unpack = UNPACKERS.get(path.suffix.lower(), lambda file: file)
-    with path.open("rb") as file:
-        _check_cells(path, file, unpack(file))
-    with path.open("rb") as file:
-        content = unpack(file).read()
-    if encoding:
-        return content.decode(encoding).removeprefix("\ufeff")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-
-
-def _check_cells(path: Path, file: IO[bytes], unpacked: IO[bytes]) -> None:
-    """Project the number of cells from the file's start, and read on only while it is in doubt."""
-    if not (block := unpacked.read(_BLOCK)):
-        raise InputError(f"{path.name} is empty. Check the path.")
-    separators, lines = max(map(block.count, b",;\t|")), block.count(b"\n")
-    per_byte = (separators + lines if separators > lines / 2 else len(block.split())) / len(block)
-    done = 0
-    while block:
-        done += len(block)
-        cells = per_byte * done * path.stat().st_size / file.tell()
-        if done >= _ENOUGH_TO_REFUSE:
-            check_size(path.name, cells)
-        if cells < MAX_DENSE_CELLS / 4 and file.tell() > _READ_AHEAD:
-            return
-        block = unpacked.read(_BLOCK)
+    block += b"\0" * (-len(block) % 4)  # completes a line break in UTF-16 or UTF-32
+    return UnicodeDammit(block, user_encodings=["utf-8", "windows-1252"]).original_encoding or ""
