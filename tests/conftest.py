@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -24,3 +25,23 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("no public tables: set CV_RUNNER_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    from runner.output.tracking.client import connected
+    from runner.output.tracking.destination import find_destination
+
+    file = tmp_path_factory.mktemp("store") / "mlflow.db"
+    with connected(find_destination(str(file))):
+        return file
+
+
+@pytest.fixture
+def store(empty_store, tmp_path):
+    """A client of the default store, which is copied into place to spare its migrations."""
+    from tests.output.support import local_client
+
+    (tmp_path / "outputs").mkdir()
+    shutil.copy(empty_store, tmp_path / "outputs")
+    return local_client()

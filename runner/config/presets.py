@@ -113,6 +113,9 @@ def _option_hint(group: str, typed: str, options: list[str]) -> str:
         return SEVERAL
     if group == "dataset" and Path(typed).suffix:
         return f"For a file, use dataset.path={typed}."
+    if group == "model":
+        target = typed if "." in typed else "sklearn.linear_model.Lasso"
+        return f"{choices_hint(typed, options)} For another, use model.estimator._target_={target}."
     return choices_hint(typed, options)
 
 

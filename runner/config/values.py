@@ -1,7 +1,7 @@
 """What a typed value means, which depends on its key."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ from runner.config.secrets import without_credentials
 from runner.config.syntax import Bare, as_list, is_null, literal, word
 from runner.messages import InputError
 
-MAX_K_VALUES = 10_000
+MAX_VALUES = 10_000  # that one parameter's ranges may stand for
 
 _K_FORMS = "Use auto, 5, [1,3,5], 1..50, or 1..49:2 for every second K."
-_K_RANGE = re.compile(r"(\d+)\s*\.\.\s*(\d+)(?:\s*:\s*(\d+))?")
+_RANGE = re.compile(r"(\d+)\s*\.\.\s*(\d+)(?:\s*:\s*(\d+))?")
 _PATHS = ("dataset.path", "dataset.test_path", "output_dir")
 _LABELS = ("dataset.positive", "dataset.na_values")
 _EMPTY_IF_NULL = ("drop", "categorical", "text", "time", "na_values")
@@ -150,7 +150,9 @@ def _span(value: Any) -> int | str:
 
 
 def _axis(value: Any) -> list[Any]:
-    if not (values := literal(as_list(value))):
+    spans = [(isinstance(to, Bare) and _range(to)) or [literal(to)] for to in as_list(value)]
+    values = _joined(spans)
+    if not values:
         raise ValueError("leaves nothing to try. Give at least one value.")
     for each in values:
         read_distribution(each)
@@ -182,19 +184,29 @@ def _k_grid(value: Any) -> list[int] | None:
         return None
     items = axis_values("k_grid", value) if is_search(value) else as_list(value)
     spans = [_k_span(_text(item).strip()) for item in items]
-    if sum(len(span[: MAX_K_VALUES + 1]) for span in spans) > MAX_K_VALUES:
-        raise ValueError(f"holds more than {MAX_K_VALUES:,} values. Add a step, as in 1..999:10.")
-    grid = list(dict.fromkeys(k for span in spans for k in span))
+    grid = list(dict.fromkeys(_joined(spans)))
     if not grid or not all(spans) or min(grid) < 1:
         raise ValueError(f"must count upwards from 1 or more. {_K_FORMS}")
     return grid
 
 
+def _range(text: str) -> range | None:
+    """Of `1..9` or `1..9:2`, with both ends."""
+    if (match := _RANGE.fullmatch(text)) and (step := int(match[3] or 1)):
+        return range(int(match[1]), int(match[2]) + 1, step)
+    return None
+
+
+def _joined(spans: Sequence[Sequence[Any]]) -> list[Any]:
+    ranges = (span[: MAX_VALUES + 1] for span in spans if isinstance(span, range))
+    if sum(map(len, ranges)) > MAX_VALUES:
+        raise ValueError(f"holds more than {MAX_VALUES:,} values. Add a step, as in 1..999:10.")
+    return [value for span in spans for value in span]
+
+
 def _k_span(text: str) -> range:
-    if text.isdecimal():
-        return range(int(text), int(text) + 1)
-    if (match := _K_RANGE.fullmatch(text)) and int(match[3] or 1):
-        return range(int(match[1]), int(match[2]) + 1, int(match[3] or 1))
+    if (span := _range(f"{text}..{text}" if text.isdecimal() else text)) is not None:
+        return span
     if re.fullmatch(r"\d+(:\d+)+", text):
         cure = text.replace(":", "..", 1)
         raise ValueError(f"has colons, which YAML reads as one base-60 number. Write {cure}.")

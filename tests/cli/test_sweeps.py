@@ -1,9 +1,11 @@
 import json
 import random
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -15,32 +17,21 @@ from benchmarks import kills
 from runner import InputError
 from runner.config.request import read_request
 from runner.sweep.plan import plan_sweep
+from tests.output.support import started
 from tests.support import command, notice_codes
 
 QUIET = "dataset=iris tracking=none report=false output_dir=sweep"
 
-SWEEPER = """
-from dataclasses import dataclass
+HELD_UP = """
+import time
 from pathlib import Path
-from hydra.core.config_store import ConfigStore
-from hydra.core.plugins import Plugins
-from hydra.plugins.sweeper import Sweeper
+from sklearn.tree import DecisionTreeClassifier
 
-class Ends(Sweeper):
-    def __init__(self, direction):
-        self.direction = direction
-
-    def setup(self, **given):
-        self.launcher = Plugins.instance().instantiate_launcher(**given)
-
-    def sweep(self, arguments):
-        key, space = arguments[-1].split("=")
-        ends = space.removeprefix("interval(").rstrip(")").split(",")
-        done = self.launcher.launch([[f"{key}={end}"] for end in ends], 0)
-        Path("told").write_text(repr([self.direction, *(job.return_value for job in done)]))
-
-node = {"_target_": "hydra_plugins.ends.Ends", "direction": "minimize"}
-ConfigStore.instance().store(group="hydra/sweeper", name="ends", node=node)
+class HeldUp(DecisionTreeClassifier):
+    def fit(self, X, y):
+        while self.random_state == 1 and Path("hold").exists():
+            time.sleep(0.01)
+        return super().fit(X, y)
 """
 
 
@@ -105,7 +96,7 @@ def test_all_strategies_stand_side_by_side_without_a_leader(cli):
     assert list(Path().iterdir()) == [Path("sweep")]
 
 
-def test_a_failed_job_is_reported_and_marked_while_the_others_finish(cli):
+def test_a_failed_job_is_reported_and_marked_while_the_others_finish(cli, store):
     done = cli("-m dataset=iris report=false output_dir=sweep k_grid=500,3,600,5")
     assert done.status == 1
     assert [line.split()[1] for line in done.err.splitlines() if "FAILED" in line] == ["0", "2"]
@@ -163,41 +154,66 @@ def test_launchers_share_the_cores_and_give_the_closing_table(cli, launcher):
     assert f"{launched[0]['cv']['mean']:.4f}" in done.stdout
 
 
-def test_a_sweeper_plugin_gets_the_cross_validation_scores_and_their_direction(tmp_path):
-    Path("hydra_plugins").mkdir()
-    Path("hydra_plugins/ends.py").write_text(SWEEPER)
-    search = "model=svm model.estimator.C=interval(0.01,10) hydra/sweeper=ends"
-    done = command("-m", *QUIET.split(), *search.split())
-    assert done.returncode == 0, done.stderr
-    assert [job["name"] for job in jobs()] == ["model.estimator.C=0.01", "model.estimator.C=10"]
-    assert Path("told").read_text() == repr(["maximize", *(job["cv"]["mean"] for job in jobs())])
+@pytest.mark.parametrize(("metric", "sign"), [("accuracy", 1), ("error", -1)])
+def test_optuna_gets_the_validation_scores_and_its_jobs_are_ranked(cli, monkeypatch, metric, sign):
+    optuna = pytest.importorskip("optuna")
+    studies, create = [], optuna.create_study
+    monkeypatch.setattr(
+        optuna, "create_study", lambda **o: studies.append(create(**o)) or studies[-1]
+    )
+    line = f"-m {QUIET} model=svm model.estimator.C=tag(log,interval(0.001,10)) scoring={metric}"
+    line += " cv.n_splits=3 hydra/sweeper=optuna hydra.sweeper.n_trials=4"
+    done = cli(f"{line} hydra.sweeper.sampler.seed=0")
+    assert done.status == 0, done.err
+    [study], scores = studies, [job["cv"]["mean"] for job in jobs()]
+    assert [trial.value for trial in study.trials] == scores
+    drawn = [trial.params.popitem()[1] for trial in study.trials]
+    assert [job["name"] for job in jobs()] == [f"model.estimator.C={c:.6g}" for c in drawn]
+    ranked = sorted(jobs(), key=lambda job: job["rank"])
+    assert len(set(scores)) > 1
+    assert [job["cv"]["mean"] for job in ranked] == sorted(scores, reverse=sign > 0)
+    assert ranked[0]["cv"]["mean"] == study.best_value
+    assert [job["test"] is not None for job in ranked] == [True, False, False, False]
+    assert f"For {ranked[0]['name']}, report {metric}" in done.out
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_prints_the_command_that_goes_on(cli, stop):
-    line = "-m dataset=iris k_grid=3 tracking=none report=false seed=range(30)"
-    started = subprocess.Popen(
-        [sys.executable, "-m", "runner", *line.split()],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    started.stdout.readline()
-    started.send_signal(stop)
-    said = started.communicate()[1]
-    assert (started.returncode, "Traceback" in said) == (1, False)
-    assert cli("", *shlex.split(said.splitlines()[-1])[3:]).status == 0
-    [folder] = Path("outputs").iterdir()
-    assert len(list(folder.glob("*/result.json"))) == 30
+def test_an_interrupt_prints_the_command_that_goes_on(cli, store, monkeypatch, stop):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    module = f"held_up_{stop.value}"
+    Path(f"{module}.py").write_text(HELD_UP)
+    Path("hold").touch()
+    line = f"-m dataset=iris model.estimator._target_={module}.HeldUp seed=0,1,2 cv.n_splits=2"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started("-m", "runner", *line.split(), "n_jobs=1", "report=false", **pipes) as sweep:
+        sweep.stdout.readline()
+        while not kills.runs(Path()):  # the first job is being sent while the second runs
+            time.sleep(0.01)
+        sweep.send_signal(stop)
+        said = sweep.communicate()[1]
+    assert (sweep.returncode, "Traceback" in said) == (1, False)
+    assert [run["status"] for run in kills.runs(Path())] == ["FINISHED"]
+    Path("hold").unlink()
+    done = cli("", *shlex.split(said.splitlines()[-1])[3:])
+    assert (done.status, done.out.count("read from its folder")) == (0, 1)
+    assert [run["status"] for run in kills.runs(Path())] == ["FINISHED"] * 3
 
 
-def test_a_sweep_killed_at_random_moments_ends_as_an_undisturbed_one(tmp_path):
+def test_a_sweep_killed_at_random_moments_ends_as_an_undisturbed_one(
+    cli, empty_store, tmp_path, monkeypatch
+):
+    def finish(folder):
+        monkeypatch.chdir(folder)
+        assert cli(kills.SWEEP).status == 0
+
     calm, stormy = tmp_path / "calm", tmp_path / "stormy"
-    kills.finish(calm)
+    (calm / "outputs").mkdir(parents=True)
+    shutil.copy(empty_store, calm / "outputs")
+    finish(calm)
     chance = random.Random(0)
     for stop, finished in ((signal.SIGKILL, 0), (signal.SIGTERM, 1), (signal.SIGKILL, 3)):
         delay = chance.uniform(0, 0.2 if finished else 2)  # the first falls on the start-up
         assert kills.interrupt(stormy, stop, delay, finished)
-    kills.finish(stormy)
+    finish(stormy)
     assert kills.record(stormy) == kills.record(calm)
     assert [run["status"] for run in kills.runs(stormy)] == ["FINISHED"] * kills.JOBS

@@ -94,6 +94,8 @@ def test_an_estimators_parameters_need_no_plus_and_keep_their_case():
         ("cv=kfolds", "Did you mean kfold"),
         ("select=one-se", "Did you mean one_se"),
         ("dataset.task=regresion", "Did you mean regression"),
+        ("model=sklearn.svm.NuSVC", "use model.estimator._target_=sklearn.svm.NuSVC"),
+        ("model=tree model.grid.max_depth=1..99999999999", "more than 10,000 values"),
         ("dataset=mine.csv", "dataset.path=mine.csv"),
         ("mine.csv", "dataset.path=mine.csv"),
         ("pla", "Did you mean plan"),
@@ -141,6 +143,11 @@ def test_a_presets_key_that_does_not_apply_is_set_aside():
     assert config.split.validation is None
     assert [notice.message.split()[0] for notice in config.notices] == ["split.validation=0.2"]
     assert not load("dataset.test_path=t.csv").notices
+
+
+def test_any_axis_takes_a_range_as_k_does():
+    config = load("model=tree", "model.grid.max_depth=1..5:2,null", "model.grid.splitter='1..2'")
+    assert config.model.grid == {"max_depth": [1, 3, 5, None], "splitter": ["1..2"]}
 
 
 def test_each_job_gets_a_new_folder():
