@@ -108,12 +108,24 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
         predictions = race.run(StagedPredictions(design.assignments, workers))
     else:
         predictions = dispatch.predict(design.assignments, workers)
-    cut = cross_fitted = guess = None
+    thresholded = cross_fitted = baseline_class = None
     if design.threshold is not None:
-        cut = apply_threshold(design.threshold, dataset, plan, metrics, predictions)
-        predictions, cross_fitted, guess = cut.predictions, cut.cross_fitted, cut.baseline_class
+        thresholded = apply_threshold(design.threshold, dataset, plan, metrics, predictions)
+        predictions, cross_fitted, baseline_class = (
+            thresholded.predictions,
+            thresholded.cross_fitted,
+            thresholded.baseline_class,
+        )
     evaluation = evaluate(
-        dataset, plan, grid, metrics, predictions, design.select, design.seed, cross_fitted, guess
+        dataset,
+        plan,
+        grid,
+        metrics,
+        predictions,
+        design.select,
+        design.seed,
+        cross_fitted,
+        baseline_class,
     )
     learner, number = grid.locate(evaluation.best)
 
@@ -126,7 +138,11 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
     @cache
     def final() -> Pipeline:
         model = fitted(design.refits_on_all)
-        return with_threshold(model, cut.thresholds[evaluation.best], dataset) if cut else model
+        return (
+            with_threshold(model, thresholded.thresholds[evaluation.best], dataset)
+            if thresholded
+            else model
+        )
 
     tested = test_scores = None
     if len(plan.test):  # The choice is made. Only now does a model meet the test rows.
@@ -135,11 +151,13 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
             y_pred, scores = predict_final(model, table, dataset.classes, scores=True)
         stacked = None if scores is None else scores[np.newaxis]
         tested = from_arrays(y_pred[:, None], "", stacked, [has_probabilities(model[-1])])
-        if cut:
-            tested = at_thresholds(cut.thresholds[[evaluation.best]], tested, dataset.positive)
+        if thresholded:
+            tested = at_thresholds(
+                thresholded.thresholds[[evaluation.best]], tested, dataset.positive
+            )
         test_scores = score_test(dataset, plan, metrics, tested, evaluation)
     subgroups = tuple(score_subgroups(dataset, plan, metrics, evaluation, predictions, tested))
-    return Findings(predictions, evaluation, final, tested, test_scores, cut, subgroups)
+    return Findings(predictions, evaluation, final, tested, test_scores, thresholded, subgroups)
 
 
 def _calibrates_held_out(design: Design) -> bool:

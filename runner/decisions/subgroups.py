@@ -11,7 +11,6 @@ from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
 from runner.inference.evaluate import score_test
 from runner.inference.evaluation import Estimate, Evaluation
-from runner.metrics.held_out import one_split
 from runner.metrics.measure import of_choices
 from runner.metrics.metric import Metric
 from runner.splits.plan import Plan
@@ -45,13 +44,6 @@ def score_subgroups(
     Otherwise, as when whole sites or years are held out, on the winner's held-out predictions.
     """
     held_out = plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
-
-    def of(
-        predictions: Predictions, candidate: int, rows: np.ndarray, at: np.ndarray
-    ) -> Predictions:
-        held = replace(one_split(dataset, plan, rows[at], 1), pairs=at)
-        return of_choices(predictions, held, [candidate], metrics)
-
     for column in dataset.subgroups:
         codes, names = _values(dataset, column, plan.train)
         common = _sizes(codes, held_out, len(names)) >= MIN_ROWS
@@ -59,14 +51,14 @@ def score_subgroups(
             part, rows, winner = "test", plan.test, tested
         else:
             part, rows = "validation", held_out
-            winner = of(predictions, evaluation.best, rows, np.arange(len(rows)))
+            winner = of_choices(predictions, np.arange(len(rows)), evaluation.best, metrics)
         # The score of one group is about its own rows, so they are the units of its interval.
         ungrouped = replace(dataset, groups=None) if column == dataset.grouped_by else dataset
         for name, members in _pooled(names, _sizes(codes, rows, len(names))):
             at = np.flatnonzero(np.isin(codes[rows], members))
             units = ungrouped if len(members) == 1 else dataset
             own = replace(plan, test=rows[at])
-            scores = score_test(units, own, metrics, of(winner, 0, rows, at), evaluation)
+            scores = score_test(units, own, metrics, of_choices(winner, at, 0, metrics), evaluation)
             yield Subgroup(column, name, part, len(np.unique(rows[at])), scores)
 
 

@@ -77,8 +77,11 @@ class Tuner:
 
     def _counts(self, scores: np.ndarray, cuts: np.ndarray) -> Counts:
         """(samples, cuts, classes). Sorting is far quicker than placing each row among the cuts."""
-        below = np.array([np.searchsorted(np.sort(scores[cell]), cuts) for cell in self._cells])
-        sizes = np.array([len(cell) for cell in self._cells]).reshape(-1, 2)
+        pairs, sizes = self._cells
+        cells = np.split(scores[pairs], np.cumsum(sizes)[:-1])
+        for cell in cells:
+            cell.sort()
+        below = np.array([cell.searchsorted(cuts) for cell in cells])
         true = (self.samples @ sizes)[:, None, :]
         negative = self.samples @ below.reshape(len(sizes), -1)
         negative = negative.reshape(len(true), 2, -1).transpose(0, 2, 1)
@@ -87,10 +90,11 @@ class Tuner:
         return Counts(hits, predicted, np.broadcast_to(true, hits.shape))
 
     @cached_property
-    def _cells(self) -> list[np.ndarray]:
-        """The pairs of each part and class."""
-        cells = 2 * self.held.clusters.codes + self.held.y
-        return [np.flatnonzero(cells == cell) for cell in range(2 * len(self.held.clusters))]
+    def _cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs by part and class, and how many there are of each: (parts, classes)."""
+        cells = (2 * self.held.clusters.codes + self.held.y).astype(np.uint8)  # sorts by radix
+        sizes = np.bincount(cells, minlength=2 * len(self.held.clusters))
+        return np.argsort(cells, kind="stable"), sizes.reshape(-1, 2)
 
     @cached_property
     def _rows(self) -> list[tuple[np.ndarray, HeldOut]]:

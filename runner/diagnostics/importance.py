@@ -19,7 +19,7 @@ from runner.diagnostics.columns import column_names, repeated_rows, with_column
 from runner.diagnostics.search import search_on, with_few_splits
 from runner.engines.predictions import Predictions, from_arrays
 from runner.inference.dependence import persistence
-from runner.inference.intervals import uncertainty
+from runner.inference.intervals import uncertainty_of
 from runner.inference.selection import merits
 from runner.learners.final import fit_final, predict_final
 from runner.learners.fitting import Predicted
@@ -224,5 +224,5 @@ def _losses(
     losses = replace(columns, mean=mean, influence=influence, deviations=deviations)
     # Like an error, a loss has its long tail on the upper side.
     as_error = replace(metric, greater_is_better=False, proportion=False)
-    found = uncertainty(as_error, held, losses, persistence(held, predictions.values[:, 1:]))
+    found = uncertainty_of(as_error, held, losses, persistence(held, predictions.values[:, 1:]))
     return mean, mean - found.margin, mean + found.far_margin

@@ -20,6 +20,7 @@ from runner.messages import InputError, Message, Notice
 from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import most_clusters
 from runner.parallel.workers import Workers
+from runner.splits.holdout import midpoints
 from runner.splits.plan import EXCLUDED, TRAINS, Plan, Splits
 from runner.splits.rows import Rows, group_strata, time_points
 
@@ -59,7 +60,7 @@ def learning_curve(design: Design, findings: Findings, workers: Workers) -> Lear
     if design.race:  # its predictions are not all there
         whole = with_splits(whole, whole.splits.only(whole.main))
     held = held_out_by(dataset, whole, whole.main, most_clusters([metric]))
-    chance = baselines([metric], held, priors_by_split(dataset, whole, held))
+    baseline = baselines([metric], held, priors_by_split(dataset, whole, held))
     points, statistics, failures = [], [], []
     for plan in [*smaller_plans(design, whole), whole]:
         rows, numbers = _mean_rows(plan), _that_fit(design.grid, plan)
@@ -74,7 +75,7 @@ def learning_curve(design: Design, findings: Findings, workers: Workers) -> Lear
             continue
         best, scores = choose(search, held, predictions)
         y_pred = predictions.values[held.pairs, best][:, np.newaxis]
-        [scored] = with_intervals(held, [scores.among(np.array([best]))], y_pred, chance)
+        [scored] = with_intervals(held, [scores.among(np.array([best]))], y_pred, baseline)
         fitted = training_scores(dataset, plan, [metric], predictions.training).get(metric.name)
         training = np.nan if fitted is None else fitted[best]
         points.append(Point(rows, int(numbers[best]), float(training), scored.estimate()))
@@ -114,9 +115,8 @@ def _places(rows: Rows, random: np.random.Generator) -> np.ndarray:
         return units
     # One of each class comes first, and the rest follow in the classes' proportions.
     strata = group_strata(units, rows.y)
-    counts, order = np.bincount(strata), np.argsort(strata, kind="stable")
-    ranks = np.argsort(order) - (np.cumsum(counts) - counts)[strata]
-    shares = np.where(ranks, (ranks + 0.5) / counts[strata], 0)
+    shares = midpoints(np.ones(len(strata)), strata)
+    shares[np.unique(strata, return_index=True)[1]] = 0
     return np.argsort(np.argsort(shares, kind="stable"))[units]
 
 

@@ -9,18 +9,18 @@ FIRST_LAGS = 2
 
 
 def persistence(held: HeldOut, y_pred: np.ndarray) -> np.ndarray:
-    """For each candidate, the integrated autocorrelation time of its errors, in `moments`.
+    """For each candidate, the integrated autocorrelation time of its errors, in `time_bins`.
 
     It is 1 for independent errors, and for rows without a time. Errors can persist in their sign
     or in their size, so the longer of the two times is taken.
     """
-    moments = held.clusters.moments
-    if moments is None:
+    time_bins = held.clusters.time_bins
+    if time_bins is None:
         return np.ones(y_pred.shape[1])
     of_classes = rowwise.error_sign, rowwise.miss
     terms = of_classes if held.n_classes else (np.subtract, rowwise.absolute_error)
-    sums = (rowwise.sums_by(term, held.y, y_pred, (moments, None))[0] for term in terms)
-    return np.maximum(*(_integrated_time(each / np.bincount(moments)[:, None]) for each in sums))
+    sums = (rowwise.sums_by(term, held.y, y_pred, (time_bins, None))[0] for term in terms)
+    return np.maximum(*(_integrated_time(each / np.bincount(time_bins)[:, None]) for each in sums))
 
 
 def _integrated_time(series: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from runner.inference.baseline import score_baseline
 from runner.inference.dependence import persistence
 from runner.inference.evaluation import Estimate, MetricScores
-from runner.inference.intervals import ErrorShape, Uncertainty, interval, uncertainty
+from runner.inference.intervals import ErrorShape, Uncertainty, interval, uncertainty_of
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut
 from runner.metrics.metric import Metric
@@ -28,7 +28,7 @@ class Scored:
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        return uncertainty(self.metric, self.held, self.scores, self.persistence, self.known)
+        return uncertainty_of(self.metric, self.held, self.scores, self.persistence, self.known)
 
     def estimate(self, candidate: int = 0, value: float | None = None) -> Estimate:
         """A candidate's score, or another value that is as uncertain."""
@@ -53,8 +53,9 @@ class Scored:
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
 
     def shape(self, candidate: int) -> ErrorShape:
-        clusters, (spread, skew, lasting) = self.held.clusters, self.uncertainty.shape[candidate]
-        return ErrorShape(spread, skew, lasting, clusters.rows, clusters.independent)
+        spread, skew_margin, rows = self.uncertainty.shape[candidate]
+        clusters = self.held.clusters
+        return ErrorShape(spread, skew_margin, rows, clusters.rows, clusters.independent)
 
     def _interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """It holds the true score whether that is taken on a fold's rows or on many."""
@@ -80,14 +81,14 @@ def with_intervals(
     held: HeldOut,
     results: Sequence[FoldScores],
     y_pred: np.ndarray,
-    chance: Sequence[Scored],
+    baseline: Sequence[Scored],
     known: Mapping[str, ErrorShape] | None = None,
 ) -> list[Scored]:
-    """`results` has an entry for each metric of `chance`, which is what `baselines` returns."""
+    """`results` has an entry for each metric of `baseline`, which is what `baselines` returns."""
     times, known = persistence(held, y_pred), known or {}
     return [
         replace(one, held=held, scores=scores, persistence=times, known=known.get(one.metric.name))
-        for scores, one in zip(results, chance, strict=True)
+        for scores, one in zip(results, baseline, strict=True)
     ]
 
 

@@ -1,31 +1,30 @@
 """From held-out predictions to scores, the choice, and how far both can be trusted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from runner.data.dataset import Dataset
 from runner.engines.predictions import Predictions
 from runner.inference.baseline import prior, priors_by_split
+from runner.inference.choice import Choice, best_by_model, level_with
 from runner.inference.compare import differences_from, paired_statistics
 from runner.inference.cross_fit import CrossFit
 from runner.inference.estimates import Scored, baselines, estimates, with_intervals
-from runner.inference.evaluation import Estimate, Evaluation, ModelBest, Nested
+from runner.inference.evaluation import Estimate, Evaluation, Nested
 from runner.inference.notices import edge_notices, pooling_notices, undefined_notices
 from runner.inference.race import finished, finishers_only, with_dropped, with_dropped_models
 from runner.inference.selection import (
     Bootstrap,
-    SelectionRule,
     make_rule,
     merits,
-    overlap_variance,
     possible_winners,
 )
 from runner.learners.grid import Grid
 from runner.messages import InputError, Message
 from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import HeldOut, held_out_by, one_split
+from runner.metrics.held_out import held_out_by, one_split
 from runner.metrics.measure import measure, of_choices, perfect_score
 from runner.metrics.metric import Metric, most_clusters
 from runner.splits.plan import Plan
@@ -86,12 +85,12 @@ def evaluate(
         start = f"scoring={first.name} is undefined for every candidate: "
         raise InputError(Message(start, scores.reason, ". Use another metric, or another model."))
 
-    chance = baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
-    scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], chance)
+    baseline = baselines(metrics, held, priors_by_split(dataset, plan, held), baseline_class)
+    scored = with_intervals(held, results[: len(metrics)], predictions.values[held.pairs], baseline)
     rule = make_rule(select, first.sign, held, scores, grid)
     resample = (len(grid) > 1 or cross_fitted is not None) and len(held.clusters) > 1
     bootstrap = Bootstrap.of(held.clusters.shares, len(held.sizes), seed) if resample else None
-    choice = _Choice.of(first, held, scores, rule, bootstrap, cross_fitted)
+    choice = Choice.of(first, held, scores, rule, bootstrap, cross_fitted)
     best = choice.best
 
     corrected = nested = None
@@ -102,26 +101,27 @@ def evaluate(
             int(make_rule(select, first.sign, rows, each, grid).choose(each.mean))
             for rows, each in zip(inner, inner_scores, strict=True)
         )
-        nested = _nested(dataset, plan, predictions, choices, inner_scores, chance)
+        nested = _nested(dataset, plan, predictions, choices, inner_scores, baseline)
     tables = {one.metric.name: one.table(best) for one in scored}
     tables = with_dropped(tables, dataset, plan, metrics, predictions)
     folds_run = None if predictions.ran is None else predictions.ran[: len(plan.main)].sum(axis=0)
-    by_model = _by_model(grid, scored[0], rule, bootstrap, cross_fitted, best, finishers)
+    by_model = best_by_model(grid, scored[0], rule, bootstrap, cross_fitted, best, finishers)
     if folds_run is not None:
         by_model = with_dropped_models(by_model, grid, first, tables[first.name].mean, folds_run)
     training = training_scores(dataset, plan, metrics, predictions.training)
-    guessing = paired_statistics(first, held, chance[0].scores)
-    against_baseline = differences_from(0, [guessing, choice.statistics])[1]
+    of_baseline = paired_statistics(first, held, baseline[0].scores)
+    comparable = np.isfinite([of_baseline["score"], scores.mean[best]]).all()
+    against_baseline = (
+        differences_from(0, [of_baseline, choice.statistics])[1] if comparable else None
+    )
     return Evaluation(
         scores=tables,
         best=best,
-        level_with_best=_level_with(best, possible_winners(first, held, scores, seed), by_model),
+        level_with_best=level_with(best, possible_winners(first, held, scores, seed), by_model),
         by_model=by_model,
         corrected=corrected,
-        baseline=estimates(chance),
-        against_baseline=against_baseline
-        if np.isfinite([guessing["score"], scores.mean[best]]).all()
-        else None,
+        baseline=estimates(baseline),
+        against_baseline=against_baseline,
         nested=nested,
         training_scores={name: np.where(finishers, of, np.nan) for name, of in training.items()},
         error_shapes={one.metric.name: one.shape(best) for one in scored},
@@ -145,10 +145,10 @@ def score_test(
     The intervals allow for the tails and the persistence of the errors in `evaluation`.
     """
     held = one_split(dataset, plan, plan.test, most_clusters(metrics))
-    chance = baselines(metrics, held, prior(dataset, dataset.y[plan.train])[None])
+    baseline = baselines(metrics, held, prior(dataset, dataset.y[plan.train])[None])
     results = measure([(metric, held) for metric in metrics], tested)
     known = evaluation.error_shapes if evaluation else None
-    return estimates(with_intervals(held, results, tested.values, chance, known))
+    return estimates(with_intervals(held, results, tested.values, baseline, known))
 
 
 def training_scores(
@@ -164,109 +164,15 @@ def training_scores(
     metrics = [m for m in metrics if m.needs == "values" or training.class_scores is not None]
     # Samples of the training rows are small, and so are pooled wherever folds would be.
     whole = np.array_equal(sizes, plan.splits.train_sizes[list(sample)])
-    found = {}
-    for metric, scores in zip(
-        metrics, measure([(m, held) for m in metrics], training), strict=True
-    ):
+    found, results = {}, measure([(metric, held) for metric in metrics], training)
+    for metric, scores in zip(metrics, results, strict=True):
         means = scores.folds.mean(axis=0) if whole and scores.defined.all() else scores.mean
         found[metric.name] = np.where(np.isnan(means), scores.mean, means)
     return found
 
 
-@dataclass(frozen=True, eq=False)
-class _Choice:
-    """A winner among some candidates, and the winner of each bootstrap draw."""
-
-    metric: Metric
-    best: int
-    redrawn: np.ndarray
-    statistics: dict[str, np.ndarray]
-    cross_fitted: np.ndarray | None  # see `CrossFit.chosen`
-
-    @staticmethod
-    def of(
-        metric: Metric,
-        held: HeldOut,
-        scores: FoldScores,
-        rule: SelectionRule,
-        bootstrap: Bootstrap | None,
-        cross_fit: CrossFit | None,
-    ) -> "_Choice":
-        best, redrawn, optimism = int(rule.choose(scores.mean)), np.empty(0, int), 0.0
-        chosen = None if cross_fit is None else cross_fit.chosen(rule, best)
-        if bootstrap is not None:
-            redrawn = rule.choose(bootstrap.scores(scores.mean, scores.influence))
-            value = bootstrap.corrected(redrawn, scores.mean, scores.influence, best)
-            if chosen is not None and metric.needs == "values":
-                # The draws miss the threshold's optimism, so a better score than theirs is noise.
-                # Parts that are trained on each other share some of it, as the draws do.
-                drop = metric.measure(held, chosen).mean[0] - scores.mean[best]
-                crossed = scores.mean[best] + overlap_variance(len(held.sizes)) * drop
-                value = metric.sign * np.fmin(metric.sign * value, metric.sign * crossed)
-            value = float(np.clip(value, metric.low, metric.high))
-            # Choosing the best cannot make its score too low, whatever the draws say.
-            optimism = max(metric.sign * (scores.mean[best] - value), 0)
-        statistics = paired_statistics(metric, held, scores, best, optimism, redrawn)
-        return _Choice(metric, best, redrawn, statistics, chosen)
-
-    def corrected(self, one: Scored, bootstrap: Bootstrap) -> Estimate:
-        metric, means, candidate = one.metric, one.scores.mean, self.best
-        value = bootstrap.corrected(self.redrawn, means, one.scores.influence, self.best)
-        method = "bootstrap bias correction"
-        if self.cross_fitted is not None and metric.needs == "values":
-            # A ranking metric has chosen the winner on all rows, which only the draws allow for.
-            selection = 0 if self.metric.needs == "values" else value - means[self.best]
-            scores = metric.measure(one.held, self.cross_fitted)
-            value = scores.mean[0] + selection
-            [one] = with_intervals(one.held, [scores], self.cross_fitted, [one])
-            candidate, method = 0, "cross-fitted threshold"
-        if metric is self.metric:
-            value = means[self.best] - metric.sign * self.statistics["luck"]
-        found = one.estimate(candidate, float(np.clip(value, metric.low, metric.high)))
-        return found if np.isnan(found.low) else replace(found, method=f"{method}; {found.method}")
-
-
-def _by_model(
-    grid: Grid,
-    first: Scored,
-    rule: SelectionRule,
-    bootstrap: Bootstrap | None,
-    cross_fit: CrossFit | None,
-    best: int,
-    finishers: np.ndarray,
-) -> tuple[ModelBest, ...]:
-    """Of the models that have a candidate among the `finishers`."""
-    models = np.unique(grid.models[finishers]).tolist()
-    names = [grid.names[model] for model in models]
-    if len(models) == 1:
-        return (ModelBest(names[0], best, None),)
-    members = [np.flatnonzero(grid.models == model) for model in models]
-    choices = [
-        _Choice.of(
-            first.metric,
-            first.held,
-            first.scores.among(own),
-            rule.among(own),
-            bootstrap,
-            cross_fit and cross_fit.among(own),
-        )
-        for own in members
-    ]
-    statistics = [each.statistics for each in choices]
-    differences = differences_from(models.index(grid.models[best]), statistics)
-    winners = (int(own[each.best]) for own, each in zip(members, choices, strict=True))
-    return tuple(map(ModelBest, names, winners, differences))
-
-
 def _among(scored: Sequence[Scored], candidates: np.ndarray) -> list[Scored]:
     return [replace(one, scores=one.scores.among(candidates)) for one in scored]
-
-
-def _level_with(best: int, possible: np.ndarray, by_model: Sequence[ModelBest]) -> tuple[int, ...]:
-    """A model's best has a paired test of its own, which the set must not contradict."""
-    tested = {each.best: each.difference for each in by_model if each.difference}
-    level = {c for c, found in tested.items() if np.isfinite(found.value) and not found.significant}
-    return tuple(sorted((set(possible.tolist()) - {best, *tested}) | level))
 
 
 def _nested(
@@ -275,16 +181,18 @@ def _nested(
     predictions: Predictions,
     choices: tuple[int, ...],
     inner: Sequence[FoldScores],
-    chance: Sequence[Scored],
+    baseline: Sequence[Scored],
 ) -> Nested:
     """Score the choice of each outer fold's inner splits on that fold."""
-    metrics = [one.metric for one in chance]
+    metrics = [one.metric for one in baseline]
     splits = np.array([fold.split for fold in plan.outer])
     held = held_out_by(dataset, plan, splits, most_clusters(metrics))
-    chosen = of_choices(predictions, held, choices, metrics)
+    chosen = of_choices(
+        predictions, np.asarray(held.pairs), np.repeat(choices, held.sizes), metrics
+    )
     held = replace(held, pairs=slice(None))
     scored = with_intervals(
-        held, measure([(m, held) for m in metrics], chosen), chosen.values, chance
+        held, measure([(m, held) for m in metrics], chosen), chosen.values, baseline
     )
     tables = {one.metric.name: one.table() for one in scored}
     return Nested(

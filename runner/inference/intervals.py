@@ -24,7 +24,7 @@ OVERLAP = 2.0
 EXTRA_DEGREES = 6
 
 MIN_CLUSTERS = 2.5  # effective ones: three that are not too uneven
-MIN_SPELLS = 15  # of persistent errors, in the scored period
+MIN_TIMES = 15  # autocorrelation times of the errors, in the scored period
 PERSISTENT = 3.0  # an autocorrelation time that independent errors seldom show
 HIDDEN_BY_LABELS = 8.0  # wrong labels show only a part of what persists in their cause
 SKEW_REACH = 10.0  # standard errors added on the side of large errors, per squared skewness
@@ -107,7 +107,7 @@ def overlap(splits: int) -> float:
     return OVERLAP if splits > 1 else 1.0
 
 
-def uncertainty(
+def uncertainty_of(
     metric: Metric,
     held: HeldOut,
     scores: FoldScores,
@@ -117,18 +117,21 @@ def uncertainty(
     """`persistence` is as `dependence` finds it. `known` is from other rows of the same model."""
     clusters, splits, known = held.clusters, len(held.sizes), known or ErrorShape()
     count, worth, reason = _independent_clusters(held, scores)
-    holds, lasting = np.full(len(scores.mean), count >= MIN_CLUSTERS), np.zeros(len(scores.mean))
+    holds, persistent_rows = (
+        np.full(len(scores.mean), count >= MIN_CLUSTERS),
+        np.zeros(len(scores.mean)),
+    )
     variance = cluster_variance(scores.influence, clusters.shares)
     if clusters.grouped and clusters.rows < known.rows and clusters.independent > 2 * known.groups:
         holds[:], reason = False, "a few large groups hold most rows, and none of them is scored"
-    if clusters.moments is not None and holds.all():
-        rows_a_moment = clusters.rows / (clusters.moments.max() + 1)
-        time = np.maximum(persistence, known.persistence / rows_a_moment)
-        lasting = np.where(time < PERSISTENT, 0, time * rows_a_moment)
-        holds = MIN_SPELLS * lasting <= clusters.rows
+    if clusters.time_bins is not None and holds.all():
+        rows_per_bin = clusters.rows / (clusters.time_bins.max() + 1)
+        time = np.maximum(persistence, known.persistence / rows_per_bin)
+        persistent_rows = np.where(time < PERSISTENT, 0, time * rows_per_bin)
+        holds = MIN_TIMES * persistent_rows <= clusters.rows
         reason = "errors persist over too much of the scored period"
         # What persists across the end of a block is missing from the blocks' variance.
-        missing = (time - 1) * rows_a_moment * min(count, TIME_BLOCKS) / clusters.rows
+        missing = (time - 1) * rows_per_bin * min(count, TIME_BLOCKS) / clusters.rows
         variance = variance * (1 + missing * (HIDDEN_BY_LABELS if held.n_classes else 1))
 
     degrees = max(min(count, len(clusters)) - 1, 1)
@@ -146,7 +149,7 @@ def uncertainty(
     expected = size * (quantile * known.spread / np.sqrt(count) + known.skew_margin)
     far_margin = np.fmax(np.maximum(margin, quantile * plain + skew_margin), expected)
     relative = np.array([plain * np.sqrt(count), skew_margin]) / np.where(size > 0, size, np.inf)
-    shape = np.column_stack([*relative, lasting])
+    shape = np.column_stack([*relative, persistent_rows])
 
     over = f"folds and {clusters.kind}" if len(scores.deviations) else clusters.kind
     method = f"{'corrected ' if splits > 1 else ''}t over {over}"
@@ -183,46 +186,48 @@ def _skewness(influence: np.ndarray) -> np.ndarray:
 
 
 def interval(
-    metric: Metric, value: np.ndarray, sure: Uncertainty, baseline: float
+    metric: Metric, value: np.ndarray, uncertainty: Uncertainty, baseline: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ends that stay in the metric's range, and apart even at a perfect score; or NaN."""
     if metric.scorer is not None and np.any((value < metric.low) | (value > metric.high)):
         metric = replace(metric, low=-np.inf, high=np.inf)  # its range was only a guess
     span = metric.high - metric.low
     if np.isinf([metric.low, metric.high]).all():
-        ends = value + metric.sign * np.array([-sure.far_margin, sure.margin])
+        ends = value + metric.sign * np.array([-uncertainty.far_margin, uncertainty.margin])
     elif np.isfinite(span):
-        ends = metric.low + span * _wilson((value - metric.low) / span, sure.margin / span, sure)
+        ends = metric.low + span * _wilson(
+            (value - metric.low) / span, uncertainty.margin / span, uncertainty
+        )
     else:
         end, inward = (metric.low, 1) if np.isfinite(metric.low) else (metric.high, -1)
         scale = np.nan_to_num(abs(baseline - end)) or 1.0
-        ends = end + inward * _away_from_zero(np.abs(value - end), sure, scale)
+        ends = end + inward * _away_from_zero(np.abs(value - end), uncertainty, scale)
     ends = np.clip(ends, metric.low, metric.high)
     return np.minimum(ends.min(axis=0), value), np.maximum(ends.max(axis=0), value)
 
 
-def _wilson(share: np.ndarray, margin: np.ndarray, sure: Uncertainty) -> np.ndarray:
+def _wilson(share: np.ndarray, margin: np.ndarray, uncertainty: Uncertainty) -> np.ndarray:
     """Wilson's interval for the number of independent trials that would give this margin.
 
-    Near either end the margin says little. One made-up row then moves that number towards the
+    Near either end the margin says little. One pseudo-row then moves that number towards the
     count of independent observations, which is all that is known at a perfect score.
     """
     spread = np.maximum(share * (1 - share), 0)
-    made_up = 1 / sure.trials
-    trials = (spread + made_up) / ((margin / Z) ** 2 + made_up / sure.independent)
+    pseudo_row = 1 / uncertainty.trials
+    trials = (spread + pseudo_row) / ((margin / Z) ** 2 + pseudo_row / uncertainty.independent)
     reach = Z * np.sqrt(spread * trials + Z**2 / 4)
     return (share * trials + Z**2 / 2 + np.array([-reach, reach])) / (trials + Z**2)
 
 
-def _away_from_zero(error: np.ndarray, sure: Uncertainty, baseline: float) -> np.ndarray:
+def _away_from_zero(error: np.ndarray, uncertainty: Uncertainty, baseline: float) -> np.ndarray:
     """The score interval of an error whose variance grows with it: Wilson's, with one end.
 
     Where the errors show no spread, as many rows as Wilson's interval leaves in doubt are taken
     to be off by as much as the baseline.
     """
-    flat = sure.margin <= 1e-12 * baseline
-    margins = np.array([sure.margin, sure.far_margin])
+    flat = uncertainty.margin <= 1e-12 * baseline
+    margins = np.array([uncertainty.margin, uncertainty.far_margin])
     down, up = np.exp(2 * np.arcsinh(margins / np.where(error, 2 * error, 1)))
     up = np.maximum(down, np.minimum(up, MOST_STRETCH))
-    doubt = np.where(flat, baseline * Z**2 / (sure.independent + Z**2), 0)
-    return np.array([error / down - doubt, error * up + doubt])
+    unseen = np.where(flat, baseline * Z**2 / (uncertainty.independent + Z**2), 0)
+    return np.array([error / down - unseen, error * up + unseen])

@@ -99,11 +99,12 @@ class Bootstrap:
 
         This is the bias correction of Tsamardinos, Greasidou and Borboudakis (2018).
         """
-        drift = np.einsum("dc,cd->d", self.left_out, influence[:, choices] - influence[:, [best]])
+        chosen, places = np.unique(choices, return_inverse=True)
+        gains = self.left_out @ (influence[:, chosen] - influence[:, [best]])
         defined = np.isfinite(means[choices])
         if not defined.any():
             return float(means[best])
-        bias = drift[defined].mean()
+        bias = gains[np.arange(len(choices)), places][defined].mean()
         # In the metric that chooses, a candidate wins a draw only by noise greater than its gap.
         # In another it may be far better or worse, which says nothing of the winner.
         gap = np.clip(np.mean(means[choices[defined]] - means[best]), min(bias, 0), max(bias, 0))

@@ -108,7 +108,8 @@ def _count_words(branch: Branch, texts: np.ndarray) -> sparse.csr_matrix:
     """
     runs = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
     distinct = runs.flatten().dictionary_encode()
-    words = list(map(dict(branch.steps)["words"].build_analyzer(), distinct.dictionary.to_pylist()))
+    tokenize = dict(branch.steps)["words"].build_tokenizer()
+    words = [tokenize(run.lower()) for run in distinct.dictionary.to_pylist()]
     codes, vocabulary = pd.factorize(pd.Series(chain.from_iterable(words), dtype="str"), sort=True)
     if not len(vocabulary):
         raise InputError(

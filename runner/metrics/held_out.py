@@ -14,7 +14,7 @@ from runner.splits.rows import renumbered, time_points
 MANY_CLUSTERS = 512
 FEW_CLUSTERS = 32  # divides MANY_CLUSTERS, so that two jobs' clusters can always be matched
 TIME_BLOCKS = 20  # few and long, so that neighbouring blocks are close to independent
-MOMENTS = 256  # the resolution at which dependence in time is measured
+TIME_BINS = 256  # the resolution at which dependence in time is measured
 
 # A ratio with fewer cases a fold than this in its denominator is pooled. benchmarks/coverage.py
 # measures the bias on either side of it.
@@ -34,11 +34,14 @@ class Clusters:
     kind: str  # what must stay whole: "rows", "groups" or "blocks of time"
     independent: float  # how many of those there are, or how many even ones they are worth
     rows: int
-    grouped: bool = False
-    moments: np.ndarray | None = None  # (pairs,): in time, each one's place, from 0
+    time_bins: np.ndarray | None = None  # (pairs,): for rows in time, each one's bin, from 0
 
     def __len__(self) -> int:
         return len(self.shares)
+
+    @property
+    def grouped(self) -> bool:
+        return self.kind == "groups"
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,21 +171,22 @@ def effective_count(sizes: np.ndarray) -> float:
 
 
 def _clusters(dataset: Dataset, plan: Plan, rows: np.ndarray, most: int) -> Clusters:
-    kind, units, moments = "rows", renumbered(rows), None
+    kind, units, time_bins = "rows", renumbered(rows), None
     n_rows = int(units.max()) + 1
-    grouped = dataset.groups is not None and plan.splits.spans is None
+    groups = dataset.groups if plan.splits.spans is None else None
     if plan.splits.spans is not None or dataset.times is not None:
         points = units if dataset.times is None else time_points(dataset.times[rows])
         count = int(points.max()) + 1
-        moments = points * min(MOMENTS, count) // count
+        time_bins = points * min(TIME_BINS, count) // count
         blocks = min(TIME_BLOCKS, int(np.ceil(np.sqrt(count))))
         kind, units = "blocks of time", points * blocks // count
-    if grouped and dataset.groups is not None:
-        kind, units = "groups", renumbered(dataset.groups[rows])
+    if groups is not None:
+        kind, units = "groups", renumbered(groups[rows])
     independent = n_rows if kind == "rows" else effective_count(np.bincount(units))
     if not units.any():  # there is no interval then, but a choice can still be corrected
         units = renumbered(rows)
     # Dealt at random, since files are often sorted; by a fixed seed, so that jobs can be paired.
-    codes = (np.random.default_rng(0).permutation(units.max() + 1) % most).astype(np.int32)[units]
+    in_turn = np.arange(units.max() + 1, dtype=np.int32) % most
+    codes = np.random.default_rng(0).permutation(in_turn)[units]
     shares = np.bincount(codes) / len(codes)
-    return Clusters(codes, shares, kind, independent, n_rows, grouped, moments)
+    return Clusters(codes, shares, kind, independent, n_rows, time_bins)

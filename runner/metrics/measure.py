@@ -13,17 +13,16 @@ from runner.metrics.metric import Metric, Response, needs_class_scores
 
 def measure(wanted: Sequence[tuple[Metric, HeldOut]], predictions: Predictions) -> list[FoldScores]:
     """Each metric on its rows, for every candidate. Class scores are gone through once."""
+    on_scores: dict[tuple[Metric, HeldOut], dict[int, FoldScores]]
+    on_scores = {(metric, held): {} for metric, held in wanted if metric.needs != "values"}
     candidates = range(predictions.values.shape[1])
-    on_scores = [(metric, held) for metric, held in wanted if metric.needs != "values"]
-    columns: dict[tuple[Metric, HeldOut], dict[int, FoldScores]] = {key: {} for key in on_scores}
-    if on_scores:
-        for candidate, response in responses(predictions, candidates):
-            for metric, held in on_scores:
-                columns[metric, held][candidate] = metric.measure(held, response.take(held.pairs))
+    for candidate, response in responses(predictions, candidates) if on_scores else ():
+        for (metric, held), found in on_scores.items():
+            found[candidate] = metric.measure(held, response.take(held.pairs))
     results = (
         _on_values(metric, held, predictions)
         if metric.needs == "values"
-        else FoldScores.join([columns[metric, held][candidate] for candidate in candidates])
+        else FoldScores.join([on_scores[metric, held][candidate] for candidate in candidates])
         for metric, held in wanted
     )
     return [replace(result, mean=join_equals(result.mean)) for result in results]
@@ -58,11 +57,10 @@ def join_equals(means: np.ndarray) -> np.ndarray:
 
 
 def of_choices(
-    predictions: Predictions, held: HeldOut, choices: Sequence[int], metrics: Sequence[Metric]
+    predictions: Predictions, pairs: np.ndarray, chosen: np.ndarray | int, metrics: Sequence[Metric]
 ) -> Predictions:
-    """As one candidate: what each split's own choice predicts for it. Its pairs are `held`'s."""
-    chosen = np.repeat(choices, held.sizes)
-    pairs = np.arange(len(predictions.values))[held.pairs]
+    """As one candidate: for each of these pairs, what the candidate `chosen` for it predicts."""
+    chosen = np.broadcast_to(chosen, len(pairs))
     loss = predictions.expected_loss
     picked = Predictions(
         predictions.values[pairs, chosen][:, None],
@@ -71,8 +69,9 @@ def of_choices(
     )
     if not needs_class_scores(metrics):
         return picked
-    merged, probable = np.empty((len(pairs), held.n_classes)), np.empty(len(pairs), bool)
-    for candidate, response in responses(predictions, sorted(set(choices))):
+    merged, probable = np.empty(0), np.empty(len(pairs), bool)
+    for candidate, response in responses(predictions, np.unique(chosen).tolist()):
+        merged = merged if merged.size else np.empty((len(pairs), response.votes.shape[1]))
         own = chosen == candidate
         merged[own], probable[own] = response.take(pairs[own]).scores, response.total is not None
     if probable.any():  # decision values beside probabilities go onto their scale, in order

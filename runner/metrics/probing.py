@@ -22,6 +22,13 @@ TRIAL_ROWS = 48
 RANDOM_TRIALS = 6  # so that a score which is 0 at chance is seen to go below it
 ROUNDING = 1e-6
 
+# By scikit-learn's convention, a function's second parameter says what it takes.
+_METHODS = {
+    "decision": "decision_function",
+    "score": ("decision_function", "predict_proba"),
+    "prob": "predict_proba",
+}
+
 Outputs = dict[str, np.ndarray]
 
 
@@ -101,11 +108,8 @@ def _readings(name: str, function: Any) -> Iterator[tuple[Callable[..., Any], bo
             "(y_true, y_pred) or of (estimator, X, y), or the result of make_scorer."
         )
     if _accepts(signature, 2):
-        # scikit-learn's convention: y_pred, y_proba, y_score or pred_decision says what to pass.
         second = [*signature.parameters, ""][1]
-        method: Any = "predict_proba" if "prob" in second else "predict"
-        if "score" in second or "decision" in second:
-            method = ("decision_function", "predict_proba")[: 1 if "decision" in second else 2]
+        method = next((_METHODS[word] for word in _METHODS if word in second), "predict")
         yield make_scorer(function, response_method=method), False
     if _accepts(signature, 3):
         yield function, not isinstance(function, type(get_scorer("r2")))
@@ -179,9 +183,9 @@ def _direction(good: np.ndarray, bad: np.ndarray) -> int:
     good, bad = good[~np.isnan(good)], bad[~np.isnan(bad)]
     if not len(good) or not len(bad):
         return 0
-    return int((bad < good[0]).mean() > 0.5 and bad.max() <= good[0] + ROUNDING) - int(
-        (bad > good[0]).mean() > 0.5 and bad.min() >= good[0] - ROUNDING
-    )
+    above = (bad < good[0]).mean() > 0.5 and bad.max() <= good[0] + ROUNDING
+    below = (bad > good[0]).mean() > 0.5 and bad.min() >= good[0] - ROUNDING
+    return int(above) - int(below)
 
 
 def _check_direction(name: str, scorer: Scorer, trial: _Trial, declared: bool) -> None:

@@ -91,7 +91,7 @@ def explained(term: Term, held: HeldOut, values: np.ndarray) -> FoldScores:
     spread = (held.y - (np.bincount(held.split, held.y) / held.sizes)[held.split]) ** 2
     totals = np.bincount(held.split, spread)
     # The test period is scored about its own mean. Pooled periods would get credit for a trend.
-    in_time = held.clusters.moments is not None
+    in_time = held.clusters.time_bins is not None
     averaged = defined.all() and held.can_average(len(held.y), MIN_ROWS_FOR_R2, in_time)
     overall = (held.y - held.y.mean()) ** 2
     scale = 1 / overall.sum() if np.ptp(held.y) else np.nan
@@ -154,7 +154,7 @@ def sums_by(
     step = max(BLOCK_CELLS // values.shape[1], 2 * MANY_CLUSTERS)
     for block in gen_batches(len(values), step):
         terms = term(y[block, None], values[block])
-        terms = terms.astype(np.float32 if terms.itemsize == 1 else float, copy=False)
+        terms = terms.astype(np.float32 if terms.itemsize == 1 else float, "C", copy=False)
         for total, (codes, weights) in zip(totals, groupings, strict=True):
             least = codes[block].min()
             sums = _sum_by(codes[block] - least, 1 if weights is None else weights[block], terms)

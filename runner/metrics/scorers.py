@@ -30,20 +30,28 @@ class NeedsModelError(Exception):
 
 
 class StandIn:
-    """A model that knows its outputs for one `X`, and notes what it is asked for."""
+    """A model that knows its outputs for one `X`, and notes what it is asked for.
 
-    def __init__(self, x: Any, outputs: dict[str, np.ndarray], classes: np.ndarray | None) -> None:
-        self._x, self._outputs, self._classes = x, outputs, classes
+    Parameters
+    ----------
+    outputs
+        By method, as engines give them: class codes, and a column of scores for every class.
+    labels
+        The label of each class code; None for regression.
+    """
+
+    def __init__(self, x: Any, outputs: dict[str, np.ndarray], labels: np.ndarray | None) -> None:
+        self._x, self._outputs, self._labels = x, outputs, labels
         self.methods_called: set[str] = set()
 
     def __sklearn_tags__(self) -> Tags:
-        if self._classes is None:
+        if self._labels is None:
             return Tags("regressor", TargetTags(True), regressor_tags=RegressorTags())
         return Tags("classifier", TargetTags(True), classifier_tags=ClassifierTags())
 
     def __getattr__(self, name: str) -> Any:
-        if name == "classes_" and self._classes is not None:
-            return self._classes
+        if name == "classes_" and self._labels is not None:
+            return np.sort(self._labels)
         if name in self._outputs:
             return self._method(name)
         if name in (*METHODS, "classes_") or name.startswith("_"):
@@ -55,14 +63,20 @@ class StandIn:
         raise NeedsModelError("reads a step of the model")
 
     def score(self, x: Any, y: np.ndarray) -> float:
-        return (r2_score if self._classes is None else accuracy_score)(y, self.predict(x))
+        return (r2_score if self._labels is None else accuracy_score)(y, self.predict(x))
 
     def _method(self, name: str) -> Callable[[Any], np.ndarray]:
         def method(x: Any) -> np.ndarray:
             if x is not self._x and not _equal(x, self._x):
                 raise NeedsModelError("predicts rows other than those it is given")
             self.methods_called.add(name)
-            return self._outputs[name]
+            output, labels = self._outputs[name], self._labels
+            if labels is None:
+                return output
+            if name == "predict":
+                return labels[output.astype(np.intp)]
+            output = output[:, np.argsort(labels)]
+            return output[:, 1] if name == "decision_function" and len(labels) == 2 else output
 
         method.__name__ = name  # scikit-learn reads it
         return method
@@ -84,15 +98,7 @@ class Scorer:
     ) -> tuple[float, set[str]]:
         """What it returns for these rows of the Dataset, and the model's methods that it called."""
         x = source_table(self.dataset, rows) if self.takes_rows else rows
-        outputs, classes = dict(outputs), None
-        if self.labels is not None:
-            order = np.argsort(self.labels)
-            classes, y = self.labels[order], self.labels[y]
-            outputs["predict"] = self.labels[outputs["predict"].astype(np.intp)]
-            outputs |= {name: outputs[name][:, order] for name in METHODS[1:] if name in outputs}
-            if "decision_function" in outputs and len(classes) == 2:
-                outputs["decision_function"] = outputs["decision_function"][:, 1]
-        model = StandIn(x, outputs, classes)
+        model, y = StandIn(x, outputs, self.labels), y if self.labels is None else self.labels[y]
         with (
             warnings.catch_warnings(record=True, action="always") as caught,
             config_context(assume_finite=True),

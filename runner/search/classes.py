@@ -46,9 +46,6 @@ class _OnEngines:
         vars(twin).update(vars(self))
         return object.__new__, (theirs,), twin.__getstate__()
 
-    def _candidates(self, random_state: Any) -> list[Params]:
-        raise NotImplementedError
-
     def _fit_on_engine(self: Any, X: Any, y: Any, params: dict[str, Any]) -> bool:
         """Whatever goes wrong here is left to scikit-learn, to handle or to report in its way."""
         if params.keys() - {"groups"} or getattr(self, "_skl_callbacks", None):
@@ -63,9 +60,7 @@ class _OnEngines:
                 search = set_up(self, candidates, X, y, splitter.split(X, y, params.get("groups")))
             if search is None:
                 return False
-            shared = {
-                name: getattr(self, name) for name in ("scoring", "refit", "return_train_score")
-            }
+            shared = {key: getattr(self, key) for key in ("scoring", "refit", "return_train_score")}
             # With the seeds that the engine uses where the estimator has none.
             used = search.learner.bare(0).get_params()
             seeds = {key: used[key] for key in used if leaf(key) == "random_state"}
@@ -103,8 +98,7 @@ class _Finish(model_selection.GridSearchCV):
     search: Search
 
     def _format_results(self, _: Any, __: int, out: list[Params], ___: Any = None) -> Any:
-        scorers = self._get_scorers()[0]
-        fits = fold_scores(self.search, getattr(scorers, "_scorers", scorers))
+        fits = fold_scores(self.search)
         for key in fits[0].keys() & {"test_scores", "train_scores"}:
             if not _agree(fits[0][key], out[0][key]):
                 raise ArithmeticError("the engine's score is not the estimator's")

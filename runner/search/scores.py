@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 
 from runner.data.given import take_rows
 from runner.engines import dispatch
@@ -16,13 +16,15 @@ from runner.search.setup import Search
 from runner.search.ties import Sides, settled
 
 
-def fold_scores(search: Search, scorers: Any) -> list[dict[str, Any]]:
-    """What `cross_validate` gives of each fit, by candidate and then by split.
-
-    `scorers` is one scorer, or a dict of them.
-    """
+def fold_scores(search: Search) -> list[dict[str, Any]]:
+    """What `cross_validate` gives of each fit, by candidate and then by split."""
     start, splits = time.perf_counter(), search.plan.splits
-    named = scorers if isinstance(scorers, dict) else {"score": scorers}
+    scoring = search.scoring
+    scoring = (
+        {name: name for name in scoring} if isinstance(scoring, list | tuple | set) else scoring
+    )
+    entries = scoring if isinstance(scoring, dict) else {"score": scoring}
+    named = {name: check_scoring(search.learner.estimator, entries[name]) for name in entries}
     class_scores = any(_methods_called(search, scorer) - {"predict"} for scorer in named.values())
     with Workers(search.n_jobs or search.threads) as workers:
         predictions = dispatch.predict(search.assignments(class_scores), workers)
@@ -40,7 +42,7 @@ def fold_scores(search: Search, scorers: Any) -> list[dict[str, Any]]:
 
     def scores_of(table: dict[str, np.ndarray], fit: int) -> Any:
         found = {name: values.flat[fit] for name, values in table.items()}
-        return found if isinstance(scorers, dict) else found["score"]
+        return found if isinstance(scoring, dict) else found["score"]
 
     return [times | {key: scores_of(t, fit) for key, t in tables.items()} for fit in range(count)]
 
@@ -48,32 +50,19 @@ def fold_scores(search: Search, scorers: Any) -> list[dict[str, Any]]:
 def _methods_called(search: Search, scorer: Any) -> set[str]:
     """Found by letting it score the truth."""
     dataset, rows = search.dataset, np.union1d(*search.division(0))
-    certain = None
-    if dataset.classes is not None:
-        certain = 1.0 * (dataset.y[rows, None] == np.arange(len(dataset.classes)))
+    y = dataset.y[rows]
+    certain = y if dataset.classes is None else np.eye(len(dataset.classes))[y]
     x = take_rows(search.X, rows)
     called: set[str] = set()
     for example in search.learner.examples:
-        methods = [name for name in METHODS[1:] if hasattr(example, name)]
-        model = _stand_in(search, methods, x, dataset.y[rows], certain)
+        scores = {name: certain for name in METHODS[1:] if hasattr(example, name)}
+        model = StandIn(x, {"predict": y} | scores, dataset.classes)
         scorer(model, x, take_rows(search.y, rows))
         # Engines would give its probabilities, in which close or large decision values tie.
         if "decision_function" in model.methods_called and has_probabilities(example):
             raise LookupError("the engines have no decision values of this estimator")
         called |= model.methods_called
     return called
-
-
-def _stand_in(
-    search: Search, methods: list[str], x: Any, y_pred: np.ndarray, scores: np.ndarray | None
-) -> StandIn:
-    classes = search.dataset.classes
-    outputs = {"predict": y_pred if classes is None else classes[y_pred]}
-    if scores is not None and "predict_proba" in methods:
-        outputs["predict_proba"] = scores
-    if scores is not None and "decision_function" in methods:
-        outputs["decision_function"] = scores[:, 1] if scores.shape[1] == 2 else scores
-    return StandIn(x, outputs, classes)
 
 
 def _score(
@@ -88,19 +77,15 @@ def _score(
     sizes = np.array([len(rows) for rows in sides.values()])
     starts, truth = np.cumsum(sizes) - sizes, search.dataset.y[np.concatenate([*sides.values()])]
     called = {name: scorer for name, scorer in scorers.items() if not _is_accuracy(search, scorer)}
-    data = (
-        [(take_rows(search.X, r), take_rows(search.y, r)) for r in sides.values()] if called else []
-    )
-    for candidate, (y_pred, scores), probabilities in settled(
-        search, predictions, sides, class_scores
-    ):
+    data = [(take_rows(search.X, r), take_rows(search.y, r)) for r in sides.values() if called]
+    for candidate, outputs in settled(search, predictions, sides, class_scores):
+        y_pred = outputs["predict"]
         for name in scorers.keys() - called:
             tables[name][candidate] = np.add.reduceat(y_pred == truth, starts, dtype=int) / sizes
-        methods = ["predict_proba" if probabilities else "decision_function"]
         for split, (x, y) in enumerate(data):
             own = slice(starts[split], starts[split] + sizes[split])
-            model = _stand_in(
-                search, methods, x, y_pred[own], None if scores is None else scores[own]
+            model = StandIn(
+                x, {name: outputs[name][own] for name in outputs}, search.dataset.classes
             )
             for name, scorer in called.items():
                 tables[name][candidate, split] = scorer(model, x, y)

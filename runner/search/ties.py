@@ -29,19 +29,21 @@ _CHUNKS_PER_THREAD = 4  # of queries, from which scikit-learn's threads each tak
 
 def settled(
     search: Search, predictions: Predictions, sides: Sides, class_scores: bool
-) -> Iterator[tuple[int, Predicted, bool]]:
-    """Each candidate's predictions, and whether its class scores are probabilities."""
+) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    """Each candidate's outputs, by the method that would give them."""
     corrections = _corrections(search, predictions, sides, class_scores)
     every = range(len(search.learner))
     scored = responses(predictions, every) if class_scores else ((each, None) for each in every)
     for candidate, own in scored:
-        y_pred = predictions.values[:, candidate].copy()
-        scores = None if own is None else own.scores.copy()
+        outputs = {"predict": predictions.values[:, candidate].copy()}
+        if own is not None:
+            outputs["decision_function" if own.total is None else "predict_proba"] = (
+                own.scores.copy()
+            )
         for places, found in corrections[candidate]:
-            y_pred[places] = found.y_pred
-            if scores is not None:
-                scores[places] = found.class_scores
-        yield candidate, Predicted(y_pred, scores), own is not None and own.total is not None
+            for output, corrected in zip(outputs.values(), found, strict=False):
+                output[places] = corrected
+        yield candidate, outputs
 
 
 def _corrections(

@@ -1,5 +1,7 @@
 """What the real folds show before anything is fitted."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from runner.data.dataset import Dataset
@@ -11,15 +13,13 @@ _NAMES_SHOWN = 3
 
 
 def plan_notices(dataset: Dataset, plan: Plan, main: Splits) -> tuple[Notice, ...]:
-    found = (
-        _missing_classes(dataset, plan, main),
-        _untrained_classes(dataset, plan),
-        _untested_classes(dataset, plan),
-        _duplicates(dataset, plan, main),
-        _shared_groups(dataset, plan),
-        _early_test_rows(dataset, plan),
+    return (
+        *_missing_classes(dataset, plan, main),
+        *_one_sided_classes(dataset, plan),
+        *_duplicates(dataset, plan, main),
+        *_shared_groups(dataset, plan),
+        *_early_test_rows(dataset, plan),
     )
-    return tuple(notice for notice in found if notice)
 
 
 def _named(classes: np.ndarray) -> str:
@@ -28,16 +28,16 @@ def _named(classes: np.ndarray) -> str:
     return f"class {names}" if len(classes) == 1 else f"classes {names}{more}"
 
 
-def _missing_classes(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
+def _missing_classes(dataset: Dataset, plan: Plan, main: Splits) -> Iterator[Notice]:
     if dataset.classes is None:
-        return None
+        return
     y = dataset.y[plan.train]
     lacking = ~_found_in_training(y, main)
     if not lacking.any():
-        return None
+        return
     classes = np.array(dataset.class_names)[np.unique(y[main.pair_rows[lacking]])]
     folds = len(np.unique(main.pair_splits[lacking]))
-    return Notice(
+    yield Notice(
         "class_missing",
         f"{folds:,} of {len(main):,} training folds lack a class that they are asked to predict "
         f"({_named(classes)}), so those rows are always missed.",
@@ -63,32 +63,24 @@ def _found_in_training(codes: np.ndarray, splits: Splits) -> np.ndarray:
     return found
 
 
-def _only_in(dataset: Dataset, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    if dataset.classes is None or not len(rows) or not len(others):
-        return np.array([])
-    here, there = (
-        np.bincount(dataset.y[r], minlength=len(dataset.classes)) for r in (rows, others)
+def _one_sided_classes(dataset: Dataset, plan: Plan) -> Iterator[Notice]:
+    if dataset.classes is None or not len(plan.test):
+        return
+    names = np.array(dataset.class_names)
+    trained, tested = (
+        np.bincount(dataset.y[r], None, len(names)) > 0 for r in (plan.train, plan.test)
     )
-    return np.array(dataset.class_names)[(here > 0) & (there == 0)]
+    if len(classes := names[tested & ~trained]):
+        message = f"Only test rows have {_named(classes)}, so those rows are always missed."
+        yield Notice("class_missing", message)
+    if len(classes := names[trained & ~tested]):
+        message = f"No test row has {_named(classes)}, so the test score leaves that out."
+        yield Notice("class_untested", message)
 
 
-def _untrained_classes(dataset: Dataset, plan: Plan) -> Notice | None:
-    if not len(classes := _only_in(dataset, plan.test, plan.train)):
-        return None
-    message = f"Only test rows have {_named(classes)}, so those rows are always missed."
-    return Notice("class_missing", message)
-
-
-def _untested_classes(dataset: Dataset, plan: Plan) -> Notice | None:
-    if not len(classes := _only_in(dataset, plan.train, plan.test)):
-        return None
-    message = f"No test row has {_named(classes)}, so the test score leaves that out."
-    return Notice("class_untested", message)
-
-
-def _duplicates(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
+def _duplicates(dataset: Dataset, plan: Plan, main: Splits) -> Iterator[Notice]:
     if dataset.duplicates is None:
-        return None
+        return
     trained = dataset.duplicates[plan.train]
     if len(plan.test):
         side, copies = "test", np.isin(dataset.duplicates[plan.test], trained)
@@ -96,35 +88,31 @@ def _duplicates(dataset: Dataset, plan: Plan, main: Splits) -> Notice | None:
         one_round = main.only(np.flatnonzero(main.rounds == 0).tolist())  # repeats show no more
         side, copies = "held-out", _found_in_training(trained, one_round)
     if copies.mean() < DUPLICATE_SHARE or copies.sum() < 3:
-        return None
-    return Notice(
+        return
+    yield Notice(
         "twins_across_splits",
         f"{copies.mean():.0%} of the {side} rows have an identical row in training. If those are "
         "copies and not coincidences, the scores are too good: use dataset.duplicates=group.",
     )
 
 
-def _shared_groups(dataset: Dataset, plan: Plan) -> Notice | None:
+def _shared_groups(dataset: Dataset, plan: Plan) -> Iterator[Notice]:
     if dataset.groups is None:
-        return None
-    shared = np.isin(dataset.groups, dataset.groups[plan.test]).sum() - len(plan.test)
-    if not shared:
-        return None
-    return Notice(
-        "groups_in_test",
-        f"{shared:,} rows are left out of training, since the test rows have their group "
-        f"({dataset.grouped_by}) too.",
-    )
+        return
+    if shared := np.isin(dataset.groups, dataset.groups[plan.test]).sum() - len(plan.test):
+        yield Notice(
+            "groups_in_test",
+            f"{shared:,} rows are left out of training, since the test rows have their group "
+            f"({dataset.grouped_by}) too.",
+        )
 
 
-def _early_test_rows(dataset: Dataset, plan: Plan) -> Notice | None:
+def _early_test_rows(dataset: Dataset, plan: Plan) -> Iterator[Notice]:
     if dataset.times is None:
-        return None
-    early = (dataset.times[plan.test] <= dataset.times[plan.train[-1]]).sum()
-    if not early:
-        return None
-    return Notice(
-        "test_not_later",
-        f"{early:,} rows of the test file are no later than the last training row, so the test "
-        "score is not that of a forecast.",
-    )
+        return
+    if early := (dataset.times[plan.test] <= dataset.times[plan.train[-1]]).sum():
+        yield Notice(
+            "test_not_later",
+            f"{early:,} rows of the test file are no later than the last training row, so the test "
+            "score is not that of a forecast.",
+        )

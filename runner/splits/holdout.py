@@ -43,13 +43,13 @@ def _of_groups(
     order = random.permutation(groups.max() + 1)
     sizes = np.bincount(groups)
     kinds = np.zeros_like(order) if strata is None else group_strata(groups, strata)[order]
-    order = order[np.argsort(_midpoints(sizes[order], kinds), kind="stable")]
+    order = order[np.argsort(midpoints(sizes[order], kinds), kind="stable")]
     taken = 1 + np.abs(np.cumsum(sizes[order])[:-1] - size).argmin()
     held = np.isin(groups, order[:taken])
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _midpoints(sizes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+def midpoints(sizes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """Where each group's middle row falls, from 0 to 1, among the rows of its kind."""
     order = np.argsort(kinds, kind="stable")
     totals = np.bincount(kinds, weights=sizes)

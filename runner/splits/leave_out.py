@@ -28,7 +28,7 @@ def count_in_words(units: int, p: int) -> str:
     return f"{count:,}" if count < math.inf else f"about 10^{_digits(units, p):.0f}"
 
 
-def every_split(units: int, p: int) -> Iterator[np.ndarray]:
+def every_split(units: int, p: int) -> list[np.ndarray]:
     """Rounds of fold numbers for each unit. The numbers follow `LeavePOut`'s order."""
     rounds: list[np.ndarray] = []
     busy = [0] * units  # a bit for each round in which the unit is held out already
@@ -40,7 +40,7 @@ def every_split(units: int, p: int) -> Iterator[np.ndarray]:
         rounds[free.bit_length() - 1][list(chosen)] = number
         for unit in chosen:
             busy[unit] |= free
-    return iter(rounds)
+    return rounds
 
 
 def sampled_splits(units: int, p: int, count: int, seed: int) -> Iterator[np.ndarray]:

@@ -133,5 +133,5 @@ def _count_notices(strategy: Strategy, rows: Rows, main: Splits) -> tuple[Notice
     if too_few and strategy.shrinks and strategy.name != "holdout":
         what = rows.unit_name if rows.times is None else "time points"
         message = f"There are too few {what} for {strategy.n_splits} folds, so there are "
-        return (Notice("fewer_folds", f"{message}{len(main) // len(main.folds)}."),)
+        return (Notice("fewer_folds", f"{message}{len(main) // strategy.repeats}."),)
     return ()

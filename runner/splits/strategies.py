@@ -1,7 +1,5 @@
 """Each strategy as a function from rows to splits, for all training rows or an outer fold's."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from runner.messages import InputError
@@ -99,13 +97,10 @@ def check_p(p: int, rows: Rows) -> None:
 
 
 def _leave_p_out(strategy: Strategy, rows: Rows) -> Splits:
-    units = rows.unit_count
-    check_p(strategy.p, rows)
-    count = int(min(count_splits(units, strategy.p), strategy.max_splits))
-    check_size(count, count / (units // strategy.p), len(rows))
-    rounds: Iterable[np.ndarray]
-    if count_splits(units, strategy.p) > count:
-        rounds = sampled_splits(units, strategy.p, count, strategy.seed)
-    else:
-        rounds = every_split(units, strategy.p)
+    units, p = rows.unit_count, strategy.p
+    check_p(p, rows)
+    count = int(min(count_splits(units, p), strategy.max_splits))
+    check_size(count, count / (units // p), len(rows))
+    sampled = count < count_splits(units, p)
+    rounds = sampled_splits(units, p, count, strategy.seed) if sampled else every_split(units, p)
     return Splits(np.array([folds[rows.units] for folds in rounds]))

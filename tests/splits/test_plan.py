@@ -11,6 +11,7 @@ from runner.prepare.job import prepare, read_dataset, strategy_of
 from runner.splits.describe import describe
 from runner.splits.make import make_plan
 from tests.splits.support import as_sets, message, pairs, planned, table
+from tests.support import quick
 
 STRATEGIES = ["auto", "holdout", "kfold", "stratified_kfold", "shuffle", "loo", "lpo"]
 
@@ -182,3 +183,12 @@ def test_description_of_each_side():
 def test_refusals(arguments, words):
     with pytest.raises(InputError, match=words):
         planned(hourly(store=np.arange(120) % 3), *arguments.split())
+
+
+def test_fewer_forward_folds_are_counted_rightly_with_groups():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": np.arange(40) // 10, "g": np.arange(40) // 2})
+    frame = frame.assign(x=random.random(40), y=random.random(40))
+    settings = "dataset.target=y", "dataset.time=t", "dataset.group=g", "split.test=0", "k_grid=1"
+    notices = {each.code: each.message for each in quick(*settings, data=frame).info.notices}
+    assert notices["fewer_folds"].endswith("so there are 3.")

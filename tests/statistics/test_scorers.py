@@ -113,8 +113,8 @@ def test_a_scorer_gets_decision_values_from_a_model_that_also_has_probabilities(
 
 def test_a_threshold_on_decision_values_is_that_of_the_saved_model():
     x, y = labelled()
-    settings = "threshold=tune", "model=logistic", "importance=true"
-    result = quick(*settings, data=(x, y), cv=3, scoring=[sk.hinge_loss, "balanced_accuracy"])
+    settings = "threshold=tune", "model=logistic", "model.estimator.C=1", "importance=true"
+    result = quick(*settings, data=(x, y), cv=3, scoring=["balanced_accuracy", sk.hinge_loss])
     assert not result.info.threshold.on_probability
     tested = result.predictions.query("part == 'test'")
     assert (result.model.predict(x[tested.row]) == tested.predicted).all()

@@ -190,7 +190,7 @@ def test_nested_choices_may_mix_probabilities_and_decision_values():
     ]
     predictions = Predictions(np.column_stack([y, y]), "", lambda cs: ((c, kinds[c]) for c in cs))
     held = held_out_by(job.dataset, job.plan, np.array([f.split for f in job.plan.outer]), 8)
-    chosen = of_choices(predictions, held, (0, 1, 0), job.metrics)
+    chosen = of_choices(predictions, held.pairs, np.repeat([0, 1, 0], held.sizes), job.metrics)
     [found] = measure([(job.metrics[0], replace(held, pairs=slice(None)))], chosen)
     expected = [roc_auc_score(y[pairs], noisy[pairs]) for pairs in np.split(held.pairs, 3)]
     assert found.folds[:, 0] == pytest.approx(expected)
