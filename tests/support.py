@@ -17,6 +17,11 @@ def command(*arguments, **options):
     return subprocess.run(line, capture_output=True, text=True, check=False, **options)
 
 
+def script(text):
+    """The arguments with which Python runs it. Fewer collections take a third off the imports."""
+    return "-c", f"import gc; gc.set_threshold(1_000_000)\n{text}"
+
+
 def means(result, metric="accuracy"):
     return [entry["scores"][metric]["mean"] for entry in result.summary["candidates"]]
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -85,7 +86,9 @@ def test_predict(cli):
 
 
 @pytest.mark.parametrize("sweep", ["", "-m k_grid=3 seed=0,1"])
-def test_a_server_that_is_down_gives_status_3_shows_no_password_and_sync_mends_it(cli, sweep):
+def test_a_server_that_is_down_gives_status_3_shows_no_password_and_sync_mends_it(
+    cli, empty_store, sweep
+):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         uri = f"http://ann:s3cret@127.0.0.1:{unused.getsockname()[1]}"
@@ -95,6 +98,7 @@ def test_a_server_that_is_down_gives_status_3_shows_no_password_and_sync_mends_i
     assert not [
         file for file in Path().rglob("*") if file.is_file() and b"s3cret" in file.read_bytes()
     ]
+    shutil.copy(empty_store, "runs.db")
     assert cli("sync job tracking.uri=sqlite:///runs.db").status == 0
     assert runner.load("job/1" if sweep else "job").summary["mlflow"]["run_id"]
 

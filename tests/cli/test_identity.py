@@ -17,6 +17,7 @@ import runner
 from runner import InputError
 from runner.identity.content import Digester
 from tests.output.support import unpack_first_release
+from tests.support import script
 
 QUICK = ("tracking=none", "report=false", "output_dir=job", "n_jobs=1")
 
@@ -113,7 +114,7 @@ def test_an_upgraded_booster_is_another_job(monkeypatch):
 def test_a_scripts_classes_and_lambdas_count_by_content_in_every_process():
     def printed(hash_seed):
         Path("own_helper.py").write_text("")
-        line = [sys.executable, "-c", SCRIPT, *QUICK]
+        line = [sys.executable, *script(SCRIPT), *QUICK]
         env = os.environ | {"PYTHONHASHSEED": hash_seed}
         return subprocess.check_output(line, env=env, text=True).split()
 

@@ -15,6 +15,8 @@ import requests
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
+from tests.support import script
+
 SMALL = ("dataset=iris", "k_grid=[3,5]", "report=false")
 
 
@@ -91,9 +93,9 @@ def unpack_first_release(folder="."):
         archive.extractall(folder, filter="data")
 
 
-def python(script):
+def python(text):
     done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+        [sys.executable, *script(text)], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stderr
     return done

@@ -44,7 +44,7 @@ class Forward(BaseHTTPRequestHandler):
         time.sleep(sum(seconds for part, seconds in relay.delays.items() if part in self.path))
         for part in [part for part in relay.refusals if part in self.path]:
             self.send_response(relay.refusals.pop(part))
-            self.send_header("Retry-After", "1")
+            self.send_header("Retry-After", "0")
             return self.end_headers()
         if not relay.broken:
             target = relay.target + self.path
@@ -194,8 +194,8 @@ def test_the_first_contact_has_the_users_timeout_and_an_upload_is_not_held_to_ou
     relay, job, monkeypatch
 ):
     relay.open()
-    monkeypatch.setattr(contact, "PATIENCE", 0.2)
-    relay.delays = {"get-by-name": 0.5}
+    monkeypatch.setattr(contact, "PATIENCE", 0.1)
+    relay.delays = {"get-by-name": 0.3}
     assert "not_tracked" in notice_codes(runner.run(*job))
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
     assert "not_tracked" not in notice_codes(runner.run(*job))

@@ -15,12 +15,14 @@ from runner import InputError
 from runner.output.tracking.sync import sync
 from runner.output.tracking.ui import serve
 from tests.output.support import SMALL, all_runs, local_client, run_id, started
+from tests.support import script
 
 # Forked after the imports, so that all eight reach the missing store at the same moment.
 RACE = f"""
 import multiprocessing, sys
-import mlflow.store.tracking.sqlalchemy_store
+import mlflow.store.tracking.sqlalchemy_store, sqlalchemy.orm
 from runner.experiment import load_config, run_experiment
+sqlalchemy.orm.configure_mappers()
 fork = multiprocessing.get_context("fork")
 gate = fork.Barrier(8)
 def job():
@@ -35,7 +37,7 @@ sys.exit(any(each.exitcode for each in jobs))
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_eight_first_runs_at_once_give_eight_finished_runs():
-    with started("-c", RACE) as race:
+    with started(*script(RACE)) as race:
         assert race.wait(300) == 0
     assert [run.info.status for run in all_runs(local_client())] == ["FINISHED"] * 8
 
@@ -46,7 +48,7 @@ def half_made():
 
 def test_a_kill_while_the_store_is_made_leaves_nothing_broken():
     job = (*SMALL, "output_dir=job")
-    with started("-c", f"import runner; runner.run(*{job})") as process:
+    with started(*script(f"import runner; runner.run(*{job})")) as process:
         while sum(map(os.path.getsize, half_made()[:1])) < 100_000:
             assert process.poll() is None
             time.sleep(0.005)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import runner
+from runner.cli import execute
 from runner.config.compose import load_config
 from runner.output.results import text
 from runner.output.results.schema import Estimate
@@ -17,7 +18,7 @@ from runner.output.results.verdict import conclusion
 from runner.output.terminal.job import format_conclusion, format_ending, format_result
 from runner.output.terminal.plan import format_plan
 from runner.prepare.job import prepare
-from tests.support import command, quick
+from tests.support import quick
 
 
 def line_with(words, shown):
@@ -96,17 +97,17 @@ def test_scores_of_any_size_keep_their_digits(score):
     assert float(text.number(score, spec).replace(",", "")) == pytest.approx(score, rel=1e-3)
 
 
-def test_the_command_ends_in_the_number_to_report():
-    done = command("dataset=iris", "tracking=none", "report=false", "output_dir=job")
-    result = runner.load("job")
-    test, last = result.info.test["accuracy"], done.stdout.strip().split("\n\n")[-1]
+def test_the_command_ends_in_the_number_to_report(capsys):
+    execute(["dataset=iris", "tracking=none", "report=false", "output_dir=job"])
+    result, out = runner.load("job"), capsys.readouterr().out
+    test, last = result.info.test["accuracy"], out.strip().split("\n\n")[-1]
     assert " ".join(last.split()) == (
         f"Report accuracy {test.value:.4f} (95% interval {test.low:.4f} to {test.high:.4f}) on 30 "
         "unseen test rows; in validation the model beats the baseline (0.3333)."
     )
     assert repr(result).endswith(format_conclusion(result))
     assert "read from its folder" in repr(result)
-    assert "read from its folder" not in done.stdout
+    assert "read from its folder" not in out
 
 
 def test_a_validation_set_has_its_own_size():

@@ -27,7 +27,7 @@ from tests.report.support import (
     table,
     visible,
 )
-from tests.support import notice_codes, quick
+from tests.support import notice_codes, quick, script
 
 KINDS = {
     "binary": (),
@@ -194,14 +194,14 @@ def test_pages_can_be_made_in_threads():
 
 
 def test_matplotlib_loads_only_for_a_report_and_pyplot_never():
-    script = (
+    text = (
         "import runner, sys\n"
         "runner.run('tracking=none', 'dataset=iris', 'report=false')\n"
         "assert 'matplotlib' not in sys.modules\n"
         "assert runner.run('tracking=none', 'dataset=iris').figures\n"
         "assert 'matplotlib.pyplot' not in sys.modules\n"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, *script(text)], check=True)
 
 
 def test_a_page_shows_no_cell_of_a_notice_also_when_it_is_made_from_a_folder():
