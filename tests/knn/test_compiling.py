@@ -10,8 +10,8 @@ import runner
 
 SCRIPT = """
 import caller, numpy as np
-from runner.engines.knn import compiled
-print(compiled.jit(caller.count)(np.arange(64.0)))
+from runner.engines.knn.jit import jit
+print(jit(caller.count)(np.arange(64.0)))
 """
 CALLER = """
 from runner.engines.knn.vectors import below_mask

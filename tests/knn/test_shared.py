@@ -72,6 +72,19 @@ def test_equal_to_refitting(kinds, arguments, plan, kernel_mode):
     assert plan != "cv=loo" or "per split" not in found.engine
 
 
+@pytest.mark.parametrize("plan", ["cv=loo", "cv=kfold cv.n_splits=3", "cv=holdout ties=first"])
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_short_texts_that_tie_with_all_the_rest(metric, plan, kernel_mode):
+    random = np.random.default_rng(0)
+    words = (random.zipf(1.2, random.integers(1, 4)) % 900 for _ in range(ROWS))
+    notes = [" ".join(f"w{n}" for n in each) for each in words]
+    frame = pd.DataFrame({"note": notes, "y": random.choice(list("abc"), ROWS)})
+    keys = f"{plan} model.estimator.metric={metric} k_grid=[1,4,15] dataset.text=note"
+    keys += " dataset.target=y dataset.duplicates=keep split.test=0"
+    [part] = prepare(load_config(keys.split()), frame).assignments
+    assert_like_refit(part.problem, list(range(0, len(part.problem.plan.splits), 70)))
+
+
 def test_training_sets_of_many_sizes(kernel_mode):
     """As in a learning curve: each split is a round that excludes some of its training rows."""
     problem, folds = problem_for("", "cv=kfold cv.n_splits=3"), []

@@ -45,7 +45,7 @@ def assemble(digests: Iterable[Any], pairs: Pairs) -> Assembled:
                 if name not in arrays:
                     arrays[name] = np.empty((len(pairs), *block.shape[1:]), block.dtype)
                 arrays[name][digest.pairs] = block
-            tied += [digest.tied] if digest.tied and len(digest.tied.pairs) else []
+            tied += [digest.tied] if digest.tied else []
     sources = sources[sources]  # a split that is searched again may find more copies
     return Assembled(arrays, TiedLists.join(tied) if tied else None, sources, searches)
 

@@ -1,97 +1,153 @@
-"""Search by lower bounds on all distances. This plain form needs no compiler."""
+"""The plain search, by all distances in NumPy, and the bound that every search gives."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from runner.engines.knn.coordinates import Coordinates, squared_norms
-from runner.engines.knn.nearby import Nearby, join, smallest
+from runner.engines.knn.nearby import NO_ROW, Nearby, join, smallest
 from runner.engines.knn.threads import Threads
 
-PRODUCT = 0.0  # in place of a power: the table's rows are multiplied
-
+_CACHED_CELLS = 32_768  # coordinates at a time
 _BLOCK_CELLS = 500_000  # distances at a time
 _PROBES = 8
 
 # Rounding is harmless if, for this share of the probes, it is that many times less than the
-# distance of the last row wanted. The others only cost a second search.
+# power of the last row wanted. The other queries only cost a second search.
 _RESOLVED_SHARE, _RESOLVED_RATIO = 0.7, 50
 
 
+class Coordinates(NamedTuple):
+    """A search sees `(points - centre) * factors`. Times `unit`, its distances are true."""
+
+    points: np.ndarray
+    centre: np.ndarray
+    factors: np.ndarray
+    unit: float
+
+    @classmethod
+    def of(cls, points: np.ndarray, factors: np.ndarray) -> Self:
+        """Centred on medians, since rounding errors grow with the norms, and of a size near 1."""
+        sample = points[:: len(points) // 64 + 1].astype(np.float64)
+        centre = np.sort(sample, axis=0)[len(sample) // 2]
+        unit = 2.0 ** np.frexp(np.median(np.abs((sample - centre) * factors).max(axis=1)))[1]
+        return cls(points, centre, factors / unit, unit)
+
+    def table(self, dtype: type, spare: int = 0) -> np.ndarray:
+        """With `spare` further columns of zeros. Each coordinate is rounded to `dtype` once."""
+        count, columns = self.points.shape
+        table: np.ndarray = np.zeros((count, columns + spare), dtype)
+        step = _CACHED_CELLS // columns + 1
+        with np.errstate(over="ignore"):  # `resolves` rejects such a table
+            for start in range(0, count, step):
+                block = self.points[start : start + step] - self.centre
+                block *= self.factors
+                table[start : start + step, :columns] = block
+        return table
+
+
 @dataclass(frozen=True, eq=False)
-class BruteForce:
-    """Distances between rows of `table` are within `slack` of the true ones, from below."""
+class Search:
+    """Finds rows near each query among the `trained` ones, in arithmetic that may be coarse.
+
+    Attributes
+    ----------
+    table
+        Rounded coordinates. With `products`, two columns follow, so that the product of two rows
+        is half their squared distance: |a|²/2 + |b|²/2 - a.b.
+    unit
+        The true distance where the table gives a power of 1.
+    errors
+        For each query, the most by which rounded coordinates can overstate a distance.
+    resolution
+        For each query, the least power at which rounding is harmless.
+    """
 
     table: np.ndarray
-    power: float
-    norms: np.ndarray  # squared
-    slack: np.ndarray  # (rows,): how far below, roughly
-    trained: np.ndarray  # the rows to search among
+    p: float
+    products: bool
+    trained: np.ndarray
+    unit: float
+    errors: np.ndarray
+    resolution: np.ndarray
 
     @classmethod
     def by_products(cls, points: Coordinates, dtype: type, trained: np.ndarray) -> Self:
-        """Squared Euclidean distances as one product: |a|² + |b|² - 2ab, less its error."""
-        table = points.table(dtype, spare=2)
-        norms, error = squared_norms(table), 2 * (table.shape[1] + 2) * float(np.finfo(dtype).eps)
-        table[:, -2], table[:, -1] = norms * (1 - error), 1
-        return cls(table, PRODUCT, norms, 2 * error * norms, trained)
+        """Euclidean distance. The product's rounding error is taken off in advance."""
+        table, eps = points.table(dtype, spare=2), float(np.finfo(dtype).eps)
+        squares, error = np.einsum("ij,ij->i", table, table), 2 * (table.shape[1] + 2) * eps
+        table[:, -2], table[:, -1] = squares * (1 - error) / 2, 1
+        bounds = 4 * eps * np.sqrt(squares), _RESOLVED_RATIO * error * squares
+        return cls(table, 2.0, True, trained, points.unit * np.sqrt(2), *bounds)
 
     @classmethod
     def by_differences(cls, points: Coordinates, p: float, dtype: type, rows: np.ndarray) -> Self:
-        """Any Minkowski distance, to the power p."""
+        """Any Minkowski distance."""
         table = points.table(dtype)
-        norms = squared_norms(table)
-        return cls(
-            table, p, norms, (np.finfo(dtype).eps * np.sqrt(norms * table.shape[1])) ** p, rows
-        )
+        norms = np.sqrt(np.einsum("ij,ij->i", table, table), dtype=np.float64)
+        errors = 4 * float(np.finfo(dtype).eps) * norms * table.shape[1] ** max(1 / p - 0.5, 0)
+        with np.errstate(over="ignore"):
+            resolution = (_RESOLVED_RATIO * p * errors) ** p
+        return cls(table, p, False, rows, points.unit, errors, resolution)
 
     @property
-    def precision(self) -> float:
-        """The relative rounding error of the coordinates."""
-        return float(np.finfo(self.table.dtype).eps)
+    def dtype(self) -> np.dtype:
+        """Of the powers."""
+        return np.dtype(np.float64 if self.table.dtype == np.float64 else np.float32)
 
-    def as_queries(self, rows: np.ndarray) -> np.ndarray:
-        table = self.table[rows]
-        if self.power == PRODUCT:
-            table[:, :-2] *= -2
-            table[:, -2:] = table[:, [-1, -2]]
-        return table
-
-    def distances(self, queries: np.ndarray) -> np.ndarray:
-        """(queries, trained), to the power p."""
-        left = self.as_queries(queries)
-        if self.power == PRODUCT and 2 * len(self.trained) > len(self.table):
-            found = left @ self.table.T  # with all rows, so that the table is not copied
-            return (
-                found.take(self.trained, axis=1) if len(self.trained) < len(self.table) else found
-            )
-        right = self.table[self.trained]
-        if self.power == PRODUCT:
-            return left @ right.T
-        return cdist(left, right, "minkowski", p=self.power) ** self.power
+    def find(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
+        """Rows near each query, and perhaps near others. The bounds are on true powers."""
+        if width >= len(self.trained):
+            rows = np.full((len(queries), width), NO_ROW, np.uint32)
+            rows[:, : len(self.trained)] = self.trained
+            return Nearby(queries, rows, np.full(len(queries), np.inf))
+        queries, rows, bounds = join(self._search(queries, width, threads))
+        eps = float(np.finfo(self.dtype).eps)
+        reach = np.maximum(bounds.astype(np.float64) - eps**4, 0) ** (1 / self.p)  # underflow
+        reach *= 1 - (self.table.shape[1] + 16) * eps  # the rounding of the sum
+        reach -= self.errors[queries]
+        return Nearby(queries, rows, (np.maximum(reach, 0) * self.unit) ** self.p)
 
     def resolves(self, queries: np.ndarray, width: int) -> bool:
         """Whether rounding is small beside the distances that matter, on a few queries."""
-        if self.power != PRODUCT and self.table.dtype == np.float64:
+        if not self.products and self.dtype == np.float64:
             return True  # no other method is more exact
-        if not self.norms.max() < np.finfo(self.norms.dtype).max / 16:
-            return False
-        probes, place = (
-            queries[:: len(queries) // _PROBES + 1],
-            min(4 * width, len(self.trained) - 1),
-        )
-        reach = np.partition(self.distances(probes), place)[:, place]
-        return bool(np.mean(reach > _RESOLVED_RATIO * self.slack[probes]) > _RESOLVED_SHARE)
+        largest = np.finfo(self.dtype).max ** (1 / max(self.p, 2)) / 4
+        if not self.errors.max() < largest * np.finfo(self.dtype).eps:
+            return False  # a power could overflow
+        probes = queries[:: len(queries) // _PROBES + 1]
+        reach = self._reach(probes, min(4 * width, len(self.trained) - 1))
+        return bool(np.mean(reach > self.resolution[probes]) > _RESOLVED_SHARE)
 
-    def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
+    def as_queries(self, rows: np.ndarray) -> np.ndarray:
+        """These rows of the table, as the left side of a product or a difference."""
+        table = self.table[rows]
+        if self.products:
+            coordinates = table[:, :-2].view(np.int16) if table.dtype == np.int32 else table[:, :-2]
+            coordinates *= -1
+            table[:, -2:] = table[:, [-1, -2]]
+        return table
+
+    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+        """Roughly, the power within which each query has so many rows."""
+        return np.partition(self._powers(queries), width)[:, width]
+
+    def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
+        """With bounds on the table's powers."""
         step = _BLOCK_CELLS // len(self.trained) + _PROBES
         tasks = [queries[start : start + step] for start in range(0, len(queries), step)]
-        return join(threads.map(_search_block, (self, width), tasks, "search", queries, width))
+        return list(threads.map(_search_block, (self, width), tasks, "search", queries, width))
+
+    def _powers(self, queries: np.ndarray) -> np.ndarray:
+        left = self.as_queries(queries)
+        right = self.table if len(self.trained) == len(self.table) else self.table[self.trained]
+        if self.products:
+            return left @ right.T
+        return cdist(left, right, "minkowski", p=self.p) ** self.p
 
 
-def _search_block(shared: tuple[BruteForce, int], queries: np.ndarray) -> Nearby:
-    method, width = shared
-    places, distances = smallest(method.distances(queries), width + 1)
-    return Nearby(queries, method.trained[places[:, :-1]].astype(np.uint32), distances[:, -1])
+def _search_block(shared: tuple[Search, int], queries: np.ndarray) -> Nearby:
+    search, width = shared
+    places, powers = smallest(search._powers(queries), width + 1)
+    return Nearby(queries, search.trained[places[:, :-1]].astype(np.uint32), powers[:, -1])

@@ -1,9 +1,10 @@
 """Identical rows, which would otherwise all tie, and each be ranked for each of the others."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from runner.engines.knn.indexing import equal_rows, ranges
@@ -15,48 +16,60 @@ from runner.splits.plan import EXCLUDED, Splits
 class RowSets(NamedTuple):
     """Sets of rows, each a signed sum of parts, so that a large part is listed only once."""
 
-    signs: csr_array  # (sets, parts)
     parts: np.ndarray  # part `parts[i]` has the row `rows[i]`
     rows: np.ndarray
+    part_count: int
+    signs: csr_array | None = None  # (sets, parts); without them each part is a set
 
     def sizes(self) -> np.ndarray:
-        return self.signs @ np.bincount(self.parts, minlength=self.signs.shape[1])
+        return self._combined(np.bincount(self.parts, minlength=self.part_count).astype(float))
 
     def sums(self, columns: np.ndarray, amounts: np.ndarray, width: int) -> csr_array:
         """(sets, width), where entry i of `rows` adds `amounts[i]` to the column `columns[i]`."""
-        shape = (self.signs.shape[1], width)
-        return self.signs @ csr_array((amounts, (self.parts, columns)), shape)
+        return self._combined(csr_array((amounts, (self.parts, columns)), (self.part_count, width)))
+
+    def _combined(self, by_part: Any) -> Any:
+        return by_part if self.signs is None else self.signs @ by_part
 
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    """The points that have more copies than a list of neighbours has places."""
+    """Rows that are the same point. A *common* point has more copies than a list has places."""
 
-    points: np.ndarray  # for each row, a number that its copies share; -1 for the other rows
-    copies: np.ndarray  # those that some split trains on, by point and then by row
+    firsts: np.ndarray  # for each row, its first copy
+    points: np.ndarray  # for each row, the number of its point if that is common, or else -1
+    copies: np.ndarray  # the rows of common points that some split trains on, by point
     starts: np.ndarray  # where each point's copies begin
 
     @classmethod
     def among(cls, space: Space, trained: np.ndarray, places: int) -> "Duplicates":
+        # Only rows with equal projections can be equal, and most tables have few of those.
         table = space.points
         direction = np.random.default_rng(0).random(table.shape[1:2]).astype(table.dtype)
-        marks = np.einsum("ij,j->i", table, direction)
-        ordered = np.sort(marks)
-        members = np.isin(marks, np.unique(ordered[places:][ordered[places:] == ordered[:-places]]))
-        points = np.full(len(table), -1)
-        points[members] = equal_rows(space.identities(members))
-        copies = trained[members[trained]]
+        marks = pd.Series(np.einsum("ij,j->i", table, direction))
+        members = np.flatnonzero(marks.duplicated(keep=False))
+        kinds = equal_rows(space.identities(members))
+        _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
+        firsts, points = np.arange(len(table)), np.full(len(table), -1)
+        firsts[members] = members[first[kinds]]
+        points[members] = np.where(counts > places, (counts > places).cumsum() - 1, -1)[kinds]
+        copies = trained[points[trained] >= 0]
         copies = copies[np.argsort(points[copies], kind="stable")]
-        return cls(points, copies, np.searchsorted(points[copies], np.arange(points.max() + 2)))
+        starts = np.searchsorted(points[copies], np.arange(points.max() + 2))
+        return cls(firsts, points, copies, starts)
+
+    @classmethod
+    def none(cls, rows: int) -> "Duplicates":
+        return cls(np.arange(rows), np.full(rows, -1), np.zeros(0, int), np.zeros(1, int))
 
     def representatives(self, pairs: Pairs, chosen: np.ndarray) -> np.ndarray:
         """For each of `chosen`, the first pair of its split with the same point."""
-        points = self.points[pairs.rows[chosen]]
-        inside, firsts = np.flatnonzero(points >= 0), chosen.copy()
+        points, sources = self.firsts[pairs.rows[chosen]], chosen.copy()
+        inside = np.flatnonzero(np.bincount(self.firsts)[points] > 1)
         cells = points[inside] * len(pairs.splits) + pairs.owners[chosen[inside]]
         _, first, inverse = np.unique(cells, return_index=True, return_inverse=True)
-        firsts[inside] = chosen[inside[first]][inverse]
-        return firsts
+        sources[inside] = chosen[inside[first]][inverse]
+        return sources
 
     def needed_rows(
         self, folds: np.ndarray, rows: np.ndarray, k: int, ranks: np.ndarray | None
@@ -87,6 +100,8 @@ class Duplicates:
     ) -> RowSets:
         """Set `sets[i]` has the row `rows[i]`, and each copy that `owners[sets[i]]` trains on."""
         single, count = self.points[rows] < 0, len(self.starts)
+        if single.all():
+            return RowSets(sets, rows, len(owners))
         wanting, points = np.divmod(
             np.unique(sets[~single] * count + self.points[rows[~single]]), count
         )
@@ -102,16 +117,16 @@ class Duplicates:
         cells = folds * count + points[parts]
         usable, held = folds != EXCLUDED, np.isin(cells, holds)
 
-        first = int(single.sum())  # each single row is a part of its own
-        second = first + len(wholes)
+        first, second = len(owners), len(owners) + len(wholes)  # where these two kinds start
         signs = np.repeat([1.0, 1.0, -1.0], [first, len(wanting), len(wanting)])
-        by_set = np.concatenate([sets[single], wanting, wanting])
+        by_set = np.concatenate([np.arange(first), wanting, wanting])
         by_part = np.concatenate([np.arange(first), first + whole, second + hold])
         held_parts = second + np.searchsorted(holds, cells[held])
         return RowSets(
-            csr_array((signs, (by_set, by_part)), (len(owners), second + len(holds))),
-            np.concatenate([np.arange(first), first + parts[usable], held_parts]),
+            np.concatenate([sets[single], first + parts[usable], held_parts]),
             np.concatenate([rows[single], copies[usable], copies[held]]),
+            second + len(holds),
+            csr_array((signs, (by_set, by_part)), (first, second + len(holds))),
         )
 
 

@@ -4,12 +4,16 @@ A hit is 64 bits: the query's place in its block, the leading bits of the distan
 Cutting the distance short rounds it down, so it stays a lower bound.
 """
 
+import math
+
 import numpy as np
 
-from runner.engines.knn.compiled import inlined, jit
+from runner.engines.knn.jit import inlined, jit
 from runner.engines.knn.nearby import NO_ROW, Nearby
+from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
 
 BLOCK = 512  # queries that are searched together
+_CACHE_LINE = 64  # bytes
 _ROW_BITS, _ROW_MASK = np.uint64(28), np.uint64(2**28 - 1)
 _QUERY_SHIFT = np.uint64(55)
 _DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fraction
@@ -17,6 +21,26 @@ _DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fract
 
 def blocks(count: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
+
+
+def side_by_side(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(panels, columns, LANES), starting at a cache line. The last row fills the last panel."""
+    shape = (-(-len(rows) // LANES), table.shape[1], LANES)
+    size = math.prod(shape) * table.itemsize
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    panels = memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(table.dtype).reshape(shape)
+    _fill_panels(panels, table, np.pad(rows, (0, -len(rows) % LANES), "edge" if size else "empty"))
+    return panels
+
+
+@jit
+def _fill_panels(panels: np.ndarray, table: np.ndarray, rows: np.ndarray) -> None:
+    for panel in range(len(panels)):
+        for start in range(0, table.shape[1], LANES):  # a square at a time, for the cache
+            for lane in range(LANES):
+                row = rows[panel * LANES + lane]
+                for j in range(start, min(start + LANES, table.shape[1])):
+                    panels[panel, np.uint64(j), lane] = table[row, np.uint64(j)]
 
 
 @inlined
@@ -45,3 +69,55 @@ def _unpack(keys: np.ndarray, bounds: np.ndarray, width: int) -> tuple[np.ndarra
             leading = (own[width] ^ mark << _QUERY_SHIFT) >> _ROW_BITS
             bounds[place] = np.uint64(leading << _DROPPED_BITS).view(np.float64)
     return rows, bounds
+
+
+@inlined
+def append_below(
+    values: np.ndarray, limit: float, first: int, found: np.ndarray, places: np.ndarray, count: int
+) -> int:
+    """Add each `values[m]` below the limit to `found`, and `first + m` to `places`.
+
+    Returns the new `count`. The length of `values` is a multiple of `LANES`.
+    """
+    for start in range(0, len(values), LANES):
+        mask = below_mask(values, start, limit)
+        while mask:
+            m, end = np.uint64(start + lowest_bit(mask)), np.uint64(count)
+            found[end], places[end] = values[m], first + np.int64(m)
+            count, mask = count + 1, mask & (mask - np.uint64(1))
+    return count
+
+
+@jit
+def limit_for(values: np.ndarray, count: int, least: int, most: int) -> float:
+    """A limit with `least` to `most` of `values[:count]` below it, or fewer if ties forbid that.
+
+    By bisection, which has no branch to mispredict.
+    """
+    low, high = np.inf, 0.0
+    for m in range(count):
+        low, high = min(low, values[m]), max(high, values[m])
+    high += high - low  # so that the largest value can be the limit
+    for _ in range(64):
+        middle, below = values.dtype.type((low + high) / 2), 0
+        for m in range(count):
+            below += values[m] < middle
+        if below > most:
+            high = middle
+        else:
+            low = middle
+            if below >= least:
+                break
+    return low
+
+
+@jit
+def tighten(
+    found: np.ndarray, places: np.ndarray, count: int, least: int, most: int
+) -> tuple[int, float]:
+    """Keep the hits that are below `limit_for` them. Returns their count and that limit."""
+    limit, kept = limit_for(found, count, least, most), np.uint64(0)
+    for m in range(count):
+        found[kept], places[kept] = found[m], places[m]
+        kept += np.uint64(found[m] < limit)
+    return np.int64(kept).item(), limit

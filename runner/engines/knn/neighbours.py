@@ -3,21 +3,24 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from runner.engines.knn.brute_force import Coordinates, Search
 from runner.engines.knn.duplicates import Duplicates
 from runner.engines.knn.features import Features
 from runner.engines.knn.indexing import gather
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.ranking import NeighbourRequest, Ranker
-from runner.engines.knn.search import Search, make_search
+from runner.engines.knn.search import make_search
 from runner.engines.knn.spaces import Distance
 from runner.engines.knn.text import TextFeatures
 from runner.engines.knn.threads import Threads
 
 _MOST_NEARBY = 80_000_000  # rows found and held at once: 320 MB
+_PARTS_PER_CORE = 3  # or more, of like size, keep all cores busy to the end
 _TRIAL_ROWS = 128  # estimate the unproven share within a few points
 
 # The next five were set by timing both choices on the shapes of benchmarks/knn.py.
@@ -67,9 +70,11 @@ def _solve_group(
         return
     splits = np.flatnonzero(np.bincount(request.pairs.owners[pairs]))
     space, trained = features.space(request.pairs, splits, distance), request.pairs.trained(splits)
-    request = replace(request, pairs=space.pairs)
-    ranker = Ranker(request, space, Duplicates.among(space, trained, request.k + 1))
-    sources = ranker.duplicates.representatives(request.pairs, pairs)
+    duplicates = Duplicates.among(space, trained, request.k + 1)
+    sources = duplicates.representatives(space.pairs, pairs)
+    # Copies of a row share one query, even in different splits.
+    request = replace(request, pairs=replace(space.pairs, rows=duplicates.firsts[space.pairs.rows]))
+    ranker = Ranker(request, space, duplicates)
     yield Alike(pairs[sources != pairs], sources[sources != pairs])
     pairs = pairs[sources == pairs]
     if len(splits) > 1:
@@ -112,9 +117,9 @@ def _solve_alone(ranker: Ranker, pairs: np.ndarray, threads: Threads) -> Iterato
     """One split's pairs under its own weights. Only ties and rounding can leave any unproven."""
     every, k = ranker.request.pairs, ranker.request.k
     ranker = replace(ranker, space=ranker.space.only(every.owners[pairs[:1]]))
-    width, search = k + 2 + k // 32, None
+    width, search = k + 3 + k // 8, None
     while len(pairs):
-        if not (search and search.method.resolves(every.rows[pairs], width)):
+        if not (search and search.resolves(every.rows[pairs], width)):
             search = _search_for(ranker, pairs, width)
         pairs = yield from _pass(ranker, search, pairs, width, threads)
         width *= 4
@@ -125,9 +130,9 @@ def _search_for(ranker: Ranker, pairs: np.ndarray, width: int) -> Search:
     rounds, trained = request.pairs.rounds_of(space.splits), request.pairs.trained(space.splits)
     trained = ranker.duplicates.needed_rows(rounds, trained, request.k + 1, request.ranks)
     # Under the smallest weights, a distance is a lower bound on that of every split.
-    factors = space.weights.min(axis=0) ** (1 / space.p)
+    points = Coordinates.of(space.points, space.weights.min(axis=0) ** (1 / space.p))
     queries = request.pairs.rows[pairs]
-    return make_search(space.points, factors, space.p, trained, queries, width, request.compiled)
+    return make_search(points, space.p, trained, queries, width, request.compiled)
 
 
 def _pass(
@@ -195,13 +200,14 @@ def _spread(
     parts: Sequence[np.ndarray],
     threads: Threads,
 ) -> Iterator[Any]:
-    """Many parts go to a core each; a few take turns on all cores."""
-    if len(parts) < 4 * threads.cores:
-        for number, part in enumerate(parts):
-            yield from solve(shared, part, threads.within(number))
-    else:
-        for digests in threads.map(_solve_whole, (solve, shared), parts, "folds"):
-            yield from digests
+    """Many small parts go to a core each; the others take turns on all cores."""
+    sizes = np.array([len(part) for part in parts])
+    small = sizes * _PARTS_PER_CORE * threads.cores <= sizes.sum()
+    for number in np.flatnonzero(~small).tolist():
+        yield from solve(shared, parts[number], threads.within(number))
+    tasks = list(compress(parts, small))
+    for digests in threads.map(_solve_whole, (solve, shared), tasks, "folds", small):
+        yield from digests
 
 
 def _solve_whole(shared: tuple[Callable[..., Iterator[Any]], Any], part: np.ndarray) -> list[Any]:

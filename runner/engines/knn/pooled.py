@@ -38,7 +38,7 @@ class PooledFeatures:
         space = features.space(pairs, splits, distance)
         if pooling is None:
             return space
-        own = space.own or OwnPoints(space.points, space.weights[:1], np.zeros(len(splits)))
+        own = space.own or OwnPoints(space.points, None, np.zeros(len(splits)))
         return replace(space, own=own._replace(pooling=pooling))
 
     def encoded(

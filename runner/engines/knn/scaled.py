@@ -71,12 +71,14 @@ class ScaledFeatures:
             points = np.where(np.isnan(points), fill, points)
         moves = np.abs(fills - fill)  # of a row's filled values, at most
 
+        own: OwnPoints | None = None
         if distance.cosine:
             units, drifts = _common_directions(points, centres, factors, moves)
-            own = OwnPoints(self.values, fills, drifts, centres, factors) if drifts.any() else None
+            own_fills = fills if len(self.incomplete) else None
+            own = OwnPoints(self.values, own_fills, drifts, centres, factors)
+            own = own if drifts.any() else None
             weights = np.broadcast_to(1.0, (len(splits), units.shape[1]))
             return Space(pairs, units, splits, weights if own else weights.copy(), rounding, own)
-        own = None
         if moves.any():
             drifts = np.linalg.norm(moves * factors.min(axis=0), distance.p, axis=1)
             own = OwnPoints(self.values, fills, drifts * (1 + rounding.relative))

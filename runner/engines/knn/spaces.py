@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from runner.engines.knn.nearby import Nearby
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.rounding import Rounding
 from runner.learners.tie_rules import COSINE_ZERO, SPARSE_COSINE_ZERO, TOLERANCE
@@ -32,15 +33,12 @@ class Pooling(NamedTuple):
     kept: list[np.ndarray]  # (splits, codes): the code where the split keeps it, or else 0
 
     def further(self, queries: np.ndarray, nearby: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """What each split adds to the powers: two one-hot columns for two rows that it parts."""
-        added = np.zeros((*places.shape, nearby.shape[1]))
+        """What each pair's split adds to the powers: two one-hot columns for rows that it parts."""
+        added = np.zeros(nearby.shape)
         for codes, kept in zip(self.codes, self.kept, strict=True):
             rare = np.flatnonzero(codes[queries] >= 0)
-            own, theirs = (
-                codes[queries[rare], None, None],
-                codes.take(nearby[rare, None], mode="clip"),
-            )
-            splits = places[rare, :, None]
+            own, theirs = codes[queries[rare], None], codes.take(nearby[rare], mode="clip")
+            splits = places[rare, None]
             added[rare] += 2 * ((theirs >= 0) & (kept[splits, own] != kept[splits, theirs]))
         return added
 
@@ -49,7 +47,7 @@ class OwnPoints(NamedTuple):
     """How each split makes its points, where those that are searched are only close to them."""
 
     values: np.ndarray  # (rows, columns), unscaled and with NaN
-    fills: np.ndarray  # (splits or 1, columns)
+    fills: np.ndarray | None  # (splits, columns)
     drifts: np.ndarray  # (splits,): no two rows are closer by more than this
     centres: np.ndarray | None = None  # for cosine distance: (splits, columns)
     factors: np.ndarray | None = None
@@ -77,16 +75,19 @@ class Space:
         return replace(self, splits=splits, weights=weights)
 
     def measure(
-        self, kernels: Any, queries: np.ndarray, nearby: np.ndarray, splits: np.ndarray
+        self, kernels: Any, nearby: Nearby, lists: np.ndarray, splits: np.ndarray
     ) -> np.ndarray:
-        """(queries, depth, width) powers, under each query's `depth` splits."""
-        wanted, own = (queries, nearby, np.searchsorted(self.splits, splits)), self.own
+        """(pairs, width) powers, for pairs with these `lists` in `nearby` and these `splits`."""
+        places, own = np.searchsorted(self.splits, splits), self.own
+        wanted = (nearby.queries, nearby.rows, lists, places)
         if own is None:
-            return kernels.measure(self.points, *wanted, self.weights, self.weights[:1], self.p)
+            return kernels.measure(self.points, *wanted, self.weights, None, self.p)
         if own.centres is not None:
             return kernels.measure_angles(own.values, *wanted, own.factors, own.fills, own.centres)
         powers = kernels.measure(own.values, *wanted, self.weights, own.fills, self.p)
-        return powers if own.pooling is None else powers + own.pooling.further(*wanted)
+        if own.pooling is not None:
+            powers += own.pooling.further(nearby.queries[lists], nearby.rows[lists], places)
+        return powers
 
     def identities(self, rows: np.ndarray) -> np.ndarray:
         """Equal for rows that are the same point under every split."""

@@ -1,43 +1,56 @@
 """Neighbours among rows with text, from all their distances: these are sparse products."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, hstack
 from sklearn.metrics import pairwise_distances
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.sparsefuncs import sparse_matmul_to_dense
 
-from runner.engines.knn.duplicates import Duplicates
+from runner.engines.knn import kernels
+from runner.engines.knn.duplicates import Duplicates, RowSets
 from runner.engines.knn.indexing import equal_rows
-from runner.engines.knn.nearby import NO_ROW, smallest
+from runner.engines.knn.nearby import Nearby
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.pooled import PooledFeatures
-from runner.engines.knn.ranking import Block, NeighbourRequest, Ranker
+from runner.engines.knn.ranking import Block, NeighbourRequest, Neighbours, Ranker
 from runner.engines.knn.scaled import ScaledFeatures
 from runner.engines.knn.spaces import Distance, Space
 from runner.engines.knn.threads import Threads
 from runner.learners.blocks import FoldTables
-from runner.learners.tie_rules import ZERO_LENGTH
 
-_CACHED_CELLS = 500_000  # distances at a time
-_BLOCK_CELLS = 200_000  # neighbours that are ranked at a time
-_WIDENING = 32
-_SPARE = 8  # rows taken beyond K, so that a small tie needs no second look
+_TABLE_CELLS = 500_000  # powers that are stored at a time, to stay in the cache
+_BLOCK_CELLS = 50_000  # neighbours that are ranked at a time
+_SPARE = 16  # rows taken beyond K, so that a small tie needs no second look
+_WIDENING = 8  # for a second look
+_ROUNDING = 1e-12  # of a sparse product, at most
 
 
-class _Columns(Protocol):
-    def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Under each pair's split: -q.b and b.b for all rows b in hand, and q.q for its own row."""
+class _Powers(NamedTuple):
+    """From some queries to the rows in hand: `queries @ by_word + table + offsets[:, None]`."""
+
+    queries: Any
+    by_word: Any
+    table: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def stored(cls, table: np.ndarray) -> "_Powers":
+        return cls(
+            csr_array((len(table), 1)), csr_array((1, table.shape[1])), table, 0 * table[:, 0]
+        )
 
 
 class _Search(NamedTuple):
     ranker: Ranker
-    columns: list[_Columns]
     rows: np.ndarray  # those in hand
-    distance: Distance
+    powers: Callable[[np.ndarray], _Powers]  # for some pairs
+    stored: bool  # whether all those powers take memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,41 +79,61 @@ class TextFeatures:
         """Digests for the pairs of splits of one kind."""
         every = request.pairs
         splits = np.unique(every.owners[pairs])
-        rows, columns = every.trained(splits), list[_Columns]()
+        rows = every.trained(splits)
         if len(splits) == 1:
             train, queries = self.tables.split(rows, every.rows[pairs])
-            columns.append(_Fitted(pairs, queries, train, train.T.tocsr(), row_norms(train, True)))
+            powers = _in_one_split(pairs, queries, train, distance)
         else:
-            columns += [_WordsLessOne.of(own, every, rows, self.tfidf) for own in self.counts]
+            columns: list[Any] = [_WordsLessOne.of(n, every, rows, self.tfidf) for n in self.counts]
             columns += [_NumbersLessOne.of(self.others, every, splits, rows)] if self.others else []
+            powers = partial(_less_one, columns, np.searchsorted(rows, every.rows), distance)
         space = Space(every, np.empty((0, 0)), splits, np.empty((0, 0)), distance.tolerance(True))
-        none = Duplicates(np.full(every.splits.folds.shape[1], -1), rows[:0], np.zeros(1, int))
-        shared = _Search(Ranker(request, space, none), columns, rows, distance)
-        blocks = _cut(pairs, _BLOCK_CELLS // (4 * (request.k + _SPARE)))
+        ranker = Ranker(request, space, Duplicates.none(every.splits.folds.shape[1]))
+        stored = len(splits) > 1 or distance.p == 1 or not request.compiled
+        blocks = _cut(pairs, _BLOCK_CELLS // (request.k + _SPARE))
+        shared = _Search(ranker, rows, powers, stored)
         for digests in threads.map(_select, shared, blocks, "texts", pairs):
             yield from digests
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    """One split's own tables."""
+def _in_one_split(
+    pairs: np.ndarray, queries: Any, train: Any, distance: Distance
+) -> Callable[[np.ndarray], _Powers]:
+    """From the split's own tables, where `queries` has a row for each of the ascending `pairs`."""
+    if distance.cosine:  # rows of zeros are at right angles to all, so their length counts as 1
+        queries, train = normalize(queries, copy=False), normalize(train, copy=False)
+        own, squares = np.ones(len(pairs)), np.ones(train.shape[0])
+    else:
+        own, squares = row_norms(queries, squared=True), row_norms(train, squared=True)
+    by_word = train.T.tocsr()
 
-    pairs: np.ndarray  # ascending, a row of `queries` each
-    queries: Any
-    train: Any
-    by_word: Any
-    squares: np.ndarray
+    def powers(chosen: np.ndarray) -> _Powers:
+        places = np.searchsorted(pairs, chosen)
+        if distance.p == 1:
+            return _Powers.stored(pairwise_distances(queries[places], train, "manhattan"))
+        return _Powers(-2 * queries[places], by_word, squares[None], own[places])
 
-    def rows_of(self, pairs: np.ndarray) -> Any:
-        return self.queries[np.searchsorted(self.pairs, pairs)]
+    return powers
 
-    def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        queries = self.rows_of(pairs)
-        return (
-            sparse_matmul_to_dense(-queries, self.by_word),
-            self.squares,
-            row_norms(queries, squared=True),
-        )
+
+def _less_one(
+    columns: list[Any], places: np.ndarray, distance: Distance, pairs: np.ndarray
+) -> _Powers:
+    """For splits that each leave out one row, whose `places` among the rows in hand are by pair.
+
+    Each of the `columns` gives -q.b and b.b for all rows b, and q.q for the row q left out.
+    """
+    parts = zip(*(part.products(pairs) for part in columns), strict=True)
+    table, squares, own = (sum(rest, first) for first, *rest in parts)
+    if distance.cosine:
+        table *= 2 / np.sqrt(np.where(own > 0, own, 1))[:, None]
+        table /= np.sqrt(np.where(squares > 0, squares, 1))
+        own = np.full(len(pairs), 2.0)
+    else:
+        table *= 2
+        table += squares
+    table[np.arange(len(pairs)), places[pairs]] = np.inf
+    return _Powers.stored(table)._replace(offsets=own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,49 +222,51 @@ class _NumbersLessOne:
         return products, squares, (weights * queries**2).sum(axis=1)
 
 
-def _powers(
-    columns: list[_Columns], pairs: np.ndarray, distance: Distance
-) -> tuple[np.ndarray, Any, Any]:
-    """A table, and each row's factor and offset that make powers of it. These keep its order."""
-    if isinstance(fitted := columns[0], _Fitted) and distance.p == 1:
-        return pairwise_distances(fitted.rows_of(pairs), fitted.train, "manhattan"), 1, 0
-    parts = zip(*(part.products(pairs) for part in columns), strict=True)
-    table, squares, own = (sum(rest, first) for first, *rest in parts)
-    if not distance.cosine:
-        return np.add(table, squares / 2, out=table), 2, own[:, None]
-    lengths = np.sqrt(np.where(squares > 0, squares, 1))  # zeros are at right angles to any row
-    if np.abs(lengths - 1).max() > ZERO_LENGTH:  # tf-idf alone has made them 1
-        table /= lengths
-    return table, 2 / np.sqrt(np.where(own > 0, own, 1))[:, None], 2
-
-
 def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
-    """Digests for a block of pairs. Texts with no word in common make long ties."""
-    width = width or shared.ranker.request.k + _SPARE
-    found = (
-        _nearby(shared, part, width) for part in _cut(pairs, _CACHED_CELLS // len(shared.rows))
-    )
-    nearby, powers, bounds = map(np.concatenate, zip(*found, strict=True))
-    block = Block(pairs[:, None], nearby.astype(np.uint32), bounds)
-    digest, unproven = shared.ranker.select(block, np.maximum(powers[:, None], 0))
-    width = min(_WIDENING * width, len(shared.rows))
-    again = _cut(unproven, _BLOCK_CELLS // width)
-    return [digest, *(each for part in again for each in _select(shared, part, width))]
+    """Digests for a block of pairs."""
+    ranker, request = shared.ranker, shared.ranker.request
+    width = width or request.k + _SPARE
+    parts = _cut(pairs, _TABLE_CELLS // len(shared.rows)) if shared.stored else [pairs]
+    found = (_closest(shared, part, width) for part in parts)
+    rows, powers, bounds, farthest = map(np.concatenate, zip(*found, strict=True))
+
+    # A text that shares a word with fewer than K others ties with all the rest. Those are counted.
+    floor = farthest * (1 - _ROUNDING)
+    far = (np.minimum(bounds, powers[:, request.k - 1]) >= floor) & (request.ranks is None)
+    nearby = Nearby(pairs, rows, np.where(far, np.inf, bounds))
+    counting = replace(ranker, request=replace(request, digest=partial(_with_the_rest, shared)))
+    digests = []
+    for own, lists in [(ranker, np.flatnonzero(~far)), (counting, np.flatnonzero(far))]:
+        if len(lists):
+            digest, unproven = own.select(Block(pairs[lists], lists, nearby), powers[lists])
+            digests.append(digest)
+            for again in _cut(unproven, _BLOCK_CELLS // width):
+                digests += _select(shared, again, min(_WIDENING * width, len(shared.rows) + 1))
+    return digests
 
 
-def _nearby(shared: _Search, pairs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
-    """The nearest rows, their powers, and the power of the next."""
-    (ranker, columns, rows, distance), request = shared, shared.ranker.request
-    table, factors, offsets = _powers(columns, pairs, distance)
-    if len(ranker.space.splits) > 1:
-        table[np.arange(len(pairs)), np.searchsorted(rows, request.pairs.rows[pairs])] = np.inf
-    if width < len(rows):
-        places, chosen = smallest(table, width + 1)
-        chosen = chosen * factors + offsets
-        return rows[places[:, :-1]], chosen[:, :-1], chosen[:, -1]
-    places, bounds = np.argsort(table, axis=1, kind="stable"), np.full(len(pairs), np.inf)
-    chosen = np.column_stack([np.take_along_axis(table, places, 1) * factors + offsets, bounds])
-    return np.pad(rows[places], ((0, 0), (0, 1)), constant_values=NO_ROW), chosen, bounds
+def _closest(shared: _Search, pairs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+    """As `kernels.closest`, but with rows in place of places, and in order."""
+    request, (*factors, table, offsets) = shared.ranker.request, shared.powers(pairs)
+    arrays = ((each.data, each.indices, each.indptr) for each in factors)
+    run = kernels.load(request.compiled)
+    places, powers, *bounds = run.closest(*arrays, table, offsets, request.k, width)
+    order = np.argsort(powers, axis=1)
+    rows = shared.rows.take(np.take_along_axis(places, order, 1), mode="clip").astype(np.uint32)
+    return rows, np.maximum(np.take_along_axis(powers, order, 1), 0), *bounds
+
+
+def _with_the_rest(shared: _Search, found: Neighbours) -> Any:
+    """The digest of lists whose last tie is of all training rows but those before it."""
+    request, count = shared.ranker.request, len(found.pairs)
+    before = ~np.logical_and.accumulate(found.tied[:, ::-1], axis=1)[:, ::-1]
+    parts, rows = [np.nonzero(before)[0]], [found.rows[before]]
+    if len(shared.ranker.space.splits) > 1:  # the row left out is in hand too
+        parts, rows = [*parts, np.arange(count)], [*rows, request.pairs.rows[found.pairs]]
+    parts, rows = [*parts, np.full(len(shared.rows), count)], [*rows, shared.rows]
+    signs = csr_array(hstack([-eye_array(count), np.ones((count, 1))]))
+    ties = RowSets(np.concatenate(parts), np.concatenate(rows), count + 1, signs)
+    return request.digest(found._replace(last_ties=ties))
 
 
 def _cut(pairs: np.ndarray, size: int) -> list[np.ndarray]:

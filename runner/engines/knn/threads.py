@@ -30,7 +30,7 @@ class Threads:
         self, function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], *inputs: Any
     ) -> Iterator[Any]:
         """`function(shared, task)` for each task, in order. `inputs` start with the step's name."""
-        if self.workers is None or len(tasks) == 1:
+        if self.workers is None or len(tasks) <= 1:
             return (function(shared, task) for task in tasks)
         name = f"{inputs[0]}-{self.within(*inputs).label:08x}"
         return self.workers.map(function, shared, tasks, name=name, threads=True)

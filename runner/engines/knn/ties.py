@@ -38,17 +38,15 @@ class TiedLists:
         """The lists with a tie between different targets; with `every`, with different targets."""
         differs = targets[:, 1:] != targets[:, :-1]
         wanted = (differs if every else differs & found.tied[:, :-1]).any(axis=1)
-        open_, last = np.flatnonzero(found.tied[:, -1]), found.last_ties
-        if last is None and not wanted.any():
-            return None
-        sizes, sums = np.zeros(len(targets)), csr_array((len(targets), classes or 1))
-        if last is not None:
+        if (last := found.last_ties) is not None:
             own, ones = y[last.rows], np.ones(len(last.rows))
             sums = last.sums(own, ones, classes) if classes else last.sums(0 * last.parts, own, 1)
-            sizes[open_] = last.sizes()
-            wanted[open_] |= np.diff(sums.indptr) > 1 if classes else True
-            starts = sums.indptr[np.searchsorted(open_, np.arange(len(targets) + 1))]
-            sums = csr_array((sums.data, sums.indices, starts), (len(targets), sums.shape[1]))
+            sizes = last.sizes()
+            wanted |= np.diff(sums.indptr) > 1 if classes else sizes > 0
+        if not wanted.any():
+            return None
+        if last is None:
+            sizes, sums = np.zeros(len(targets)), csr_array((len(targets), classes or 1))
         margins = found.powers[:, :0] if found.margins is None else found.margins
         lists = cls(found.pairs, targets, found.powers, found.tied, margins, sizes, sums)
         return lists.take(np.flatnonzero(wanted))

@@ -4,58 +4,92 @@ Each query first gets a limit from a sample of the rows, set so that somewhat mo
 needs lie below. A tile of distances is then only compared with the limits.
 """
 
+from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.brute_force import BruteForce
-from runner.engines.knn.compiled import jit
-from runner.engines.knn.hits import BLOCK, pack
-from runner.engines.knn.nearby import Nearby, join
+from runner.engines.knn.brute_force import Coordinates, Search
+from runner.engines.knn.hits import BLOCK, pack, side_by_side
+from runner.engines.knn.jit import in_any_order, jit
+from runner.engines.knn.nearby import Nearby
 from runner.engines.knn.threads import Threads
-from runner.engines.knn.vectors import HEIGHT, LANES, below_mask, fill_tile, lowest_bit
+from runner.engines.knn.vectors import HEIGHT, LANES, PRODUCT, below_mask, fill_tile, lowest_bit
 
 _SAMPLE_ONE_IN = 16  # a larger sample costs more than its tighter limits save
-_FEW_QUERIES = 16  # too few to repay laying the table out in panels
+_LEAST_SAMPLE = 256
 _SYMMETRIC_SHARE = 0.6  # of the rows as queries, from which searching all for all is faster
-_ALIGNMENT = 64  # bytes of a cache line
+_TASKS = 8  # at least, if each has `LANES` queries: enough to share among cores
+
+_RADIUS = 32_000  # of the largest row in int16, so that half a squared distance fits in int32
+_BASE = 2**14  # half a squared norm is written as two int16 digits
+_INTEGER_ERROR = 0.003  # of a distance. At 30 dimensions, a tenth more rows lie within this.
 
 
-class TiledSearch(BruteForce):
-    def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
-        if len(queries) < _FEW_QUERIES or len(self.trained) < _SAMPLE_ONE_IN * LANES:
-            return super().search(queries, width, threads)
-        inside = np.isin(queries, self.trained, kind="table")
-        if inside.sum() < max(_SYMMETRIC_SHARE * len(self.trained), 3 * BLOCK):
-            return join(self._from_outside(queries, width, threads))
-        parts = self._among_themselves(width, threads)
-        if inside.sum() < len(self.trained):
-            found = join(parts)
-            wanted = np.isin(found.queries, queries, kind="table")
-            parts = [Nearby(*(part[wanted] for part in found))]
-        if not inside.all():
-            parts += self._from_outside(queries[~inside], width, threads)
-        return join(parts)
+class TiledSearch(Search):
+    @classmethod
+    def by_integers(cls, points: Coordinates, trained: np.ndarray) -> Self:
+        """`by_products` in int16, where the sums are exact. The table's cells are pairs of them."""
+        table, scale, error = _to_integers(*points[:3])
+        errors = np.broadcast_to(np.sqrt(2) * error, len(table))  # of both rows, in the new unit
+        unit, resolution = points.unit * np.sqrt(2) / scale, (errors / _INTEGER_ERROR) ** 2
+        return cls(table.view(np.int32), 2.0, True, trained, unit, errors, resolution)
 
-    def _from_outside(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
-        shared = (self, self._sample(), self._panels(self.trained), width)
-        few = min(len(queries) // 64, 4) if threads.workers else 1  # so that they can share cores
-        tasks = np.array_split(queries, max(len(hits.blocks(len(queries))), few))
-        return list(threads.map(_search_block, shared, tasks, "tiles", queries, width))
+    @cached_property
+    def sample(self) -> np.ndarray:
+        count = len(self.trained)
+        size = max(count // _SAMPLE_ONE_IN, min(count, _LEAST_SAMPLE)) // LANES * LANES
+        return side_by_side(self.table, np.random.default_rng(0).choice(self.trained, size, False))
+
+    @cached_property
+    def panels(self) -> np.ndarray:
+        return side_by_side(self.table, self.trained)
+
+    def left_side(self, queries: np.ndarray) -> tuple[np.ndarray, float]:
+        """For `fill_tile`: the queries, with more up to a whole number of tiles, and the power."""
+        whole = np.append(queries, queries[:1].repeat(-len(queries) % HEIGHT))
+        return self.as_queries(whole), PRODUCT if self.products else self.p
+
+    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+        """A power that about 99 queries in 100 have at least `width` rows within."""
+        expected = width * len(self.sample) * LANES / len(self.trained)
+        place = int(expected + 2.5 * np.sqrt(expected))
+        if place >= len(self.sample) * LANES:
+            return np.full(len(queries), np.inf, self.dtype)
+        # The few smallest seldom share a pool, and a minimum is cheaper than a partition.
+        pools, (left, power) = (
+            min(len(self.sample), 8 * place // LANES + 1),
+            self.left_side(queries),
+        )
+        minima = np.full((len(left), pools, LANES), np.inf, self.dtype)
+        _pool_minima(left, power, self.sample, minima)
+        limits = np.partition(minima.reshape(len(left), -1)[: len(queries)], place)[:, place]
+        # Just short of the sampled row, so that many rows at exactly its distance stay outside.
+        return limits - np.abs(limits) * 2**-12
+
+    def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
+        inside, parts = np.isin(queries, self.trained, kind="table"), []
+        if inside.sum() >= max(_SYMMETRIC_SHARE * len(self.trained), 3 * BLOCK):
+            parts, queries = self._among_themselves(width, threads), queries[~inside]
+        if len(queries):
+            count = max(len(hits.blocks(len(queries))), min(len(queries) // LANES, _TASKS))
+            tasks, shared = np.array_split(queries, count), (self, self.panels, width)
+            parts += threads.map(_search_block, shared, tasks, "tiles", queries, width)
+        return parts
 
     def _among_themselves(self, width: int, threads: Threads) -> list[Nearby]:
         """Half of the tiles serve, since each holds the distances in both directions."""
         rows, blocks = self.trained, hits.blocks(len(self.trained))
-        shared = (self, self._sample(), width)
         tasks = [rows[block] for block in blocks]
-        limits = np.concatenate(list(threads.map(_limits, shared, tasks, "limits", rows, width)))
+        limits = np.hstack([*threads.map(_limits, (self, width), tasks, "limits", rows, width)])
 
         # With the limits falling, a tile's rows have larger limits than its columns, so one
         # comparison finds the hits of both.
         order = np.argsort(-limits, kind="stable")
         rows, limits = rows[order], limits[order]
-        ordered = (self, self._panels(rows), rows, limits)
+        ordered = (self, side_by_side(self.table, rows), rows, limits)
         found: list[list[np.ndarray]] = [[] for _ in blocks]
         stripes = threads.map(_search_stripe, ordered, blocks, "stripes", rows, limits)
         for first, stripe in enumerate(stripes):
@@ -64,46 +98,15 @@ class TiledSearch(BruteForce):
         ends = [(keys, rows[b], limits[b]) for keys, b in zip(found, blocks, strict=True)]
         return list(threads.map(_closest_block, width, ends, "sort", rows, limits))
 
-    def _sample(self) -> np.ndarray:
-        size = len(self.trained) // (_SAMPLE_ONE_IN * LANES) * LANES
-        return self._panels(np.random.default_rng(0).choice(self.trained, size, replace=False))
 
-    def _panels(self, rows: np.ndarray) -> np.ndarray:
-        """(panels, columns, LANES): these rows side by side, the last panel filled with zeros."""
-        shape = (-(-len(rows) // LANES), self.table.shape[1], LANES)
-        size = np.prod(shape) * self.table.itemsize
-        memory = np.zeros(size + _ALIGNMENT, np.uint8)
-        panels = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(self.table.dtype)
-        return _fill_panels(panels.reshape(shape), self.table, rows)
-
-    def whole_tiles(self, queries: np.ndarray) -> np.ndarray:
-        """`as_queries`, with further rows up to a multiple of a tile's height."""
-        return self.as_queries(
-            np.append(queries, [queries[0]] * (-len(queries) % HEIGHT)).astype(int)
-        )
+def _limits(shared: tuple[TiledSearch, int], queries: np.ndarray) -> np.ndarray:
+    return shared[0]._reach(queries, shared[1])
 
 
-def _limits(shared: tuple[TiledSearch, np.ndarray, int], queries: np.ndarray) -> np.ndarray:
-    """A distance that about 99 queries in 100 have at least `width` rows within."""
-    method, sample, width = shared
-    expected = width * len(sample) * LANES / len(method.trained)
-    place = int(expected + 2.5 * np.sqrt(expected))
-    if place >= len(sample) * LANES:
-        return np.full(len(queries), np.inf, method.table.dtype)
-    # The few smallest seldom share a pool, and a minimum is cheaper than a partition.
-    pools = min(len(sample), 8 * place // LANES + 1)
-    minima = _pool_minima(method.whole_tiles(queries), sample, method.power, pools)
-    limits = np.partition(minima[: len(queries)], place)[:, place]
-    # Just short of the sampled row, so that many rows at exactly its distance stay outside.
-    return limits - np.abs(limits) * 2**-12
-
-
-def _search_block(
-    shared: tuple[TiledSearch, np.ndarray, np.ndarray, int], queries: np.ndarray
-) -> Nearby:
-    method, sample, panels, width = shared
-    limits, left = _limits((method, sample, width), queries), method.whole_tiles(queries)
-    keys, _, _ = _scan(left, queries, limits, panels, method.trained, limits[:0], method.power)
+def _search_block(shared: tuple[TiledSearch, np.ndarray, int], queries: np.ndarray) -> Nearby:
+    search, panels, width = shared
+    limits = search._reach(queries, width)
+    keys = _scan(*search.left_side(queries), queries, limits, panels, search.trained, limits[:0])[0]
     return hits.closest(keys, queries, limits, width)
 
 
@@ -111,10 +114,9 @@ def _search_stripe(
     shared: tuple[TiledSearch, np.ndarray, np.ndarray, np.ndarray], block: slice
 ) -> list[np.ndarray]:
     """The hits of this block of rows, then those that it adds to each later block."""
-    method, panels, rows, limits = shared
-    left, onward = method.whole_tiles(rows[block]), slice(block.start, None)
-    right = panels[block.start // LANES :], rows[onward], limits[onward]
-    own, theirs, ends = _scan(left, rows[block], limits[block], *right, method.power)
+    search, panels, rows, limits = shared
+    right = panels[block.start // LANES :], rows[block.start :], limits[block.start :]
+    own, theirs, ends = _scan(*search.left_side(rows[block]), rows[block], limits[block], *right)
     return [own, *(theirs[start:stop] for start, stop in pairwise(ends))]
 
 
@@ -123,61 +125,85 @@ def _closest_block(width: int, task: tuple[list[np.ndarray], np.ndarray, np.ndar
     return hits.closest(np.concatenate(keys), queries, limits, width)
 
 
-@jit
-def _fill_panels(panels: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    for place, row in enumerate(rows):
-        for column in range(table.shape[1]):
-            panels[place // LANES, column, place % LANES] = table[row, column]
-    return panels
+@in_any_order
+def _to_integers(
+    points: np.ndarray, centre: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, float, float]:
+    """The int16 table, the scale that it has, and the furthest that rounding moves a row."""
+    (count, columns), largest, worst = points.shape, 1.0, 0.0
+    for i in range(count):
+        square = 0.0
+        for j in range(columns):
+            square += ((points[i, j] - centre[j]) * factors[j]) ** 2
+        largest = max(largest, square)
+    scale = (_RADIUS - np.sqrt(columns)) / np.sqrt(min(largest, 1e300))
+    table = np.zeros((count, columns + columns % 2 + 4), np.int16)
+    for i in range(count if largest < 1e300 else 0):  # else all rows are one point: unresolved
+        square = moved = 0.0
+        for j in range(columns):
+            exact = (points[i, j] - centre[j]) * factors[j] * scale
+            table[i, j] = whole = np.rint(exact)
+            square, moved = square + whole**2, moved + (exact - whole) ** 2
+        half, worst = int(square) // 2, max(worst, moved)
+        table[i, -4], table[i, -3], table[i, -2], table[i, -1] = *divmod(half, _BASE), _BASE, 1
+    return table, scale, np.sqrt(worst) + 1e-6
 
 
 @jit
-def _pool_minima(left: np.ndarray, panels: np.ndarray, power: float, pools: int) -> np.ndarray:
-    """For each query, the least distance in each of `pools` x `LANES` sets of the panels' rows."""
-    minima = np.full((len(left), pools * LANES), np.inf, left.dtype)
-    tile = np.empty(HEIGHT * LANES, left.dtype)
+def _pool_minima(left: np.ndarray, power: float, panels: np.ndarray, minima: np.ndarray) -> None:
+    """For each query, the least power in each of several sets of the panels' rows."""
+    tile = np.empty((LANES, LANES), minima.dtype)
     for panel in range(len(panels)):
+        pool = panel % minima.shape[1]
         for top in range(0, len(left), HEIGHT):
-            fill_tile(tile, left, top, panels, panel, power)
-            for i in range(HEIGHT):
-                pool, found = minima[top + i, panel % pools * LANES :], tile[i * LANES :]
+            fill_tile(tile, left, top, panels, None, panel, power)
+            for i in range(top, top + HEIGHT):
                 for lane in range(LANES):
-                    pool[lane] = min(pool[lane], found[lane])
-    return minima
+                    minima[i, pool, lane] = min(minima[i, pool, lane], tile[i % LANES, lane])
 
 
 @jit
 def _scan(
     left: np.ndarray,
+    power: float,
     queries: np.ndarray,
     limits: np.ndarray,
     panels: np.ndarray,
     rows: np.ndarray,
     row_limits: np.ndarray,
-    power: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The queries' hits among `rows`; the hits of those rows; where each block's of these end.
 
     Rows have hits only if they have `row_limits`, and not in the first block: that is the queries.
     """
-    room, tile = len(left) * LANES, np.empty(HEIGHT * LANES, left.dtype)
+    room, tile, one = len(left) * LANES, np.empty(LANES * LANES, limits.dtype), np.uint64(1)
     own, theirs = np.empty(4 * room, np.uint64), np.empty(4 * room, np.uint64)
+    masks, owners = np.empty(LANES, np.uint64), np.empty(LANES, np.int64)
     count, their_count, ends = 0, 0, np.zeros(-(-len(rows) // BLOCK), np.int64)
     for panel in range(len(panels)):
         if count + room > len(own):
             own, theirs = np.concatenate((own, own)), np.concatenate((theirs, theirs))
-        for top in range(0, len(left), HEIGHT):
-            fill_tile(tile, left, top, panels, panel, power)
-            for i in range(top, min(top + HEIGHT, len(queries))):
-                mask = below_mask(tile, (i - top) * LANES, limits[i])
-                while mask:
-                    lane, mask = lowest_bit(mask), mask & (mask - np.uint64(1))
-                    place, distance = panel * LANES + lane, tile[(i - top) * LANES + lane]
-                    if place < len(rows):
-                        own[count] = pack(i, distance, rows[place])
-                        count += 1
-                    if BLOCK <= place < len(row_limits):
+        real = ~np.uint64(0) >> np.uint64(max((panel + 1) * LANES - len(rows), 0))
+        for first in range(0, len(queries), LANES):
+            stop, waiting = min(first + LANES, len(queries)), 0
+            for top in range(first, stop, HEIGHT):
+                fill_tile(tile, left, top, panels, None, panel, power)
+            for i in range(first, stop):
+                mask = below_mask(tile, (i - first) * LANES, limits[i]) & real
+                masks[waiting], owners[waiting] = mask, i
+                waiting += mask != 0
+            # One hit of each waiting query in turn: a loop over a query's hits would end at a
+            # branch that the processor cannot predict.
+            while waiting:
+                turn, waiting = waiting, 0
+                for n in range(turn):
+                    mask, i, lane = masks[n], owners[n], lowest_bit(masks[n])
+                    place, distance = panel * LANES + lane, tile[(i - first) * LANES + lane]
+                    own[count], count = pack(i, distance, rows[place]), count + 1
+                    if BLOCK <= panel * LANES < len(row_limits):
                         theirs[their_count] = pack(place % BLOCK, distance, queries[i])
                         their_count += distance < row_limits[place]
+                    masks[waiting], owners[waiting] = mask & (mask - one), i
+                    waiting += mask & (mask - one) != 0
         ends[panel * LANES // BLOCK] = their_count
     return own[:count].copy(), theirs[:their_count].copy(), ends

@@ -1,213 +1,161 @@
-"""Search in few dimensions: a k-d tree whose leaves are scanned with vector instructions."""
+"""Search in few dimensions: a k-d tree whose nodes are scanned with vector instructions."""
 
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.compiled import append_below, inlined, jit, raised
-from runner.engines.knn.coordinates import squared_norms
-from runner.engines.knn.nearby import Nearby, join
+from runner.engines.knn.brute_force import Search
+from runner.engines.knn.hits import append_below, side_by_side, tighten
+from runner.engines.knn.jit import inlined, jit
+from runner.engines.knn.nearby import Nearby
 from runner.engines.knn.threads import Threads
+from runner.engines.knn.vectors import LANES, fill_row
 
-_LEAF = 64  # rows
-_GUESS = 1.2  # times the last query's reach is nearly always enough for the next
+_GUESS = 2.0  # times the volume that held the last query's rows is nearly always enough
+_PROBES = 32
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """A complete binary tree: node 1 is the root, and node n has children 2n and 2n + 1."""
+class _Nodes(NamedTuple):
+    """Each has `LANES` children side by side, or infinities. Leaves come first, the root last."""
 
-    points: np.ndarray
-    norms: np.ndarray  # squared
-    p: float
-    leaves: np.ndarray  # (leaves, columns, size), padded with infinity
-    rows: np.ndarray  # (leaves * size,)
-    boxes: np.ndarray  # (nodes, 2, columns): the low and high corners
-    precision = float(np.finfo(np.float64).eps)
+    rows: np.ndarray  # the leaves' children
+    leaves: np.ndarray  # (leaves, columns, LANES)
+    lows: np.ndarray  # (further nodes, columns, LANES): corners of the boxes around their children
+    highs: np.ndarray
+    children: np.ndarray  # each further node's first
 
-    def resolves(self, queries: np.ndarray, width: int) -> bool:
-        """Always: differences in float64 lose nothing that another method would keep."""
-        return True
+
+class Tree(Search):
+    """Made `by_differences`."""
+
+    @cached_property
+    def nodes(self) -> _Nodes:
+        rows = _in_tree_order(self.table, self.trained)
+        low = high = leaves = side_by_side(self.table, rows)
+        levels, children, counts = list[tuple](), [], [len(rows)]
+        while not levels or len(low) > 1:
+            boxes = np.arange(len(low))
+            children.append(sum(counts[1:]) + boxes[::LANES])
+            low, high = side_by_side(low.min(axis=2), boxes), side_by_side(high.max(axis=2), boxes)
+            levels.append((low, high))
+            counts.append(len(boxes))
+        for level, count in zip([(leaves,), *levels], counts, strict=True):
+            for corners in level:
+                corners[-1, :, (count - 1) % LANES + 1 :] = np.inf
+        lows, highs = map(np.concatenate, zip(*levels, strict=True))
+        return _Nodes(rows, leaves, lows, highs, np.concatenate(children))
 
     def rows_scanned(self, queries: np.ndarray, width: int) -> float:
         """The work for one query, on average over a few."""
-        probes = self.points[queries[:: len(queries) // 32 + 1]]
-        visits = _collect(probes, self.leaves, self.rows, self.boxes, self.p, width)[-1]
-        return visits * self.leaves.shape[2] / len(probes)
+        probes = self.table[queries[:: len(queries) // _PROBES + 1]]
+        return _collect(probes, *self.nodes, self.p, width)[2] * LANES / len(probes)
 
-    def search(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
+    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+        return _collect(self.table[queries], *self.nodes, self.p, width)[1]
+
+    def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         # Queries that are close together need the same leaves and about the same limit.
-        order = np.argsort(_home_leaves(self.points, queries, self.boxes), kind="stable")
-        tasks = [queries[order[block]] for block in hits.blocks(len(queries))]
-        return join(threads.map(_search_block, (self, width), tasks, "tree", queries, width))
+        rows, nodes = self.nodes.rows, self.nodes
+        others = _in_tree_order(self.table, queries[~np.isin(queries, rows, kind="table")])
+        queries = np.concatenate([rows[np.isin(rows, queries, kind="table")], others])
+        tasks = [queries[block] for block in hits.blocks(len(queries))]
+        shared = (self.table, nodes, self.p, width)
+        return list(threads.map(_search_block, shared, tasks, "tree", queries, width))
 
 
-def grow(points: np.ndarray, p: float, trained: np.ndarray) -> Tree:
+def _in_tree_order(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Halve the rows along their widest column, a whole level of nodes at a time."""
-    size = _LEAF
-    count = 1 << max(0, int(np.ceil(np.log2(len(trained) / size))))
-    rows = np.full(count * size, -1)
-    rows[: len(trained)] = trained
-    nodes = 1
-    while nodes < count:
-        level = rows.reshape(nodes, -1)
-        order = np.argpartition(_widest_column(points, level), level.shape[1] // 2)
-        rows, nodes = np.take_along_axis(level, order, 1).ravel(), 2 * nodes
-
-    leaves = np.where(rows[:, None] < 0, np.nan, points[rows]).reshape(count, size, -1)
-    leaves = np.ascontiguousarray(leaves.transpose(0, 2, 1), np.float64)
-    boxes = np.zeros((2 * count, 2, points.shape[1]))
-    boxes[count:, 0] = np.fmin.reduce(leaves, axis=2, initial=np.inf)
-    boxes[count:, 1] = np.fmax.reduce(leaves, axis=2, initial=-np.inf)
-    while nodes > 1:
-        children = boxes[nodes : 2 * nodes]
-        boxes[nodes // 2 : nodes, 0] = np.minimum(children[::2, 0], children[1::2, 0])
-        boxes[nodes // 2 : nodes, 1] = np.maximum(children[::2, 1], children[1::2, 1])
-        nodes //= 2
-    leaves[np.isnan(leaves)] = np.inf
-    return Tree(points, squared_norms(points), p, leaves, rows, boxes)
+    rows, size = rows.copy(), 1 << len(rows).bit_length()
+    while size > LANES:
+        whole = len(rows) // size * size
+        for level in (rows[:whole].reshape(-1, size), rows[None, whole:]):
+            if level.size > size // 2:
+                order = np.argpartition(_widest_column(points, level), size // 2)
+                level[:] = level.take(order + size * np.arange(len(level))[:, None])
+        size //= 2
+    return rows
 
 
-def _search_block(shared: tuple[Tree, int], queries: np.ndarray) -> Nearby:
-    tree, width = shared
-    keys, limits, _ = _collect(
-        tree.points[queries], tree.leaves, tree.rows, tree.boxes, tree.p, width
-    )
+def _search_block(shared: tuple[np.ndarray, _Nodes, float, int], queries: np.ndarray) -> Nearby:
+    table, nodes, p, width = shared
+    keys, limits, _ = _collect(table[queries], *nodes, p, width)
     return hits.closest(keys, queries, limits, width)
 
 
 @jit
 def _widest_column(points: np.ndarray, level: np.ndarray) -> np.ndarray:
     """For each node, its rows' values in the column where a sample of them spreads most."""
-    values = np.empty(level.shape)
+    values, step = np.empty(level.shape, points.dtype), level.shape[1] // 32 + 1
     for node in range(len(level)):
-        sample = level[node, :: level.shape[1] // 64 + 1]
         widest, most = 0, -1.0
         for j in range(points.shape[1]):
             spread = 0.0
-            for m in range(1, len(sample)):
-                spread += abs(points[sample[m], j] - points[sample[m - 1], j])
+            for m in range(step, level.shape[1], step):
+                spread += abs(points[level[node, m], j] - points[level[node, m - step], j])
             if spread > most:
                 widest, most = j, spread
-        for m, row in enumerate(level[node]):
-            values[node, m] = points[row, widest] if row >= 0 else np.inf
+        for m in range(level.shape[1]):
+            values[node, m] = points[level[node, m], widest]
     return values
-
-
-@inlined
-def _to_box(query: np.ndarray, boxes: np.ndarray, node: int, p: float) -> float:
-    total = 0.0
-    for j in range(len(query)):
-        gap = max(boxes[node, 0, j] - query[j], query[j] - boxes[node, 1, j], 0.0)
-        total += raised(gap, p)
-    return total
-
-
-@jit
-def _home_leaves(points: np.ndarray, queries: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    homes = np.empty(len(queries), np.int32)
-    for i, row in enumerate(queries):
-        query, node = points[row], 1
-        while 2 * node < len(boxes):
-            left, right = (
-                _to_box(query, boxes, 2 * node, 1.0),
-                _to_box(query, boxes, 2 * node + 1, 1.0),
-            )
-            node = 2 * node + (right < left)
-        homes[i] = node
-    return homes
-
-
-@inlined
-def _to_leaf(query: np.ndarray, leaves: np.ndarray, leaf: int, p: float, out: np.ndarray) -> None:
-    for m in range(_LEAF):
-        out[m] = 0
-    for j in range(len(query)):
-        here = query[j]
-        if p == 2:
-            for m in range(_LEAF):
-                out[m] += (leaves[leaf, j, m] - here) * (leaves[leaf, j, m] - here)
-        elif p == 1:
-            for m in range(_LEAF):
-                out[m] += abs(leaves[leaf, j, m] - here)
-        else:
-            for m in range(_LEAF):
-                out[m] += raised(leaves[leaf, j, m] - here, p)
-
-
-@jit
-def _tighten(distances: np.ndarray, slots: np.ndarray, count: int, width: int) -> tuple[int, float]:
-    """Drop all but a few more than `width` hits. Bisection has no branch to mispredict."""
-    low, high = 0.0, 0.0
-    for m in range(count):
-        high = max(high, distances[m])
-    for _ in range(64):
-        middle, below = (low + high) / 2, 0
-        for m in range(count):
-            below += distances[m] < middle
-        if below > width + width // 4:
-            high = middle
-        else:
-            low = middle
-            if below > width:
-                break
-    kept = 0
-    for m in range(count):
-        distances[kept], slots[kept] = distances[m], slots[m]
-        kept += distances[m] < low
-    return kept, low
 
 
 @jit
 def _collect(
     queries: np.ndarray,
-    leaves: np.ndarray,
     rows: np.ndarray,
-    boxes: np.ndarray,
+    leaves: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    children: np.ndarray,
     p: float,
     width: int,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """The hits within a limit of each query, the limit leaving `width` rows unless they tie."""
-    size, room = _LEAF, 2 * width
-    keys = np.empty(len(queries) * room, np.uint64)
-    found, found_slots = np.empty(room + size + 1), np.empty(room + size + 1, np.int64)
-    limits, scanned = np.empty(len(queries)), np.empty(size)
-    stack, stack_distances = np.empty(128, np.int64), np.empty(128)
+    most, room, dtype = width + width // 4 + 1, 3 * width, queries.dtype
+    keys, limits = np.empty(len(queries) * most, np.uint64), np.empty(len(queries), dtype)
+    found, places = np.empty(room + LANES, dtype), np.empty(room + LANES, np.int64)
+    distances, stack = np.empty(8 * LANES, dtype), np.empty(8 * LANES, np.int64)  # nodes to visit
+    powers, growth = np.empty(LANES, dtype), _GUESS ** (p / queries.shape[1])
     used, visits, i, guess = 0, 0, 0, np.inf
     while i < len(queries):
-        query, limit, count, depth = queries[i], guess, 0, 1
-        stack[0], stack_distances[0] = 1, 0.0
+        query, limits[i], count, depth = queries[i : i + 1], guess, 0, 1
+        stack[0], distances[0], tightened = len(leaves) + len(lows) - 1, 0.0, guess == np.inf
         while depth:
             depth -= 1
             node = stack[depth]
-            if stack_distances[depth] >= limit:
-                continue
-            if node < len(leaves):
-                left, right = (
-                    _to_box(query, boxes, 2 * node, p),
-                    _to_box(query, boxes, 2 * node + 1, p),
-                )
-                stack[depth], stack_distances[depth] = 2 * node + (left <= right), max(left, right)
-                stack[depth + 1] = 2 * node + (left > right)
-                stack_distances[depth + 1] = min(left, right)
-                depth += 2
+            if distances[depth] >= limits[i]:
                 continue
             visits += 1
-            leaf = node - len(leaves)
-            _to_leaf(query, leaves, leaf, p, scanned)
-            before, count = count, append_below(scanned, limit, leaf * size, found_slots, count)
-            for hit in range(before, count):
-                found[hit] = scanned[found_slots[hit] % size]
-            if count > room:
-                count, limit = _tighten(found, found_slots, count, width)
-        if count <= width and limit == guess and guess < np.inf:
+            if node < len(leaves):
+                fill_row(powers, query, 0, leaves, None, node, p)
+                count = append_below(powers, limits[i], node * LANES, found, places, count)
+                if count > room:
+                    (count, limits[i]), tightened = (
+                        tighten(found, places, count, width + 1, most),
+                        True,
+                    )
+                continue
+            fill_row(powers, query, 0, lows, highs, node - len(leaves), p)
+            first, before = children[node - len(leaves)], depth
+            depth = append_below(powers, limits[i], first, distances, stack, depth)
+            _nearest_on_top(distances, stack, before, depth)
+        if count <= width and not tightened:
             guess = np.inf  # the last query's limit was too tight for this one
             continue
-        if count > width + width // 4:
-            count, limit = _tighten(found, found_slots, count, width)
+        if count > most:
+            count, limits[i] = tighten(found, places, count, width + 1, most)
         for hit in range(count):
-            keys[used + hit] = hits.pack(i, found[hit], rows[found_slots[hit]])
-        limits[i] = limit
-        used, i, guess = used + count, i + 1, _GUESS**p * limit
+            keys[used + hit] = hits.pack(i, found[hit], rows[places[hit]])
+        used, i, guess = used + count, i + 1, growth * limits[i]
     return keys[:used], limits, visits
+
+
+@inlined
+def _nearest_on_top(distances: np.ndarray, stack: np.ndarray, start: int, stop: int) -> None:
+    nearest, top = stop - 1, stop - 1
+    for m in range(start, top):
+        nearest = m if distances[m] < distances[nearest] else nearest
+    distances[nearest], distances[top] = distances[top], distances[nearest]
+    stack[nearest], stack[top] = stack[top], stack[nearest]

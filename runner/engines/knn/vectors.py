@@ -1,30 +1,30 @@
-"""Vector instructions that Numba has no name for, in LLVM's portable form."""
+"""Vector instructions that Numba has no name for, written in LLVM's language."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic as _intrinsic
-
-from runner.engines.knn.brute_force import PRODUCT
 
 intrinsic: Callable[[Any], Any] = _intrinsic  # callers leave out the first parameter
 
 LANES = 64  # rows side by side in a panel or a leaf: a bit of a 64-bit mask for each
 HEIGHT = 4  # queries in a tile
+PRODUCT = 0.0  # in place of a power: the rows are multiplied
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[-1]
+_WIDE = "+avx512bw" in _FEATURES
+_BITS, _SUMS = (512, 16) if _WIDE else (256, 8)  # of a register, and registers free for sums
+
+# x86 multiplies two pairs of int16 and adds them in the time of one float32 product.
+MULTIPLIES_PAIRS = "+avx2" in _FEATURES
+_MULTIPLY_PAIRS = "llvm.x86.avx512.pmaddw.d.512" if _WIDE else "llvm.x86.avx2.pmadd.wd"
 
 _INT = ir.IntType(32)
-
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-
-
-def _repeated(builder: Any, scalar: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
 
 
 @intrinsic
@@ -33,9 +33,8 @@ def below_mask(_: Any, values: Any, start: Any, limit: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, scalar = arguments
-        vector = ir.VectorType(scalar.type, LANES)
-        address = _address(context, builder, signature.args[0], array, index)
-        cells = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+        data = context.make_array(values)(context, builder, array).data
+        cells = builder.load(_vector_at(builder, data, index, LANES), align=1)
         limits = _repeated(builder, scalar, LANES)
         return builder.bitcast(builder.fcmp_ordered("<", cells, limits), ir.IntType(LANES))
 
@@ -52,74 +51,109 @@ def lowest_bit(_: Any, mask: Any) -> Any:
     return types.intp(types.uint64), generate
 
 
-@intrinsic
-def fill_tile(_: Any, tile: Any, left: Any, top: Any, panels: Any, panel: Any, power: Any) -> Any:
-    """Distances from `HEIGHT` rows of `left`, from `top` on, to the `LANES` rows of a panel.
+def _powers_to_panel(height: int) -> Any:
+    @intrinsic
+    def fill(_: Any, out: Any, left: Any, top: Any, low: Any, high: Any, panel: Any, p: Any) -> Any:
+        """Powers from `height` rows of `left`, from `top` on, to the `LANES` rows of `low[panel]`.
 
-    The sums stay in registers until they are whole. All arrays are contiguous and of one type.
-    """
+        Unless `high` is None, they are to the boxes between those rows and its own. The first
+        goes to `out[top % LANES * LANES]`. All arrays are contiguous.
+        """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kinds, (out, queries, first, rows, number, p) = signature.args, arguments
-        shape = context.make_array(kinds[1])(context, builder, queries).shape
-        columns = builder.extract_value(shape, 1)
-        panel_start = builder.mul(builder.mul(number, columns), columns.type(LANES))
-        operands = (
-            _address(context, builder, kinds[0], out, columns.type(0)),
-            _address(context, builder, kinds[1], queries, builder.mul(first, columns)),
-            _address(context, builder, kinds[3], rows, panel_start),
-            columns,
-        )
-        # As many sums at a time as there are registers for: 16 of AVX-512's, or 8 of AVX2's.
-        wide = "+avx512f" in context.codegen().magic_tuple()[-1]
-        lanes, done = (2048 if wide else 512) // tile.dtype.bitwidth, builder.append_basic_block()
-        for known in (PRODUCT, 1, 2, 3):
-            with builder.if_then(builder.fcmp_ordered("==", p, p.type(known))):
-                _sum_terms(builder, *operands, lanes, known)
-                builder.branch(done)
-        _sum_terms(builder, *operands, 2, p)
-        builder.branch(done)
-        builder.position_at_end(done)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            arrays = [
+                context.make_array(kind)(context, builder, value)
+                for kind, value in zip(signature.args, arguments, strict=True)
+                if isinstance(kind, types.Array)
+            ]
+            first, number, power = arguments[2], arguments[5], arguments[6]
+            columns = builder.extract_value(arrays[1].shape, 1)
+            lanes = columns.type(LANES)
+            starts = [builder.mul(builder.urem(first, lanes), lanes), builder.mul(first, columns)]
+            starts += 2 * [builder.mul(builder.mul(number, columns), lanes)]
+            pointers = [builder.gep(a.data, [s]) for a, s in zip(arrays, starts, strict=False)]
+            bits = out.dtype.bitwidth
+            if left.dtype == types.int32:
+                _sum_terms(builder, pointers, columns, height, _BITS // bits, PRODUCT)
+                return
+            done = builder.append_basic_block()
+            for known in (1, 2, 3, PRODUCT)[: 3 + (height > 1)]:  # a loop of its own for each
+                with builder.if_then(builder.fcmp_ordered("==", power, power.type(known))):
+                    _sum_terms(builder, pointers, columns, height, _BITS // bits, known)
+                    builder.branch(done)
+            _sum_terms(builder, pointers, columns, height, 1, power)
+            builder.branch(done)
+            builder.position_at_end(done)
 
-    return types.none(tile, left, types.intp, panels, types.intp, tile.dtype), generate
+        return types.none(out, left, types.intp, low, high, types.intp, out.dtype), generate
+
+    return fill
+
+
+fill_tile, fill_row = _powers_to_panel(HEIGHT), _powers_to_panel(1)
 
 
 def _sum_terms(
-    builder: Any, tile: Any, left: Any, panel: Any, columns: Any, lanes: int, power: Any
+    builder: Any, pointers: list[Any], columns: Any, height: int, lanes: int, power: Any
 ) -> None:
-    index, vector = columns.type, ir.VectorType(builder.load(left).type, lanes)
-
-    def vector_at(array: Any, row: Any, lane: Any) -> Any:
-        cell = builder.add(builder.mul(row, index(LANES)), lane)
-        return builder.bitcast(builder.gep(array, [cell]), vector.as_pointer())
-
-    with cgutils.for_range(builder, index(LANES // lanes)) as part:
-        lane = builder.mul(part.index, index(lanes))
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(HEIGHT)]
+    """Sum over the columns in registers of so many `lanes`, as many at a time as there are."""
+    (out, left, *sides), index = pointers, columns.type
+    registers = min(_SUMS // height, LANES // lanes) if lanes > 1 else 1
+    cells = list(product(range(height), range(0, registers * lanes, lanes)))
+    zeros = ir.VectorType(builder.load(left).type, lanes)(None)
+    with cgutils.for_range(builder, index(LANES // (registers * lanes))) as part:
+        start = builder.mul(part.index, index(registers * lanes))
+        sums = [cgutils.alloca_once_value(builder, zeros) for _ in cells]
         with cgutils.for_range(builder, columns) as column:
-            rows = builder.load(vector_at(panel, column.index, lane), align=1)
-            for i, total in enumerate(sums):
+            row = builder.add(builder.mul(column.index, index(LANES)), start)
+            for (i, lane), total in zip(cells, sums, strict=True):
                 cell = builder.add(builder.mul(columns, index(i)), column.index)
                 query = _repeated(builder, builder.load(builder.gep(left, [cell])), lanes)
-                term = _term(builder, query, rows, power)
-                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        for i, total in enumerate(sums):
-            builder.store(builder.load(total), vector_at(tile, index(i), lane), align=1)
+                at = builder.add(row, index(lane))
+                rows, *high = (
+                    builder.load(_vector_at(builder, s, at, lanes), align=1) for s in sides
+                )
+                if high:  # the box's nearest point
+                    rows = builder.select(builder.fcmp_ordered(">", query, rows), query, rows)
+                    rows = builder.select(builder.fcmp_ordered("<", rows, *high), rows, *high)
+                builder.store(_add_term(builder, builder.load(total), query, rows, power), total)
+        for (i, lane), total in zip(cells, sums, strict=True):
+            value = builder.load(total)
+            if value.type.element == _INT:
+                value = builder.sitofp(value, ir.VectorType(ir.FloatType(), lanes))
+            at = builder.add(start, index(i * LANES + lane))
+            builder.store(value, _vector_at(builder, out, at, lanes), align=1)
 
 
-def _term(builder: Any, a: Any, b: Any, power: Any) -> Any:
-    """a x b, or |a - b| to a power, which is a whole number or else known only at run time."""
+def _add_term(builder: Any, total: Any, a: Any, b: Any, power: Any) -> Any:
+    """Add a x b, or |a - b| to a power, which is a whole number or else known only at run time."""
 
     def call(name: str, *operands: Any) -> Any:
-        kind = ir.FunctionType(a.type, [a.type] * len(operands))
-        name = f"llvm.{name}.v{a.type.count}{a.type.element.intrinsic_name}"
+        kind = ir.FunctionType(a.type, [each.type for each in operands])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
+    if a.type.element == _INT:
+        pairs = (
+            builder.bitcast(x, ir.VectorType(ir.IntType(16), 2 * a.type.count)) for x in (a, b)
+        )
+        return builder.add(total, call(_MULTIPLY_PAIRS, *pairs))
     if power is PRODUCT:
-        return builder.fmul(a, b, flags=["contract"])
-    term = size = call("fabs", builder.fsub(a, b))
-    if not isinstance(power, int):
-        return call("pow", size, _repeated(builder, power, a.type.count))
-    for _ in range(power - 1):
-        term = builder.fmul(term, size, flags=["contract"])
-    return term
+        return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+    suffix = f"v{a.type.count}{a.type.element.intrinsic_name}"
+    term = size = call(f"llvm.fabs.{suffix}", builder.fsub(a, b))
+    if isinstance(power, int):
+        for _ in range(power - 1):
+            term = builder.fmul(term, size, flags=["contract"])
+    else:
+        term = call(f"llvm.pow.{suffix}", size, _repeated(builder, power, a.type.count))
+    return builder.fadd(total, term, flags=["contract"])
+
+
+def _vector_at(builder: Any, data: Any, index: Any, lanes: int) -> Any:
+    cell = builder.gep(data, [index])
+    return builder.bitcast(cell, ir.VectorType(builder.load(cell).type, lanes).as_pointer())
+
+
+def _repeated(builder: Any, scalar: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))

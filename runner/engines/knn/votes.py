@@ -86,12 +86,21 @@ class Voting:
                 return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
             return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
         weights = np.ones((1, targets.shape[1])) if weights is None else weights
-        return kernels.load(self.compiled).vote(targets, weights, self.classes, TOLERANCE)
+        return kernels.load(self.compiled).vote(targets, weights, self.classes)
 
     def share(self, lists: TiedLists, values: np.ndarray) -> np.ndarray:
         """The `values` of these lists, corrected in place where tied rows share the vote."""
         for weighting in self.weightings:
             weights = self._weights(lists.powers, weighting)
+            if self.compiled and self.classes:
+                weights = np.ones((1, self.k)) if weights is None else weights
+                counts = (lists.last_sums.data, lists.last_sums.indices, lists.last_sums.indptr)
+                ties = (lists.tied, lists.last_sizes, counts, self.classes)
+                leaders = kernels.load(True).share(lists.targets, weights, *ties)
+                values[:, weighting.columns] = leaders[
+                    :, np.array(weighting.ks)[weighting.places] - 1
+                ]
+                continue
             shared = lists.shared_votes(weights, weighting.ks, self.classes)
             for place, (rows, votes) in enumerate(shared):
                 if self.classes:
