@@ -8,6 +8,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import stats
+from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingRandomSearchCV, KFold
 
@@ -16,7 +17,6 @@ from runner.config.compose import load_config
 from runner.core import cross_validate
 from runner.engines.predictions import Predictions
 from runner.inference.race import Race
-from runner.parallel.orphans import tie_every_pool
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.prepare.objects import from_keywords
@@ -51,9 +51,9 @@ def timed(work, *given):
     return work(*given), time.perf_counter() - start
 
 
-def search(job, race):
-    with Workers() as workers:
-        return cross_validate(replace(job, race=race), workers)
+def search(job, n_jobs=-1):
+    with Workers(n_jobs) as workers:
+        return cross_validate(job, workers)
 
 
 class Replay:
@@ -79,85 +79,78 @@ class Replay:
         return ran
 
 
-def shortfalls(job, full):
+def shortfalls(metric, full):
     """How far each candidate is behind the full search's winner, in its standard errors."""
-    scores, best = full.evaluation.scores[job.metrics[0].name], full.evaluation.best
+    scores = full.evaluation.scores[metric.name]
+    best = np.argmax(metric.sign * scores.mean)
     error = scores.folds[:, best].std(ddof=1) / np.sqrt(len(scores.folds))
     return np.abs(scores.mean - scores.mean[best]) / error
 
 
-def over_fold_orders(job, full):
+def over_fold_orders(job, metric, full):
     """The share of orders that keep the winner or one as good, and the saving in fits."""
-    random, behind, kept, fits = np.random.default_rng(0), shortfalls(job, full), [], []
+    random, behind, kept, fits = np.random.default_rng(0), shortfalls(metric, full), [], []
     for _ in range(ORDERS):
         order = random.permutation(len(job.plan.main)).tolist()
-        race = Race(job.dataset, job.plan.only(order), job.grid, job.metrics[0], "best", 0)
+        race = Race(job.dataset, job.plan.only(order), job.grid, metric, "best", 0)
         ran = race.run(Replay(job, full.predictions, order))
         kept.append(behind[ran.all(axis=0)].min() <= 0.1)
         fits.append(ran.mean())
-    return np.mean(kept), 1 / np.mean(fits)
+    return f"{np.mean(kept):.0%}, with {1 / np.mean(fits):.1f}x fewer fits"
 
 
-def compare(name, data, model, metric, scorer):
-    job = job_of(data, f"scoring={metric}", model=model, grid=SPACE)
-    (full, whole), (raced, racing) = (timed(search, job, race) for race in (False, True))
-    # With the same seed it draws the same candidates. Its last round has all rows.
-    halving = HalvingRandomSearchCV(
-        model.set_params(n_jobs=1),
-        SPACE,
-        n_candidates=30,
-        min_resources="exhaust",
-        cv=KFold(10, shuffle=True, random_state=0),
-        scoring=scorer,
-        refit=False,
-        random_state=0,
-        n_jobs=-1,
-    )
-    _, halved = timed(halving.fit, *data)
-    kept, saving = over_fold_orders(job, full)
-    means, behind = full.evaluation.scores[metric].mean, shortfalls(job, full)
-    for title, seconds, best, more in (
-        ("Full search", whole, full.evaluation.best, ""),
-        ("Race", racing, raced.evaluation.best, f"{kept:.0%}, with {saving:.1f}x fewer fits"),
-        ("HalvingRandomSearchCV", halved, job.grid.params.index(halving.best_params_), ""),
-    ):
-        times = f"{seconds:.1f} s", f"{whole / seconds:.1f}x"
-        yield f"{name}, {metric}", title, *times, f"{means[best]:.4f}", f"{behind[best]:.2f}", more
+def halving(model, scorer, data):
+    """With the same seed it draws the same candidates. Its last round has all rows."""
+    options = {"n_candidates": 30, "min_resources": "exhaust", "refit": False, "random_state": 0}
+    cv, model = KFold(10, shuffle=True, random_state=0), clone(model).set_params(n_jobs=1)
+    search = HalvingRandomSearchCV(model, SPACE, cv=cv, scoring=scorer, n_jobs=-1, **options)
+    return search.fit(*data).best_params_
 
 
-def on_noise():
+def compare(name, data, model, scorers):
+    """One full search serves all metrics. `scorers` has scikit-learn's name for each."""
+    job = job_of(data, f"scoring=[{','.join(scorers)}]", model=model, grid=SPACE)
+    full, whole = timed(search, job)
+    for metric in job.metrics:
+        raced, racing = timed(search, replace(job, metrics=(metric,), race=True))
+        params, halved = timed(halving, model, scorers[metric.name], data)
+        means, behind = full.evaluation.scores[metric.name].mean, shortfalls(metric, full)
+        for title, seconds, best, more in (
+            ("Full search", whole, behind.argmin(), ""),
+            ("Race", racing, raced.evaluation.best, over_fold_orders(job, metric, full)),
+            ("HalvingRandomSearchCV", halved, job.grid.params.index(params), ""),
+        ):
+            times, winner = (f"{seconds:.1f} s", f"{whole / seconds:.1f}x"), f"{means[best]:.4f}"
+            yield f"{name}, {metric.name}", title, *times, winner, f"{behind[best]:.2f}", more
+
+
+def on_noise(seed):
     """Thirty trees on random columns, for labels that are tosses of a coin."""
-    scores = []
-    for seed in range(NOISE_TABLES):
-        random = np.random.default_rng(seed)
-        data = random.normal(size=(300, 20)), random.permutation(300) % 2
-        grid = ["model.grid.random_state=randint(0,1000000)", "model.estimator.max_features=2"]
-        job = job_of(data, "model=tree", "model.estimator.max_depth=3", "cv.n_splits=5", *grid)
-        with Workers(1) as workers:
-            found = [
-                cross_validate(replace(job, race=r), workers).evaluation for r in (False, True)
-            ]
-        scores.append(
-            [[e.scores["accuracy"].mean[e.best], e.corrected["accuracy"].value] for e in found]
-        )
-    means, errors = np.mean(scores, axis=0), stats.sem(scores, axis=0)
-    for title, mean, error in zip(("Full search", "Race"), means, errors, strict=True):
-        yield title, *(f"{m:.3f} ± {e:.3f}" for m, e in zip(mean, error, strict=True))
+    random = np.random.default_rng(seed)
+    data = random.normal(size=(300, 20)), random.permutation(300) % 2
+    grid = ["model.grid.random_state=randint(0,1000000)", "model.estimator.max_features=2"]
+    job = job_of(data, "model=tree", "model.estimator.max_depth=3", "cv.n_splits=5", *grid)
+    found = [search(replace(job, race=race), 1).evaluation for race in (False, True)]
+    return [[e.scores["accuracy"].mean[e.best], e.corrected["accuracy"].value] for e in found]
 
 
 def main():
-    tie_every_pool()  # or each side would replace the worker processes of the other
-    Parallel(-1)(delayed(exec)("import lightgbm", {}) for _ in range(8))  # starts them
+    Parallel(-1)([delayed(exec)("import lightgbm, runner.core", {})] * 8)  # starts the processes
     cases = [
-        ("adult", adult(), LGBMClassifier(verbose=-1), "roc_auc", "roc_auc"),
-        ("bike_hour", bikes(), LGBMRegressor(verbose=-1), "rmse", "neg_root_mean_squared_error"),
+        ("adult", adult(), LGBMClassifier(verbose=-1), {m: m for m in ("roc_auc", "accuracy")}),
+        ("bike_hour", bikes(), LGBMRegressor(verbose=-1), {"rmse": "neg_root_mean_squared_error"}),
     ]
     header = ["Table", "Search", "Time", "Speed-up", "Its winner on all folds"]
     table(
         [*header, "Standard errors behind", f"Within 0.1 of them, in {ORDERS} fold orders"],
         (row for case in cases for row in compare(*case)),
     )
-    table([f"Accuracy on {NOISE_TABLES} tables of noise", "Winner", "Bias-corrected"], on_noise())
+    scores = Parallel(-1)(map(delayed(on_noise), range(NOISE_TABLES)))
+    cells = np.vectorize("{:.3f} ± {:.3f}".format)(np.mean(scores, axis=0), stats.sem(scores))
+    table(
+        [f"Accuracy on {NOISE_TABLES} tables of noise", "Winner", "Bias-corrected"],
+        [("Full search", *cells[0]), ("Race", *cells[1])],
+    )
 
 
 if __name__ == "__main__":

@@ -13,16 +13,19 @@ from runner.inference.intervals import cluster_degrees, cluster_variance, fold_v
 from runner.inference.selection import make_rule, merits
 from runner.learners.grid import Grid
 from runner.metrics.fold_scores import FoldScores
-from runner.metrics.held_out import FEW_CLUSTERS, MANY_CLUSTERS, HeldOut, held_out_by
+from runner.metrics.held_out import HeldOut, held_out_by
 from runner.metrics.measure import measure
-from runner.metrics.metric import Metric
+from runner.metrics.metric import Metric, most_clusters
 from runner.splits.plan import Plan
 
 MAX_STAGES = 10  # more splits than this run several at a time
 
 # benchmarks/racing.py measures what these two save, and how often they keep the winner.
 LEVEL = 0.05  # of the one-sided test against the leader
-VARIANCE_FACTOR = 2  # the rows' variance leaves out that of the fits
+# With a share s of the folds run, the rows' variance is multiplied by 1 + CAUTION / s. It leaves
+# out that of the fits, and a few rows can miss a model's rare large errors. With a constant factor
+# of 2, log loss on spambase lost the winner in 13% of the orders of folds; with this one, in 3%.
+CAUTION = 0.2
 
 MIN_TRIALS = 10  # rows that a score rests on, before their variance means anything
 MIN_STRETCHES = 3  # folds, if each is a stretch of time or of the file and so unlike the rest
@@ -55,16 +58,20 @@ class Race:
         if stretches:
             order = np.random.default_rng(self.seed).permutation(order)
         stages = np.array_split(order, min(len(order), MAX_STAGES))
-        left, done = np.arange(len(self.grid)), order[:0]
-        while stages:
+        left = np.arange(len(self.grid))
+        for count, stage in enumerate(stages, 1):
+            rest = stages[count - 1 :]
             if len(left) == 1:
-                stages = [np.concatenate(stages)]
-            staged.run(stages, left)
-            done = np.sort(np.concatenate([done, stage := stages.pop(0)]))
+                staged.run([np.concatenate(rest)], left)
+                ran[np.ix_(order, left)] = True
+                break
+            staged.run(rest, left)
             ran[np.ix_(stage, left)] = True
-            if stages and (len(done) >= MIN_STRETCHES or not stretches):
-                behind = self._behind(staged.so_far(), left, done, len(splits), stretches)
-                left = left[~behind]
+            done = np.sort(np.concatenate(stages[:count]))
+            if count < len(stages) and (len(done) >= MIN_STRETCHES or not stretches):
+                held = held_out_by(self.dataset, self.plan, done, most_clusters([self.metric]))
+                [scores] = measure([(self.metric, held)], staged.so_far().among(left))
+                left = left[~self._behind(held, scores, len(done) / len(splits), stretches)]
         return left
 
     def _are_stretches(self, splits: range) -> bool:
@@ -72,24 +79,20 @@ class Race:
         return self.plan.forward or all(rows[-1] - rows[0] < len(rows) for rows in held_out)
 
     def _behind(
-        self, found: Predictions, left: np.ndarray, done: np.ndarray, total: int, stretches: bool
+        self, held: HeldOut, scores: FoldScores, share: float, stretches: bool
     ) -> np.ndarray:
-        """Which of `left` are behind the leader on the splits `done`, by a paired test."""
+        """Which candidates are behind the leader after this share of the folds, by a paired test."""
         metric = self.metric
-        clusters = MANY_CLUSTERS if metric.scorer is None else FEW_CLUSTERS
-        held = held_out_by(self.dataset, self.plan, done, clusters)
-        [scores] = measure([(metric, held)], found.among(left))
-        merit = merits(metric.sign, scores.mean)
-        leader = int(merit.argmax())
-        margin = _margin(metric, held, scores, leader, stretches)
+        leader = int(merits(metric.sign, scores.mean).argmax())
+        margin = _margin(metric, held, scores, leader, 1 + CAUTION / share, stretches)
         # One that is simpler than the leader may yet win, within the rule's tolerance.
         tolerance = make_rule(self.select, metric.sign, held, scores, self.grid).tolerance[leader]
-        margin += tolerance * np.sqrt(len(done) / total)
+        margin += tolerance * np.sqrt(share)
         return metric.sign * (scores.mean[leader] - scores.mean) > margin  # NaN stays in
 
 
 def _margin(
-    metric: Metric, held: HeldOut, scores: FoldScores, leader: int, stretches: bool
+    metric: Metric, held: HeldOut, scores: FoldScores, leader: int, factor: float, stretches: bool
 ) -> np.ndarray:
     """How far each candidate may trail the leader by chance."""
     degrees, trials = cluster_degrees(held), np.minimum(scores.trials, scores.trials[leader])
@@ -98,7 +101,7 @@ def _margin(
     influence = scores.influence - scores.influence[:, [leader]]
     # A proportion of few trials can show no spread at all, so it gets one trial's worth more.
     doubt = metric.proportion / np.maximum(trials, 1) ** 2
-    variance = VARIANCE_FACTOR * cluster_variance(influence, held.clusters.shares) + doubt
+    variance = factor * cluster_variance(influence, held.clusters.shares) + doubt
     margin = t_quantile(degrees, 2 * LEVEL) * np.sqrt(variance)
     if stretches and (count := len(scores.deviations)):
         variance = fold_variance(scores.deviations - scores.deviations[:, [leader]]) / count
