@@ -20,12 +20,13 @@ from runner.splits.plan import Plan
 
 MAX_STAGES = 10  # more splits than this run several at a time
 
-# benchmarks/racing.py measures what these two save, and how often they keep the winner.
-LEVEL = 0.05  # of the one-sided test against the leader
-# With a share s of the folds run, the rows' variance is multiplied by 1 + CAUTION / s. It leaves
-# out that of the fits, and a few rows can miss a model's rare large errors. With a constant factor
-# of 2, log loss on spambase lost the winner in 13% of the orders of folds; with this one, in 3%.
-CAUTION = 0.2
+# benchmarks/racing.py measures what these save, and how often they keep the winner.
+LEVEL = 0.05  # of each one-sided test
+LEADERS = 5  # a test against the best alone misses what is surely behind a candidate like it
+# With a share s of the folds run, the rows' variance is multiplied by 1 + caution / s, since it
+# leaves out that of the fits. A few rows can also miss the rare large values of a loss that has no
+# bound. On adult, bank and spambase these kept the winner in 96% of the orders of folds or more.
+CAUTION, UNBOUNDED_CAUTION = 0.15, 0.3
 
 MIN_TRIALS = 10  # rows that a score rests on, before their variance means anything
 MIN_STRETCHES = 3  # folds, if each is a stretch of time or of the file and so unlike the rest
@@ -81,14 +82,16 @@ class Race:
     def _behind(
         self, held: HeldOut, scores: FoldScores, share: float, stretches: bool
     ) -> np.ndarray:
-        """Which candidates are behind the leader after this share of the folds, by a paired test."""
+        """Which candidates a paired test puts behind a leader, after this share of the folds."""
         metric = self.metric
-        leader = int(merits(metric.sign, scores.mean).argmax())
-        margin = _margin(metric, held, scores, leader, 1 + CAUTION / share, stretches)
-        # One that is simpler than the leader may yet win, within the rule's tolerance.
-        tolerance = make_rule(self.select, metric.sign, held, scores, self.grid).tolerance[leader]
-        margin += tolerance * np.sqrt(share)
-        return metric.sign * (scores.mean[leader] - scores.mean) > margin  # NaN stays in
+        factor = 1 + (UNBOUNDED_CAUTION if np.isinf(metric.high - metric.low) else CAUTION) / share
+        leaders = np.argsort(-merits(metric.sign, scores.mean), kind="stable")[:LEADERS]
+        margins = np.array([_margin(metric, held, scores, n, factor, stretches) for n in leaders])
+        # One that is simpler than the best may yet win, within the rule's tolerance.
+        rule = make_rule(self.select, metric.sign, held, scores, self.grid)
+        margins += rule.tolerance[leaders[0]] * np.sqrt(share)
+        gaps = metric.sign * (scores.mean[leaders, None] - scores.mean)
+        return (gaps > margins).any(axis=0)  # NaN stays in
 
 
 def _margin(
