@@ -154,7 +154,9 @@ def tested_coverage(problem, metric, draws):
             for rows in (plan.train[plan.splits.pair_rows], plan.test)
         )
         evaluation = evaluated(job, Models((1,)), x, y, held_out)
-        found = score_test(replace(job.dataset, y=y), plan, job.metrics, tested, evaluation)[metric]
+        found = score_test(replace(job, dataset=replace(job.dataset, y=y)), tested, evaluation)[
+            metric
+        ]
         seen.append([[found.value], [found.low], [found.high], truth])
     return summary(seen)[:, 0]
 

@@ -45,8 +45,7 @@ def timed(rows, classes, arguments):
     data = make_data(rows, classes)
     job = prepare(load_config((*SHARED, *arguments)), data)
     predictions = predict(job.assignments, Workers(job.config.n_jobs))
-    parts = job.dataset, job.plan, job.grid, job.metrics, predictions
-    scoring = seconds(lambda: evaluate(*parts, "best", 0))
+    scoring = seconds(lambda: evaluate(job, predictions))
     whole = seconds(lambda: runner.run(*SHARED, *arguments, data=data), budget=5)
     share = scoring / (whole - scoring)
     task = f"{classes} classes" if classes else "regression"

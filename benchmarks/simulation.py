@@ -163,7 +163,7 @@ def held_out_predictions(job, models, x, y):
 def evaluated(job, models, x, y, predictions=None):
     predictions = predictions or held_out_predictions(job, models, x, y)
     dataset = replace(job.dataset, y=y)
-    return evaluate(dataset, job.plan, models, job.metrics, predictions, "best", 0)
+    return evaluate(replace(job, dataset=dataset, grid=models), predictions)
 
 
 def true_scores(metric, y, outputs):

@@ -1,6 +1,6 @@
 """The winner's scores among the rows that share a value of a column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from runner.data.dataset import Dataset
+from runner.design import Design
 from runner.engines.predictions import Predictions
 from runner.inference.evaluate import score_test
 from runner.inference.evaluation import Estimate, Evaluation
 from runner.metrics.measure import of_choices
-from runner.metrics.metric import Metric
-from runner.splits.plan import Plan
 
 MIN_ROWS = 10  # a score of fewer says little, and may say something of one person
 MOST_VALUES = 50  # the commonest; the rest are pooled
@@ -32,33 +31,28 @@ class Subgroup:
 
 
 def score_subgroups(
-    dataset: Dataset,
-    plan: Plan,
-    metrics: Sequence[Metric],
-    evaluation: Evaluation,
-    predictions: Predictions,
-    tested: Predictions | None,
+    design: Design, evaluation: Evaluation, predictions: Predictions, tested: Predictions | None
 ) -> Iterator[Subgroup]:
     """For each of `Dataset.subgroups`, on the test rows if those have all its common values.
 
     Otherwise, as when whole sites or years are held out, on the winner's held-out predictions.
     """
-    held_out = plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
+    dataset, plan, metrics = design.dataset, design.plan, design.metrics
     for column in dataset.subgroups:
         codes, names = _values(dataset, column, plan.train)
-        common = _sizes(codes, held_out, len(names)) >= MIN_ROWS
+        common = _sizes(codes, plan.held_out, len(names)) >= MIN_ROWS
         if tested is not None and _sizes(codes, plan.test, len(names))[common].all():
             part, rows, winner = "test", plan.test, tested
         else:
-            part, rows = "validation", held_out
+            part, rows = "validation", plan.held_out
             winner = of_choices(predictions, np.arange(len(rows)), evaluation.best, metrics)
         # The score of one group is about its own rows, so they are the units of its interval.
         ungrouped = replace(dataset, groups=None) if column == dataset.grouped_by else dataset
         for name, members in _pooled(names, _sizes(codes, rows, len(names))):
             at = np.flatnonzero(np.isin(codes[rows], members))
             units = ungrouped if len(members) == 1 else dataset
-            own = replace(plan, test=rows[at])
-            scores = score_test(units, own, metrics, of_choices(winner, at, 0, metrics), evaluation)
+            own = replace(design, dataset=units, plan=replace(plan, test=rows[at]))
+            scores = score_test(own, of_choices(winner, at, 0, metrics), evaluation)
             yield Subgroup(column, name, part, len(np.unique(rows[at])), scores)
 
 

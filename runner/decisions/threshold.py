@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier
@@ -10,16 +9,13 @@ from sklearn.pipeline import Pipeline
 
 from runner.data.dataset import Dataset
 from runner.decisions.tuning import Tuner, rewards_one_class
+from runner.design import Design, Threshold
 from runner.engines.predictions import Predictions
-from runner.inference.cross_fit import CrossFit
+from runner.inference.choice import CrossFit
 from runner.learners.traits import has_probabilities
 from runner.messages import InputError
-from runner.metrics.held_out import held_out_by
 from runner.metrics.metric import Metric
 from runner.metrics.names import check_positive, choose_metrics
-from runner.splits.plan import Plan
-
-Threshold = float | Literal["tune"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,27 +64,27 @@ def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Me
         )
 
 
-def apply_threshold(
-    threshold: Threshold,
-    dataset: Dataset,
-    plan: Plan,
-    metrics: Sequence[Metric],
-    predictions: Predictions,
-) -> Thresholded:
+def apply_threshold(design: Design, predictions: Predictions) -> Thresholded:
     """Predict again from the held-out class scores. Nothing is fitted, and no test row is read.
 
     Each candidate gets a threshold of its own. In nested cross-validation an outer fold is
     predicted at the threshold that is tuned on its inner splits.
     """
+    threshold, dataset, plan, metrics = (
+        design.threshold,
+        design.dataset,
+        design.plan,
+        design.metrics,
+    )
     positive, count = dataset.positive, predictions.values.shape[1]
     assert positive is not None
     metric = _tuned_for(metrics, dataset) if threshold == "tune" else None
     main, nested = None, []
     if metric is not None:
-        main = Tuner.of(dataset, plan, plan.main, metric, cross_fits=True)
+        main = Tuner.of(design, plan.main, metric, cross_fits=True)
         for fold in plan.outer:
-            outer = held_out_by(dataset, plan, range(fold.split, fold.split + 1), 1)
-            nested.append((Tuner.of(dataset, plan, fold.inner, metric), outer.pairs))
+            outer = slice(*plan.splits.offsets[fold.split : fold.split + 2])
+            nested.append((Tuner.of(design, fold.inner, metric), outer))
 
     positives = np.empty(predictions.values.shape[::-1], bool)
     crossed = np.empty((count, len(main.held.y) if main else 0), bool)

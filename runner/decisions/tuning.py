@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from runner.data.dataset import Dataset
+from runner.design import Design
 from runner.inference.selection import merits
 from runner.metrics.confusion import Counts
-from runner.metrics.held_out import HeldOut, held_out_by, one_split
+from runner.metrics.held_out import HeldOut, one_split
 from runner.metrics.metric import Metric
-from runner.splits.plan import Plan
 
 PARTS = 5  # of the held-out rows, each predicted as the others would have it
 MOST_CUTS = 256  # on 10,000 rows, neighbouring ones are at most 2% of the rows apart
@@ -32,21 +31,18 @@ class Tuner:
         cross-fitting, each further one leaves out a part.
     """
 
-    dataset: Dataset
-    plan: Plan
+    design: Design
     metric: Metric
     held: HeldOut
     samples: np.ndarray
 
     @staticmethod
-    def of(
-        dataset: Dataset, plan: Plan, splits: range, metric: Metric, cross_fits: bool = False
-    ) -> "Tuner":
-        held = held_out_by(dataset, plan, splits, PARTS if cross_fits else 1)
+    def of(design: Design, splits: range, metric: Metric, cross_fits: bool = False) -> "Tuner":
+        held = design.held_out(splits, PARTS if cross_fits else 1)
         parts = len(held.clusters)
         others = 1 - np.eye(parts) if parts > 1 else np.ones((1, 1))
         samples = np.vstack([np.ones(parts), others[: parts * cross_fits]])
-        return Tuner(dataset, plan, metric, held, samples)
+        return Tuner(design, metric, held, samples)
 
     def tune(self, scores: np.ndarray, probabilities: bool) -> tuple[np.ndarray, np.ndarray]:
         """The best threshold and its score: on all rows, then on the other `samples`.
@@ -99,9 +95,8 @@ class Tuner:
     @cached_property
     def _rows(self) -> list[tuple[np.ndarray, HeldOut]]:
         members = (np.flatnonzero(parts[self.held.clusters.codes]) for parts in self.samples)
-        return [
-            (own, one_split(self.dataset, self.plan, self.held.rows[own], 1)) for own in members
-        ]
+        dataset, plan = self.design.dataset, self.design.plan
+        return [(own, one_split(dataset, plan, self.held.rows[own], 1)) for own in members]
 
 
 def rewards_one_class(metric: Metric, positive: int | None) -> bool:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from runner.core import Design, Findings
+from runner.core import Findings
 from runner.data.columns.matrices import number_names
 from runner.data.dataset import Dataset
 from runner.decisions.threshold import with_threshold
+from runner.design import Design
 from runner.diagnostics.columns import column_names, repeated_rows, with_column
 from runner.diagnostics.search import search_on, with_few_splits
 from runner.engines.predictions import Predictions, from_arrays

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from runner.core import Design, Findings
-from runner.diagnostics.search import choose, decided, search_on, with_few_splits, with_splits
+from runner.core import Findings
+from runner.design import Design
+from runner.diagnostics.search import decided, search_on, winner, with_few_splits, with_splits
 from runner.engines import dispatch
 from runner.engines.predictions import Predictions
 from runner.inference.baseline import priors_by_split
@@ -73,10 +74,10 @@ def learning_curve(design: Design, findings: Findings, workers: Workers) -> Lear
                 raise
             failures.append(Message(f"The learning curve has no point at {rows:,} rows. ", error))
             continue
-        best, scores = choose(search, held, predictions)
+        best, scores = winner(search, held, predictions)
         y_pred = predictions.values[held.pairs, best][:, np.newaxis]
         [scored] = with_intervals(held, [scores.among(np.array([best]))], y_pred, baseline)
-        fitted = training_scores(dataset, plan, [metric], predictions.training).get(metric.name)
+        fitted = training_scores(search, predictions.training).get(metric.name)
         training = np.nan if fitted is None else fitted[best]
         points.append(Point(rows, int(numbers[best]), float(training), scored.estimate()))
         statistics.append(paired_statistics(metric, held, scores, best))

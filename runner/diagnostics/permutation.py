@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from runner.core import Design
 from runner.data.dataset import Dataset
+from runner.design import Design
 from runner.diagnostics.exchange import Exchange, Scheme
-from runner.diagnostics.search import choose, decided, search_on, with_splits
+from runner.diagnostics.search import decided, search_on, winner, with_splits
 from runner.engines.dispatch import Assignment
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import ForTargets
 from runner.inference.selection import merits
 from runner.messages import InputError
-from runner.metrics.held_out import HeldOut, held_out_by
+from runner.metrics.held_out import HeldOut
 from runner.metrics.measure import join_equals
 from runner.metrics.metric import most_clusters
 from runner.parallel.workers import Workers
@@ -69,7 +69,7 @@ def permutation_test(design: Design, count: int, workers: Workers) -> Permutatio
     plan = replace(with_splits(design.plan, exchange.splits), scores_training=False)
     search = search_on(design, plan)
     clusters = 1 if design.select == "best" else most_clusters([metric])
-    held = held_out_by(design.dataset, plan, plan.main, clusters)
+    held = search.held_out(plan.main, clusters)
     reusing = [_reusing(part, workers) for part in search.assignments]
     predictors = [
         own or partial(_one_by_one, part)
@@ -111,7 +111,7 @@ def _winning_scores(shared: _Shared, numbers: range) -> list[float]:
         dataset = _relabelled(search.dataset, search.plan.train, y)
         predictions = decided(replace(search, dataset=dataset), join(parts, candidates))
         truth = replace(held, y=dataset.y[held.rows].astype(held.y.dtype))
-        best, scores = choose(search, truth, predictions)
+        best, scores = winner(search, truth, predictions)
         found.append(float(scores.mean[best]))
     return found
 

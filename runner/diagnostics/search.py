@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.core import Design
 from runner.decisions.threshold import apply_threshold
+from runner.design import Design
 from runner.engines.predictions import Predictions
-from runner.inference.selection import make_rule
+from runner.inference.choice import choose
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut
 from runner.metrics.measure import measure
@@ -28,16 +28,13 @@ def decided(search: Design, predictions: Predictions) -> Predictions:
     """At the job's threshold, if it has one. A tuned one is tuned afresh."""
     if search.threshold is None:
         return predictions
-    scored = search.dataset, search.plan, search.metrics
-    return apply_threshold(search.threshold, *scored, predictions).predictions
+    return apply_threshold(search, predictions).predictions
 
 
-def choose(search: Design, held: HeldOut, predictions: Predictions) -> tuple[int, FoldScores]:
-    """The winner, and every candidate's scores on the first metric."""
-    metric = search.metrics[0]
-    [scores] = measure([(metric, held)], predictions)
-    rule = make_rule(search.select, metric.sign, held, scores, search.grid)
-    return int(rule.choose(scores.mean)), scores
+def winner(search: Design, held: HeldOut, predictions: Predictions) -> tuple[int, FoldScores]:
+    """With every candidate's scores on the first metric."""
+    [scores] = measure([(search.metrics[0], held)], predictions)
+    return choose(search, held, scores), scores
 
 
 def with_splits(plan: Plan, splits: Splits) -> Plan:

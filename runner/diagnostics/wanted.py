@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from runner.core import Design, Findings
+from runner.core import Findings
+from runner.design import Design
 from runner.diagnostics.importance import Importances, check_importance, importance
 from runner.diagnostics.learning_curve import LearningCurve, check_curve, learning_curve
 from runner.diagnostics.permutation import PermutationTest, check_permutations, permutation_test

@@ -53,9 +53,8 @@ class Scored:
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
 
     def shape(self, candidate: int) -> ErrorShape:
-        spread, skew_margin, rows = self.uncertainty.shape[candidate]
-        clusters = self.held.clusters
-        return ErrorShape(spread, skew_margin, rows, clusters.rows, clusters.independent)
+        clusters, (spread, rows) = self.held.clusters, self.uncertainty.shape[candidate]
+        return ErrorShape(spread, rows, clusters.rows, clusters.independent)
 
     def _interval(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """It holds the true score whether that is taken on a fold's rows or on many."""

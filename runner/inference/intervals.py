@@ -37,8 +37,7 @@ MOST_SKEW = 0.8  # of a mean; beyond it one cluster is the whole spread
 class ErrorShape:
     """What a model's validation errors show, and the fewer test rows may hide by chance."""
 
-    spread: float = 0.0  # one independent cluster's standard error, as a share of the error
-    skew_margin: float = 0.0  # what skewness added to the far margin, likewise
+    spread: float = 0.0  # the far margin of one independent cluster, as a share of the error
     persistence: float = 0.0  # the autocorrelation time in rows; 0 if errors do not persist
     rows: int = 0
     groups: float = np.inf  # the number of even groups that those rows are worth
@@ -54,7 +53,7 @@ class Uncertainty:
     independent: np.ndarray  # how many independent observations those are worth, at the least
     method: str
     reason: str  # why a margin is NaN
-    shape: np.ndarray  # (candidates, 3): the first fields of `ErrorShape`
+    shape: np.ndarray  # (candidates, 2): the first fields of `ErrorShape`
 
     def describe(self, candidate: int) -> str:
         return f"no interval: {self.reason}" if np.isnan(self.margin[candidate]) else self.method
@@ -141,15 +140,13 @@ def uncertainty_of(
     )
     margin = t_quantile(of_error) * error
     # A sample that missed the largest errors looks both better and surer than it is.
-    plain, quantile = np.sqrt(variance), t_quantile(degrees)
     skewness = np.maximum(_skewness(-metric.sign * scores.influence), MIN_SKEW / np.sqrt(count))
-    skew_margin = SKEW_REACH * np.minimum(skewness, MOST_SKEW) ** 2 * plain
+    reach = t_quantile(degrees) + SKEW_REACH * np.minimum(skewness, MOST_SKEW) ** 2
     perfect = metric.high if metric.greater_is_better else metric.low
-    size = np.abs(scores.mean - perfect) if np.isfinite(perfect) else np.ones(len(plain))
-    expected = size * (quantile * known.spread / np.sqrt(count) + known.skew_margin)
-    far_margin = np.fmax(np.maximum(margin, quantile * plain + skew_margin), expected)
-    relative = np.array([plain * np.sqrt(count), skew_margin]) / np.where(size > 0, size, np.inf)
-    shape = np.column_stack([*relative, persistent_rows])
+    size = np.abs(scores.mean - perfect) if np.isfinite(perfect) else np.ones(len(reach))
+    unit, far = size / np.sqrt(count), reach * np.sqrt(variance)
+    far_margin = np.fmax(np.maximum(margin, far), known.spread * unit)
+    shape = np.column_stack([far / np.where(unit > 0, unit, np.inf), persistent_rows])
 
     over = f"folds and {clusters.kind}" if len(scores.deviations) else clusters.kind
     method = f"{'corrected ' if splits > 1 else ''}t over {over}"

@@ -31,11 +31,11 @@ def pooling_notices(scored: Sequence[Scored], best: int) -> tuple[Notice, ...]:
     return (Notice("pooled", f"{cause}, so scores are pooled over all held-out rows for {names}."),)
 
 
-def undefined_notices(scored: Sequence[Scored]) -> tuple[Notice, ...]:
+def undefined_notices(scored: Sequence[Scored], finishers: np.ndarray) -> tuple[Notice, ...]:
     notices = []
     for one in scored:
-        if count := np.count_nonzero(np.isnan(one.scores.mean)):
-            total = len(one.scores.mean)
+        if count := np.count_nonzero(np.isnan(one.scores.mean[finishers])):
+            total = np.count_nonzero(finishers)
             which = f" for {count:,} of {total:,} candidates" if count < total else ""
             start = f"{one.metric.name} is undefined{which}: "
             notices.append(Notice("undefined", Message(start, one.scores.reason, ".")))

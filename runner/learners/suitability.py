@@ -73,9 +73,11 @@ def check_decisions(learner: Learner, metric: str) -> None:
 def check_table(learner: Learner, dataset: Dataset) -> None:
     """Whether each variant takes the table that the preprocessing makes, or hands on."""
     if learner.preprocessing.form != "matrix":
-        for estimator in filter(_takes_only_numbers, learner.bare_examples):
-            table = source_table(dataset, np.arange(len(dataset)), learner.as_given)
-            _check_columns(estimator, table if learner.as_given else to_frame(dataset)(table))
+        estimators = list(filter(_takes_only_numbers, learner.bare_examples))
+        if estimators and (
+            not learner.as_given or isinstance(dataset.given, pd.DataFrame | np.ndarray)
+        ):
+            _check_columns(estimators, _handed_over(learner, dataset))
         return
     for estimator in learner.bare_examples:
         if dataset.has_text and not get_tags(estimator).input_tags.sparse:
@@ -88,35 +90,37 @@ def check_table(learner: Learner, dataset: Dataset) -> None:
 
 def _takes_only_numbers(estimator: Any) -> bool:
     """But for missing values and categories, if its traits say so. False where that is unknown."""
-    tags = get_tags(estimator)
+    tags, params = get_tags(estimator), estimator.get_params()
     known = is_a(estimator, LIGHTGBM, XGBOOST) or not is_foreign(estimator)
-    wraps = len(parts(estimator)) > 1
-    encodes = getattr(estimator, "categorical_features", None) is not None
-    own_distance = callable(getattr(estimator, "metric", None)) or callable(
-        getattr(estimator, "kernel", None)
-    )
-    others = tags.no_validation or tags.input_tags.string or own_distance or wraps
-    return known and not others and (takes_categories(estimator) or not encodes)
+    delegates = len(parts(estimator)) > 1 or any(map(callable, params.values()))
+    encodes = params.get("categorical_features") is not None and not takes_categories(estimator)
+    return known and not (tags.no_validation or tags.input_tags.string or delegates or encodes)
 
 
-def _check_columns(estimator: Any, table: Any) -> None:
-    if not isinstance(table, pd.DataFrame):
-        return
-    name, takes_missing = type(estimator).__name__, get_tags(estimator).input_tags.allow_nan
-    others = table.select_dtypes(
-        exclude=["number", "bool", *["category"] * takes_categories(estimator)]
+def _handed_over(learner: Learner, dataset: Dataset) -> pd.DataFrame:
+    table = source_table(dataset, np.arange(len(dataset)), learner.as_given)
+    if not learner.as_given:
+        return to_frame(dataset)(table)
+    return (
+        table
+        if isinstance(table, pd.DataFrame)
+        else pd.DataFrame(table.reshape(len(table), -1), copy=False)
     )
-    for label, column in others.items():
-        try:
-            column.astype(object).dropna().to_numpy(
-                float
-            )  # the text "2" passes, as it would in a fit
-        except (TypeError, ValueError):
-            cause = f"{name} takes only numbers, and gets the column {label!r} as it is."
-            raise LearnerError(cause, "columns") from None
-    if not takes_missing and len(missing := table.columns[table.isna().any()]):
-        cause = f"{name} takes no missing values, and gets those of the column {missing[0]!r}."
-        raise LearnerError(cause, "columns")
+
+
+def _check_columns(estimators: list[Any], table: pd.DataFrame) -> None:
+    for estimator in estimators:
+        name, takes_missing = type(estimator).__name__, get_tags(estimator).input_tags.allow_nan
+        taken = ["number", "bool", *["category"] * takes_categories(estimator)]
+        for label, column in table.select_dtypes(exclude=taken).items():
+            try:
+                column.astype(object).dropna().to_numpy(float)  # as in a fit, "2" passes
+            except (TypeError, ValueError):
+                cause = f"{name} takes only numbers, and gets the column {label!r} as it is."
+                raise LearnerError(cause, "columns") from None
+        if not takes_missing and len(missing := table.columns[table.isna().any()]):
+            cause = f"{name} takes no missing values, and gets those of the column {missing[0]!r}."
+            raise LearnerError(cause, "columns")
 
 
 def _check_distance(searcher: Any, dataset: Dataset) -> None:

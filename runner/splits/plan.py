@@ -148,6 +148,11 @@ class Plan:
         return replace(self, splits=self.splits.only(splits), main=main, outer=(), sample=sample)
 
     @property
+    def held_out(self) -> np.ndarray:
+        """For each pair of the main splits, its row's position in the Dataset."""
+        return self.train[self.splits.pair_rows[: self.splits.offsets[len(self.main)]]]
+
+    @property
     def fewest_training_rows(self) -> int:
         return int(self.splits.train_sizes.min()) - (self.leave_p or 1) + 1
 

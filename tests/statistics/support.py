@@ -31,13 +31,4 @@ def predictions_of(job):
 
 
 def evaluation_of(job, predictions=None):
-    predictions = predictions or predictions_of(job)
-    return evaluate(
-        job.dataset,
-        job.plan,
-        job.grid,
-        job.metrics,
-        predictions,
-        job.config.select,
-        job.config.seed,
-    )
+    return evaluate(job, predictions or predictions_of(job))

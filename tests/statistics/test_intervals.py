@@ -93,7 +93,7 @@ def test_errors_that_come_in_spells_widen_the_interval_in_time():
 
     def width(wrong):
         tested = Predictions(np.where(wrong, 1 - truth, truth)[:, None], "")
-        found = score_test(job.dataset, job.plan, job.metrics, tested)["accuracy"]
+        found = score_test(job, tested)["accuracy"]
         assert "blocks of time" in found.method
         return found.high - found.low
 
@@ -156,15 +156,17 @@ def test_a_test_set_of_one_group_has_no_interval_and_says_why():
     assert summary["best"]["scores"]["accuracy"]["low"] > 0.5
 
 
-def test_one_large_validation_error_does_not_stretch_the_test_interval_beyond_its_due():
+def test_the_tail_that_validation_saw_is_not_multiplied_by_that_of_the_test_rows():
     job = job_for(line(400), "k_grid=15")
     y = job.dataset.y.copy()
     y[job.plan.train[0]] += 7
     job = replace(job, dataset=replace(job.dataset, y=y))
-    errors = np.random.default_rng(0).normal(size=80)
-    tested = Predictions((y[job.plan.test] + errors)[:, None], "")
-    alone, found = (
-        score_test(job.dataset, job.plan, job.metrics, tested, known)["rmse"]
-        for known in (None, evaluation_of(job))
-    )
-    assert alone.high < found.high < 1.8 * found.value
+
+    def stretch(largest, known):
+        errors = np.append(largest, np.random.default_rng(0).normal(size=79))
+        found = score_test(job, Predictions((y[job.plan.test] + errors)[:, None], ""), known)
+        return found["rmse"].high / found["rmse"].value
+
+    known = evaluation_of(job)
+    assert stretch(0, None) < stretch(4, None) < stretch(0, known)
+    assert stretch(4, known) == pytest.approx(stretch(0, known))

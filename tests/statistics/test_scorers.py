@@ -128,7 +128,7 @@ def test_the_interval_of_a_quantile_does_not_hang_on_its_few_neighbours():
     y, random, widths = job.dataset.y[job.plan.test], np.random.default_rng(0), []
     for _ in range(12):
         tested = Predictions((y + random.random(100))[:, None], "")
-        [found] = score_test(job.dataset, job.plan, metrics, tested).values()
+        [found] = score_test(replace(job, metrics=metrics), tested).values()
         widths.append((found.value - found.low) / 0.1)
     assert np.mean(widths) == pytest.approx(0.9, abs=0.2)
     assert np.std(widths) < 0.3  # the jackknife's is about 0.5

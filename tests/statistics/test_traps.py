@@ -104,7 +104,7 @@ def test_the_test_interval_resamples_subjects():
     for _ in range(300):
         right = (rng.random(150) < 0.8)[subjects]
         tested = Predictions(np.where(right, truth, 1 - truth)[:, None], "")
-        found = score_test(job.dataset, job.plan, job.metrics, tested)["accuracy"]
+        found = score_test(job, tested)["accuracy"]
         covered.append(found.low <= 0.8 <= found.high)
     assert 0.92 <= np.mean(covered) < 1
     assert "groups" in found.method
