@@ -23,11 +23,16 @@ METHOD = "one tree per fold, cut at each depth"
 # Between splits that are equally good a tree chooses by chance, and a deeper one draws more often.
 AGREES_WITH_ESTIMATOR = False
 
+# So a job with fewer cells in all its folds is refitted. That costs it a fifth of a second or so.
+MIN_CELLS = 150_000
+
 
 def supports(problem: Problem) -> bool:
     learner = problem.learner
-    is_tree = is_a(learner.estimator, *DECISION_TREES, exactly=True)
-    return is_tree and len(_groups(learner)) < len(learner)
+    if not is_a(learner.estimator, *DECISION_TREES, exactly=True):
+        return False
+    cells = problem.plan.splits.train_sizes.sum() * problem.dataset.features.shape[1]
+    return (cells >= MIN_CELLS or problem.dataset.has_text) and len(_groups(learner)) < len(learner)
 
 
 def predict(problem: Problem, workers: Workers) -> Predictions:

@@ -46,11 +46,16 @@ JOBS = [
     Job("rounds", "model=random_forest model.grid.n_estimators=[3,1] " + ONE_LEAF_SIZE, 3),
     Job("rounds", "model=lightgbm model.grid.n_estimators=[4,1] " + SMALL_LGBM_LEAVES, 3),
     Job("rounds", "model=xgboost model.grid.n_estimators=[3,1] model.estimator.max_depth=2", 2),
-    # Small nodes and classes make splits tie. tests/engines/test_tree.py has classes.
+    # Small nodes and classes make splits tie. test_shared_fits.py has classes.
     Job("tree", "model=tree model.grid.max_depth=[1,2,null] " + LARGE_LEAVES, 0),
     Job("svm", "model=svm model.grid.C=[0.1,1,10] scoring=roc_auc", 3, 1e-7),
     Job("svm", "model=svm model.grid.C=[0.1,1,3]", 0, 1e-7),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _trees_of_any_size(monkeypatch):
+    monkeypatch.setattr("runner.engines.tree.MIN_CELLS", 0)
 
 
 def table(kind, classes, seed=0):

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from runner.config.compose import load_config
-from runner.engines import boosters, refit, svm
+from runner.engines import boosters, refit, svm, tree
 from runner.learners.fitting import watched
 from runner.parallel import processes
 from runner.parallel.workers import Workers
@@ -162,7 +162,8 @@ def test_only_the_candidates_that_can_share_a_fit_do(fits):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_cut_tree_is_the_shallow_tree(classes, fits):
+def test_a_cut_tree_is_the_shallow_tree(classes, fits, monkeypatch):
+    monkeypatch.setattr(tree, "MIN_CELLS", 0)
     model = DecisionTreeClassifier(min_samples_leaf=25, class_weight={"a": 1.1, "b": 0.93})
     frame = table(classes, rows=1000).drop(columns="colour")
     part = assignment(model, {"max_depth": [3, 1, 2]}, frame, "scoring=log_loss")
@@ -174,9 +175,16 @@ def test_a_cut_tree_is_the_shallow_tree(classes, fits):
     "fixed",
     [{"max_features": 1}, {"splitter": "random"}, {"max_leaf_nodes": 5}, {"ccp_alpha": 0.1}],
 )
-def test_trees_whose_top_depends_on_the_rest_are_refitted(fixed):
+def test_trees_whose_top_depends_on_the_rest_are_refitted(fixed, monkeypatch):
+    monkeypatch.setattr(tree, "MIN_CELLS", 0)
     part = assignment(DecisionTreeRegressor(**fixed), {"max_depth": [1, 2]}, table(0))
     assert part.engine is refit
+
+
+@pytest.mark.parametrize(("rows", "engine"), [(500, refit), (50_000, tree)])
+def test_small_trees_are_refitted_so_that_ties_fall_as_in_scikit_learn(rows, engine):
+    part = assignment(DecisionTreeRegressor(), {"max_depth": [1, 2]}, table(0, rows))
+    assert part.engine is engine
 
 
 @pytest.mark.parametrize("text", [False, True])
