@@ -18,6 +18,13 @@ _HOMES |= dict.fromkeys(["GridSearchCV", "RandomizedSearchCV"], "search.classes"
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib import metadata
+
+        try:
+            return metadata.version("cv-runner")
+        except metadata.PackageNotFoundError:
+            return "source checkout"
     if name not in _HOMES:
         raise AttributeError(f"module 'runner' has no attribute {name!r}")
     return getattr(import_module(f"runner.{_HOMES[name]}"), name)

@@ -6,14 +6,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import runner
 from runner.cli.help import help_text, program
 from runner.cli.signals import INTERRUPTED, ending_promptly, owns_the_process
 from runner.config.compose import make_configs
 from runner.config.request import Parser, Request, read_request
 from runner.config.schema import JobConfig
 from runner.config.secrets import without_credentials
-from runner.messages import InputError
+from runner.output.results.text import command_line, counted
 from runner.output.terminal.console import complain, say
+from runner.output.tracking.helper import helping
 from runner.sweep.plan import Sweep, plan_sweep
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from runner.sweep.job import Ending
 
 NOT_TRACKED = 3
-MAX_TIMED_JOBS = 10  # of a sweep's plan, since each takes a few seconds
 _SETTING = re.compile(r"[^=/]+=")  # and not a URI with a query
 
 
@@ -36,9 +37,7 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
         say(help_text())
         return 0
     if "--version" in arguments:
-        from importlib.metadata import version
-
-        say(f"cv-runner {version('cv-runner')}")
+        say(f"cv-runner {runner.__version__}")
         return 0
     if {"--shell-completion", "-sc"} & set(arguments):
         from runner.config.hydra_main import complete_shell
@@ -49,11 +48,14 @@ def _run(arguments: list[str], plan_only: bool = False) -> int:
         from runner.config.hydra_main import print_information
 
         return print_information(request)
-    if request.multirun:
-        sweep = plan_sweep(request)
-        return _plan_sweep(sweep) if plan_only else _run_sweep(sweep, arguments)
-    [config] = make_configs(request, [{}])
-    return _plan_job(config) if plan_only else _run_job(request, config, arguments)
+    work = plan_sweep(request) if request.multirun else make_configs(request, [{}])[0]
+    if plan_only:
+        from runner.cli.plan import show_job, show_sweep
+
+        return show_sweep(work) if isinstance(work, Sweep) else show_job(work)
+    if isinstance(work, Sweep):
+        return _run_sweep(work, arguments)
+    return _run_job(request, work, arguments)
 
 
 def _run_job(request: Request, config: JobConfig, arguments: list[str]) -> int:
@@ -97,32 +99,6 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
     return 0 if result.tracked else NOT_TRACKED
 
 
-def _plan_job(config: JobConfig, timed: bool = True) -> int:
-    from runner.cli.forecast import format_time
-    from runner.output.terminal.plan import format_plan
-    from runner.output.tracking.destination import describe
-    from runner.prepare.job import prepare
-
-    job = prepare(config)
-    say(format_plan(job))
-    say(f"\n{describe(config)}")
-    if timed:
-        say(format_time(job))
-    return 0
-
-
-def _plan_sweep(sweep: Sweep) -> int:
-    status = 0
-    for number, (name, config) in enumerate(sweep.jobs):
-        say(f"\nJob {number}  {name}\n")
-        try:
-            _plan_job(config, timed=number < MAX_TIMED_JOBS)
-        except InputError as error:
-            complain(f"Error: {error}")
-            status = 2
-    return status
-
-
 def _ui(arguments: list[str]) -> int:
     parser = Parser(f"{program()} ui", description="Start MLflow's UI and print the runs' link.")
     parser.add_argument(
@@ -157,7 +133,6 @@ def _predict(arguments: list[str]) -> int:
     parser.add_argument("--probabilities", action="store_true", help="add a column for each class")
     options = parser.parse_args(arguments)
     from runner.cli.predict import predict_file
-    from runner.output.results.text import counted
 
     rows = predict_file(options.folder, options.file, options.out, options.probabilities)
     say(f"Wrote {counted(rows, 'prediction')} to {options.out}")
@@ -166,18 +141,15 @@ def _predict(arguments: list[str]) -> int:
 
 def _sync(arguments: list[str]) -> int:
     parser = Parser(f"{program()} sync", description="Send finished jobs that MLflow lacks.")
-    explanation = (
-        "by default those in outputs/; tracking.uri= and tracking.experiment= redirect them"
-    )
-    parser.add_argument("folders", nargs="*", metavar="DIR", help=explanation)
+    where = "by default those in outputs/; tracking.uri= and tracking.experiment= redirect them"
+    parser.add_argument("folders", nargs="*", metavar="DIR", help=where)
     words = parser.parse_args(arguments).folders
     settings = [word for word in words if _SETTING.match(word) and not Path(word).is_dir()]
     destination = _destination(read_request(settings))
     from runner.output.tracking.sync import sync
 
-    return (
-        0 if sync([word for word in words if word not in settings], *destination) else NOT_TRACKED
-    )
+    folders = [word for word in words if word not in settings]
+    return 0 if sync(folders, *destination) else NOT_TRACKED
 
 
 def _destination(request: Request) -> tuple[str | None, str | None]:
@@ -187,8 +159,6 @@ def _destination(request: Request) -> tuple[str | None, str | None]:
 @contextmanager
 def _working(arguments: list[str], config: JobConfig, directory: Path | None) -> Iterator[None]:
     """Around a job or a sweep: MLflow loads meanwhile, and a signal ends all of the work."""
-    from runner.output.tracking.helper import helping
-
     with helping(config.tracking.name != "none"):  # first: it must start before NumPy is loaded
         from runner.parallel.orphans import tie_every_pool
 
@@ -203,8 +173,6 @@ def _working(arguments: list[str], config: JobConfig, directory: Path | None) ->
 
 
 def _how_to_go_on(arguments: list[str], directory: Path) -> str:
-    from runner.output.results.text import command_line
-
     kept = [word for word in arguments if not word.lstrip("+").startswith("output_dir=")]
     public = [without_credentials(word) for word in kept]
     how = "To go on" if public == kept else "To go on, put the URI's credentials back in"

@@ -59,7 +59,8 @@ def _from_function(key: str, call: str) -> list[Any]:
     if not override.is_sweep_override():
         return [override.value()]
     if call.startswith("glob"):
-        return override.value().filter(BUILT_IN.options(key))  # type: ignore[union-attr]
+        found = override.value().filter(BUILT_IN.options(key))  # type: ignore[union-attr]
+        return axis_values(key, found)
     if isinstance(span := override.value(), RangeSweep):  # a shuffled one is listed at once
         _check_range(f"{key}={call}", *(float(str(n)) for n in (span.start, span.stop, span.step)))
     values = list(override.sweep_string_iterator())

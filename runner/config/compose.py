@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.keys import GROUPS, Settings
-from runner.config.models import members
+from runner.config.models import members, target_of
 from runner.config.passed import Passed, to_pass_again
 from runner.config.presets import defaults
 from runner.config.relevance import deciding_groups, idle_keys
@@ -117,10 +117,8 @@ def _finish(draft: _Draft, request: Request) -> JobConfig:
         key for key in draft.typed - draft.idle.keys() if not swept_groups & deciding_groups(key)
     }
     _refuse_marks(settings)
-    listed = isinstance(settings["model.name"], list)
-    several = listed or (
-        settings.get("model.members") and "model.estimator._target_" not in settings
-    )
+    has_members = settings.get("model.members") and "model.estimator._target_" not in settings
+    several = has_members or isinstance(settings["model.name"], list)
     derived = {
         "models": members(request.library, as_list(settings["model.name"])) if several else (),
         "typed": typed,
@@ -138,13 +136,9 @@ def _objects_take_x_as_given(settings: Settings) -> Settings:
     entries = settings["model.name"]
     if not isinstance(entries, list):
         return {}
-    targets = (
-        each.get("estimator", {}).get("_target_") if isinstance(each, dict) else None
-        for each in entries
-    )
     named = [
-        {"preprocess": "given"} | entry if isinstance(target, Passed) else entry
-        for entry, target in zip(entries, targets, strict=True)
+        {"preprocess": "given"} | entry if isinstance(target_of(entry), Passed) else entry
+        for entry in entries
     ]
     return {"model.name": named}
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from runner.config.keys import Settings, choices_hint, flatten, nest
+from runner.config.passed import as_entry
 from runner.config.presets import Library
 from runner.config.syntax import literal
 from runner.config.values import read_preset
@@ -29,7 +30,7 @@ def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict
     for key in entry.keys() - _ENTRY_KEYS:
         raise InputError(f"A model in a list has no key {key!r}. {choices_hint(key, _ENTRY_KEYS)}")
     settings: Settings = {}
-    if "_target_" not in entry.get("estimator", {}):
+    if target_of(entry) is None:
         if "name" not in entry:
             raise InputError("A model in a list needs a name, or an estimator with a _target_.")
         if (name := str(entry.pop("name"))) in within:
@@ -38,8 +39,21 @@ def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict
         settings = {key: to for key, to in preset.items() if key.startswith("model.")}
     model = nest_model(read_preset(settings | flatten(entry, "model.")))
     if listed := model.pop("members", None):
+        for key in entry:
+            raise InputError(f"{name} is several models, so give {key} to one of them by name.")
         return [member | {"optional": True} for member in members(library, listed, within)]
     return [model]
+
+
+def target_of(entry: Any) -> Any:
+    """The estimator of one's own that an entry of the list names or holds, if it has one."""
+    estimator = as_entry(entry).get("estimator", {})
+    if not isinstance(estimator, dict):
+        raise InputError(
+            "In a list of models, estimator takes parameters by name, as in "
+            "estimator: {_target_: sklearn.svm.SVC, C: 10}."
+        )
+    return estimator.get("_target_")
 
 
 def nest_model(settings: Settings) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def to_pass_again(settings: dict[str, Any]) -> list[str]:
     """The keywords of `runner.run` that stand for the marks among these dotted keys."""
     marked = [key for key, value in settings.items() if _has_marks(value)]
     entries = [each for key in marked if key == "model.name" for each in settings[key]]
-    marked += ["model.grid" for each in entries if _has_marks(_as_entry(each).get("grid"))]
+    marked += ["model.grid" for each in entries if _has_marks(as_entry(each).get("grid"))]
     keywords = (next(to for at, to in _KEYWORDS.items() if key.startswith(at)) for key in marked)
     return list(dict.fromkeys(keywords))
 
@@ -55,11 +55,12 @@ def into_saved(saved: Any, models: Any) -> Any:
     lists = isinstance(saved, list) and isinstance(models, list)
     if not (lists and len(saved) == len(models) and _has_marks(saved)):
         return models
-    pairs = [(_as_entry(old), _as_entry(new)) for old, new in zip(saved, models, strict=True)]
+    pairs = [(as_entry(old), as_entry(new)) for old, new in zip(saved, models, strict=True)]
     return [old | new if old.get("name") == new.get("name") else new for old, new in pairs]
 
 
-def _as_entry(model: Any) -> dict[str, Any]:
+def as_entry(model: Any) -> dict[str, Any]:
+    """An entry of a list of models is a mapping, or only a name."""
     return model if isinstance(model, dict) else {"name": model}
 
 

@@ -98,9 +98,8 @@ def spelled_out(group: str, typed: Any) -> Settings:
     if not train:
         raise InputError(f"split={typed} leaves no rows to train on. The training share is first.")
     shares = [round(part / sum(parts), 12) for part in (test, *validation)]
-    return {"split.name": typed} | dict(
-        zip(("split.test", "split.validation"), shares, strict=False)
-    )
+    keys = ("split.name", "split.test", "split.validation")
+    return dict(zip(keys, [typed, *shares], strict=False))
 
 
 def _option_hint(group: str, typed: str, options: list[str]) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from runner.config.keys import Settings
+from runner.config.models import target_of
+from runner.config.passed import as_entry
 from runner.config.presets import defaults
 from runner.config.schema import JobConfig
 from runner.messages import InputError, Notice
 
-Idle = Iterator[tuple[tuple[str, ...], str]]  # keys, and why they do not apply
+Idle = Iterator[tuple[Collection[str], str]]  # keys, and why they do not apply
 
 _FOLDS = ("kfold", "stratified_kfold")
 _COSTS = ("cost.fn", "cost.fp")
@@ -73,9 +75,7 @@ def _of_the_models(settings: Settings) -> Idle:
 
 
 def _built_in_name(entry: Any) -> str | None:
-    if not isinstance(entry, dict):
-        return entry.lower()
-    return None if "_target_" in entry.get("estimator", {}) else str(entry.get("name")).lower()
+    return None if target_of(entry) else str(as_entry(entry).get("name")).lower()
 
 
 def _unserved(strategies: Collection[str]) -> list[str]:
@@ -84,11 +84,8 @@ def _unserved(strategies: Collection[str]) -> list[str]:
 
 def _of_the_strategy(settings: Settings) -> Idle:
     strategy = chosen = settings["cv.name"]
-    own = tuple(
-        k
-        for k, to in settings.items()
-        if k.startswith(("cv.column", "cv.splitter")) and to is not None
-    )
+    given = (key for key, value in settings.items() if value is not None)
+    own = [key for key in given if key.startswith(("cv.column", "cv.splitter"))]
     if own and strategy != "auto":
         yield own, f"it takes the place of a strategy, and cv={strategy} names one"
     elif own:
@@ -119,7 +116,5 @@ def _of_the_services(settings: Settings) -> Idle:
     if settings["parallel.name"] != "dask":
         yield ("parallel.address",), "it is for parallel=dask"
     if settings["tracking.name"] != "mlflow":
-        keys = tuple(
-            key for key in settings if key.startswith("tracking.") and key != "tracking.name"
-        )
+        keys = [key for key in settings if key.startswith("tracking.") and key != "tracking.name"]
         yield keys, "it is for tracking=mlflow"

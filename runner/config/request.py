@@ -94,6 +94,8 @@ def read_request(arguments: Sequence[Any]) -> Request:
     declared = _declared_by_preset(library, dict(study + line), hydra)
     sweep = dict(declared + study + line)
     mode = str(sweep.get("hydra.mode") or "").upper()
+    if mode not in ("", "NULL", "RUN", "MULTIRUN"):
+        raise InputError(f"There is no hydra.mode={mode}. The choices are RUN, MULTIRUN.")
     has_axes = any(key.startswith(_SWEPT) for key in sweep)
     multirun = options.multirun or mode == "MULTIRUN" or (has_axes and mode != "RUN")
 

@@ -151,7 +151,7 @@ class JobConfig(Section):
     select: Literal["best", "one_se"]
     nested: Annotated[int, Field(ge=0, strict=True)]
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)]
-    n_jobs: int
+    n_jobs: Annotated[int, Field(strict=True)]
     engine: Literal["auto", "refit"]
     parallel: ParallelConfig
     tracking: TrackingConfig

@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else word("" if node.value == "~" else node.value)
+            return node.value if node.style else word("null" if node.value == "~" else node.value)
         return super().construct_object(node, deep)
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
@@ -66,7 +66,9 @@ _Dumper.add_representer(list, _represent_list)
 def read_study(file: Path) -> Iterator[tuple[str, Any]]:
     """The file's dotted keys and their values, as typed."""
     try:
-        text = _LAYOUT.sub(lambda gap: gap[0].expandtabs(4).replace("\xa0", " "), _decoded(file))
+        text = _LAYOUT.sub(
+            lambda space: space[0].expandtabs(4).replace("\xa0", " "), _decoded(file)
+        )
         check_yaml(text, file)
         study = yaml.load(text, _Loader)
     except OSError as error:
@@ -122,13 +124,8 @@ def as_study(config: JobConfig) -> dict[str, Any]:
     settings = flatten(config.model_dump(exclude={*DERIVED, "output_dir"}))
     settings["k_grid"] = k_text(config.k_grid)
     left_out = idle_keys(settings).keys() | _needless_names(settings)
-    return nest(
-        {
-            key: _plain(value)
-            for key, value in settings.items()
-            if key not in left_out and _says_something(key, value)
-        }
-    )
+    kept = [key for key in settings if key not in left_out and _says_something(key, settings[key])]
+    return nest({key: _plain(settings[key]) for key in kept})
 
 
 def scoring_study(config: JobConfig) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Settings into a JobConfig, or one message about what is wrong with them."""
 
 import re
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -20,9 +21,8 @@ def validate(settings: Settings, derived: Settings) -> JobConfig:
         config = JobConfig.model_validate(tree | {"model": nest_model(settings)} | derived)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
-    _check_shares(config)
-    _check_counts(config)
-    _check_decisions(config)
+    for fault in _faults(config):
+        raise InputError(fault)
     return config
 
 
@@ -44,38 +44,31 @@ def _explain(error: ErrorDetails) -> str:
     return f"{key}={value} {rule.replace('a valid boolean', 'true or false')}."
 
 
-def _check_shares(config: JobConfig) -> None:
+def _faults(config: JobConfig) -> Iterator[str]:
+    """What the types alone do not rule out."""
     test, validation = config.split.test, config.split.validation
     if validation == 0:
-        raise InputError(
-            "split.validation=0 leaves no rows to validate on. Use a share such as 0.2."
-        )
+        yield "split.validation=0 leaves no rows to validate on. Use a share such as 0.2."
     if isinstance(test, float) and isinstance(validation, float) and test + validation >= 1:
-        raise InputError(
+        yield (
             f"split.test={test} and split.validation={validation} leave no rows to train on. "
             "Both are shares of all rows, and must add up to less than 1."
         )
-
-
-def _check_decisions(config: JobConfig) -> None:
+    if config.n_jobs == 0:
+        yield "n_jobs=0 leaves no core to work on. Use 1 or more, or -1 for all cores."
+    if config.nested == 1:
+        yield "nested=1 is too few outer folds. Use 2 or more, or 0 for none."
+    if config.cv.n_splits == 1 and config.cv.name in ("auto", "kfold", "stratified_kfold"):
+        yield "cv.n_splits=1 is too few folds. Use 2 or more, or cv=holdout."
+    if config.cv.window == 0:
+        yield "cv.window=0 leaves no rows to train on. Use null for all of the past."
     if "cost" in config.scoring and not any(dict(config.cost).values()):
-        raise InputError(
+        yield (
             "scoring=cost needs the price of a missed positive row and of a false alarm, as in "
             "cost.fn=5 cost.fp=1. At least one must be above 0."
         )
     if config.threshold is not None and config.search.race:
-        raise InputError(
+        yield (
             f"search.race=true would drop candidates before threshold={config.threshold} is "
             "applied to them. Leave one of the two out; search.n also shortens a search."
         )
-
-
-def _check_counts(config: JobConfig) -> None:
-    if config.n_jobs == 0:
-        raise InputError("n_jobs=0 leaves no core to work on. Use 1 or more, or -1 for all cores.")
-    if config.nested == 1:
-        raise InputError("nested=1 is too few outer folds. Use 2 or more, or 0 for none.")
-    if config.cv.n_splits == 1 and config.cv.name in ("auto", "kfold", "stratified_kfold"):
-        raise InputError("cv.n_splits=1 is too few folds. Use 2 or more, or cv=holdout.")
-    if config.cv.window == 0:
-        raise InputError("cv.window=0 leaves no rows to train on. Use null for all of the past.")

@@ -20,22 +20,22 @@ _K_FORMS = "Use auto, 5, [1,3,5], 1..50, or 1..49:2 for every second K."
 _RANGE = re.compile(r"(\d+)\s*\.\.\s*(\d+)(?:\s*:\s*(\d+))?")
 _PATHS = ("dataset.path", "dataset.test_path", "output_dir")
 _LABELS = ("dataset.positive", "dataset.na_values")
-_EMPTY_IF_NULL = ("drop", "categorical", "text", "time", "na_values")
 
 
 def read_value(key: str, value: Any, folder: Path) -> Any:
     """`value` as the schema takes it. Relative paths start at `folder`."""
     if isinstance(value, Passed) or is_mark(value):
         return [value] if key == "scoring" or key.startswith("model.grid.") else value
+    if key in ("tracking", "preprocess") and is_null(value) and value != "":
+        return "none"  # and not the default, which is the opposite of what was meant
     if is_null(value) and not (key in _LABELS and value in ("Null", "NULL")):
-        lists = ("scoring", "show", "subgroups", *(f"dataset.{name}" for name in _EMPTY_IF_NULL))
-        return [None] if key.startswith("model.grid.") else [] if key in lists else None
+        return [None] if key.startswith("model.grid.") else [] if key in _LISTS else None
     try:
         if key in _PATHS:
             return value if (key, value) == ("output_dir", "auto") else _path(value, folder)
         if key == "tracking.uri":
             return _store(without_credentials(_text(value)), folder)
-        return _reader(key)(value)
+        return _list_or_value(key, value)
     except InputError:
         raise
     except ValueError as error:
@@ -62,14 +62,14 @@ def shown(value: Any, brief: bool = False) -> str:
     return str(value)
 
 
-def _reader(key: str) -> Callable[[Any], Any]:
-    if key.startswith("model.grid."):
-        return _axis
-    if key in ("model", "model.name", "model.grid"):
-        return _grids if key == "model.grid" else _models
+def _list_or_value(key: str, value: Any) -> Any:
+    if key in _LISTS or key == "dataset.features":  # for which null means all, and not none
+        return [_LISTS.get(key, _column)(item) for item in as_list(value)]
+    if key in _READERS:
+        return _READERS[key](value)
     if key.startswith(("model.", "cv.splitter.")):
-        return literal
-    return _text if key in GROUPS or key.endswith(".name") else _READERS.get(key, _keyword)
+        return _axis(value) if key.startswith("model.grid.") else literal(value)
+    return _text(value) if key in GROUPS or key.endswith(".name") else _keyword(value)
 
 
 def _text(value: Any) -> str:
@@ -88,10 +88,6 @@ def _keyword(value: Any) -> Any:
 def _column(value: Any) -> str | int:
     position = isinstance(value, Bare | int) and re.fullmatch(r"0|-?[1-9]\d*", str(value))
     return int(value) if position else _text(value)
-
-
-def _each(read: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
-    return lambda value: [read(item) for item in as_list(value)]
 
 
 def _path(value: Any, folder: Path) -> str:
@@ -160,13 +156,15 @@ def _axis(value: Any) -> list[Any]:
 
 
 def _grids(value: Any) -> list[Settings]:
+    if not (isinstance(value, list) and all(isinstance(grid, dict) for grid in value)):
+        raise ValueError("needs values by parameter, as in {C: [1, 10]}, or a list of such.")
     return [{key: _axis(axis) for key, axis in grid.items()} for grid in value]
 
 
 def _models(value: Any) -> str | list[Any]:
     """One name, or a list of names and mappings."""
     entries = as_list(word(value) if isinstance(value, str) else value)
-    entries = [literal(entry) if str(entry)[0] == "{" else _text(entry) for entry in entries]
+    entries = [literal(entry) if str(entry)[:1] == "{" else _text(entry) for entry in entries]
     if not entries:
         raise ValueError("names no model.")
     return entries[0] if len(entries) == 1 and isinstance(entries[0], str) else entries
@@ -213,32 +211,24 @@ def _k_span(text: str) -> range:
     raise ValueError(f"is not a set of whole numbers. {_K_FORMS}")
 
 
+_LISTS: dict[str, Callable[[Any], Any]] = {  # how each item is read
+    **dict.fromkeys(("dataset.drop", "dataset.categorical", "dataset.text"), _column),
+    **dict.fromkeys(("dataset.time", "subgroups"), _column),
+    "dataset.na_values": _text,
+    "scoring": _metric,
+    "show": _keyword,
+}
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "dataset.target": _column,
-    "dataset.positive": _text,
-    "dataset.features": _each(_column),
-    "dataset.drop": _each(_column),
-    "dataset.categorical": _each(_column),
-    "dataset.text": _each(_column),
-    "dataset.group": _column,
-    "dataset.time": _each(_column),
+    **dict.fromkeys(("dataset.target", "dataset.group", "dataset.sheet", "cv.column"), _column),
+    **dict.fromkeys(("dataset.positive", "dataset.encoding", "dataset.date_format"), _text),
+    **dict.fromkeys(("tracking.experiment", "tracking.register"), _text),
+    **dict.fromkeys(("split.test", "split.validation"), _share),
+    **dict.fromkeys(("cv.gap", "cv.window"), _span),
+    **dict.fromkeys(("model", "model.name"), _models),
+    "model.grid": _grids,
     "dataset.sep": _separator,
-    "dataset.encoding": _text,
-    "dataset.na_values": _each(_text),
-    "dataset.sheet": _column,
-    "dataset.date_format": _text,
-    "split.test": _share,
-    "split.validation": _share,
-    "cv.gap": _span,
-    "cv.window": _span,
     "k_grid": _k_grid,
-    "scoring": _each(_metric),
     "threshold": _threshold,
     "permutations": _permutations,
-    "subgroups": _each(_column),
-    "show": _each(_keyword),
-    "cv.column": _column,
-    "tracking.register": _text,
     "parallel.address": lambda address: without_credentials(_text(address)),
-    "tracking.experiment": _text,
 }

@@ -46,17 +46,17 @@ def prepare(config: JobConfig, data: Any = None) -> Job:
         *(*config.notices, *dataset.notices, *set_aside),
         *(*plan.notices, *learners.notices, *of_closed_form, *no_race),
     )
-    engines = ENGINES if config.engine == "auto" else REFIT_ONLY
-    choice = metrics, config.select, config.seed
     job = Job(
         dataset,
         plan,
         grid,
-        *choice,
-        engines,
-        config,
-        notices,
-        strategy.splitter,
+        metrics,
+        select=config.select,
+        seed=config.seed,
+        engines=ENGINES if config.engine == "auto" else REFIT_ONLY,
+        config=config,
+        notices=notices,
+        splitter=strategy.splitter,
         race=race,
         threshold=config.threshold,
         refits_on_all=config.final == "all",
@@ -94,6 +94,11 @@ def strategy_of(config: JobConfig, dataset: Dataset) -> Strategy:
     cv = {key: value for key, value in config.cv if key not in ("column", "splitter")}
     split = {key: value for key, value in config.split if key != "name"}
     splitter = build(config.cv.splitter) if config.cv.splitter else None
+    is_passed = isinstance(config.cv.splitter.get("_target_"), Passed)
+    if not (splitter is None or is_passed or hasattr(splitter, "split")):
+        raise InputError(
+            "cv.splitter._target_ must name a splitter, such as sklearn.model_selection.KFold."
+        )
     resampling = Resampling(
         **cv, **split, splitter=splitter, nested=config.nested, seed=config.seed
     )

@@ -77,11 +77,8 @@ def _setting(value: Any) -> Any:
 
 
 def _models(model: Any, grid: Any) -> Settings:
-    if (
-        isinstance(model, Mapping)
-        and isinstance(grid, Mapping)
-        and any(map(_is_grid, grid.values()))
-    ):
+    are_named = isinstance(model, Mapping) and isinstance(grid, Mapping)
+    if are_named and any(map(_is_grid, grid.values())):  # a grid for each model
         for name in grid.keys() - model.keys():
             raise InputError(f"grid has an entry {name!r}, but the models are {listing(model)}.")
         return {"model": list(_entries(model, grid))}
@@ -98,9 +95,8 @@ def _models(model: Any, grid: Any) -> Settings:
 
 
 def _entries(models: Any, grids: Mapping[Any, Any]) -> Iterator[Any]:
-    for name, model in (
-        models.items() if isinstance(models, Mapping) else ((None, m) for m in models)
-    ):
+    named = models.items() if isinstance(models, Mapping) else ((None, each) for each in models)
+    for name, model in named:
         if isinstance(model, Mapping):
             entry = _setting(model)
         elif isinstance(model, str):

@@ -106,13 +106,8 @@ def with_k(recipe: Recipe, k_grid: tuple[int, ...] | None) -> Recipe:
 
 def parameters_of(config: JobConfig) -> set[str]:
     """Every name that one of the job's models takes, for any task."""
-    settings = [
-        fixed
-        for model in models_of(config)
-        for fixed in (
-            [model.estimator]
-            if "_target_" in model.estimator
-            else [recipe.estimator for recipe in model.recipes.values()]
-        )
-    ]
+    settings = []
+    for model in models_of(config):
+        built_in = [recipe.estimator for recipe in model.recipes.values()]
+        settings += [model.estimator] if "_target_" in model.estimator else built_in
     return {name for fixed in settings for name in build(fixed).get_params()}

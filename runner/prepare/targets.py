@@ -60,7 +60,7 @@ def _instantiate(settings: dict[str, Any]) -> Any:
         return partial(function, *arguments, **settings) if arguments or settings else function
     target = _locate(name, "_target_", is_builder)
     for key in ("steps", "transformer_list", "transformers", "estimators"):
-        if key in settings:  # YAML has no tuples
+        if isinstance(settings.get(key), list):  # YAML has no tuples
             settings[key] = [tuple(s) if isinstance(s, list) else s for s in settings[key]]
     nested = {key: settings.pop(key) for key in list(settings) if "__" in key}
     built = _call(target, arguments, settings)

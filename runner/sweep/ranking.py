@@ -106,7 +106,7 @@ def _entry(outcome: Outcome) -> RankedJob:
     return job(
         status="finished",
         metric=summary.metric.name,
-        model=summary.model.name if summary.models[1:] else None,
+        model=summary.model.name if summary.has_several_models else None,
         params=summary.best.params,
         cv=summary.cv,
         test=(summary.test or {}).get(summary.metric.name),

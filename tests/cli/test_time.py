@@ -8,7 +8,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import runner
-from runner.cli.forecast import format_time
+from runner.cli.plan import format_time
 from runner.config.compose import load_config
 from runner.engines import dispatch
 from runner.prepare.job import prepare

@@ -96,6 +96,14 @@ def test_an_estimators_parameters_need_no_plus_and_keep_their_case():
         ("dataset.task=regresion", "Did you mean regression"),
         ("model=sklearn.svm.NuSVC", "use model.estimator._target_=sklearn.svm.NuSVC"),
         ("model=tree model.grid.max_depth=1..99999999999", "more than 10,000 values"),
+        ("model=[{name:svm,grid:3}]", "needs values by parameter"),
+        ("model=[{name:svm,grid:[1]}]", "needs values by parameter"),
+        ("model=[{name:svm,estimator:3}]", "estimator takes parameters by name"),
+        ("model=[{name:all,grid:{C:[1]}}]", "all is several models"),
+        ("model=['']", "There is no model="),
+        ("-m model=glob(zz*)", "gives model no value"),
+        ("hydra.mode=multi", "RUN, MULTIRUN"),
+        ("n_jobs=true", "must be a whole number"),
         ("dataset=mine.csv", "dataset.path=mine.csv"),
         ("mine.csv", "dataset.path=mine.csv"),
         ("pla", "Did you mean plan"),
@@ -148,6 +156,17 @@ def test_a_presets_key_that_does_not_apply_is_set_aside():
 def test_any_axis_takes_a_range_as_k_does():
     config = load("model=tree", "model.grid.max_depth=1..5:2,null", "model.grid.splitter='1..2'")
     assert config.model.grid == {"max_depth": [1, 3, 5, None], "splitter": ["1..2"]}
+
+
+def test_null_turns_tracking_and_scaling_off_but_an_empty_section_keeps_the_default():
+    for config in (
+        load("tracking=null", "preprocess=null"),
+        load({"tracking": None, "preprocess": None}),
+    ):
+        assert (config.tracking.name, config.preprocess.name) == ("none", "none")
+    Path("study.yaml").write_text("tracking:\n  # uri: later\npreprocess:\n")
+    config = load("study.yaml")
+    assert (config.tracking.name, config.preprocess.name) == ("mlflow", "standard")
 
 
 def test_each_job_gets_a_new_folder():

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score
 
-from runner.output.report.errors import Mistakes
+from runner.output.report.errors import Classified
 from runner.output.report.probabilities import calibration_of
 from tests.decisions.support import TARGET, cohort
 from tests.support import quick
@@ -14,7 +14,7 @@ from tests.support import quick
 
 def calibration(positive, chances):
     codes, both = np.array(positive, int), np.column_stack([np.subtract(1, chances), chances])
-    return calibration_of(Mistakes(["no", "yes"], 1, codes, codes, both, probabilities=True))
+    return calibration_of(Classified(["no", "yes"], 1, codes, codes, both, probabilities=True))
 
 
 def test_slope_and_intercept_undo_a_known_distortion():

@@ -227,6 +227,15 @@ def test_a_job_that_cannot_be_sent_does_not_block_those_after_it(store, capsys):
     assert [run.info.run_id for run in all_runs(store)] == [run_id(runner.load("outputs/c"))]
 
 
+@pytest.mark.parametrize("damage", ["", '{"jobs": [{}]}'])
+def test_a_damaged_ranking_leaves_its_jobs_unranked_but_sent(store, capsys, damage):
+    runner.run(*SMALL, "output_dir=sweep/0", "tracking=none")
+    Path("sweep/sweep.json").write_text(damage)
+    assert sync(["sweep"])
+    assert "sweep.json is damaged" in capsys.readouterr().err
+    assert len(all_runs(store)) == 1
+
+
 def test_sync_refuses_a_uri_as_a_folder_without_showing_its_password():
     with pytest.raises(InputError, match=r"^http://127\.0\.0\.1:1 is no folder"):
         sync(["http://ann:s3cret@127.0.0.1:1"])

@@ -7,8 +7,9 @@ import pytest
 
 from runner.cli import execute
 from runner.output.report.methods import methods
+from runner.output.results.overfitting import fit
 from runner.output.results.schema import NestedMean
-from runner.output.results.verdict import conclusion, explanation, fit, headline
+from runner.output.results.verdict import conclusion, explanation, headline
 from tests.report.support import job
 from tests.support import quick
 

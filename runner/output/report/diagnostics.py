@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from runner.output.report.drawing import AS_TYPED, BLUE, GREY, ORANGE, Key, titles
+from runner.output.report.drawing import AS_TYPED, BARS, BLUE, GREY, ORANGE, Key, histogram, titles
 from runner.output.results import schema, text
 
 MAX_BARS = 20
@@ -28,11 +28,9 @@ def learning_curve(ax: Axes, points: Sequence[schema.CurvePoint], metric: str) -
 
 
 def permutation(ax: Axes, test: schema.Permutation, metric: str) -> list[Key]:
-    ax.stairs(test.counts, test.edges, fill=True, color=BLUE, alpha=0.45)
-    if test.score is not None:
-        ax.plot([test.score] * 2, [0, max(test.counts)], color=ORANGE, linewidth=1.5)
+    histogram(ax, test.counts, test.edges, mark=test.score)
     titles(ax, f"the winner's {metric}", "permutations")
-    return [Key("permuted labels", BLUE, "band", 0.45), Key("true labels", ORANGE)]
+    return [Key("permuted labels", BLUE, "band", BARS), Key("true labels", ORANGE)]
 
 
 def importance(ax: Axes, columns: Sequence[schema.Importance], metric: str) -> list[Key]:

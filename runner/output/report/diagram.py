@@ -27,7 +27,7 @@ def strips_of(result: JobRecord) -> list[Strip]:
     rows, count = summary.rows, summary.splits.scored
     order = np.arange(rows.train)
     if not summary.splits.forward and (count == 1 or splits.rounds[1] == 0):
-        order = np.argsort(splits.folds[0], kind="stable")  # blocks, and not a bar code
+        order = np.argsort(splits.folds[0], kind="stable")  # shuffled folds then show as blocks
     unused = rows.total - rows.train - rows.test
 
     def strip(name: str, trained: int, held: int, parts: np.ndarray, last: str) -> Strip:
@@ -36,15 +36,11 @@ def strips_of(result: JobRecord) -> list[Strip]:
         return Strip(name, trained, held, [(p, size / rows.total) for p, size in runs if size])
 
     sizes = np.diff(splits.offsets)
-    return [
-        *(
-            strip(
-                f"fold {s:,}", splits.train_sizes[s], sizes[s], _parts(splits, s, order), "unused"
-            )
-            for s in _shown(splits, count)
-        ),
-        strip("final model", rows.train, rows.test, np.array(["train"]), "test"),
+    folds = [
+        strip(f"fold {s:,}", splits.train_sizes[s], sizes[s], _parts(splits, s, order), "unused")
+        for s in _shown(splits, count)
     ]
+    return [*folds, strip("final model", rows.train, rows.test, np.array(["train"]), "test")]
 
 
 def _shown(splits: Splits, count: int) -> list[int]:

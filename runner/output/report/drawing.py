@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from runner.output.report.colours import LIGHT
 from runner.output.report.curves import Curve, Curves, is_numeric
 from runner.output.report.diagram import PARTS, Strip
-from runner.output.report.errors import Mistakes, Residuals, Stretch
+from runner.output.report.errors import Classified, Residuals, Stretch
 from runner.output.results import text, words
 
 BLUE, ORANGE, GREY, FAINT = (LIGHT[name] for name in ("blue", "orange", "grey", "faint"))
@@ -23,6 +23,7 @@ PALETTE = [
 ]
 PART_COLOURS = {"train": LIGHT["trained"], "held": BLUE, "test": ORANGE, "unused": LIGHT["unused"]}
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$x$" is a name
+BARS = 0.45  # the opacity of a histogram
 MAX_DOTS = 100  # folds that are shown one by one
 _CELLS = (110, 70)  # to which a cloud of points is rounded
 
@@ -47,18 +48,15 @@ def score_curves(ax: Axes, found: Curves, metric: str, best: str) -> list[Key]:
         ax.fill_between(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=0)
     else:
         ax.vlines(x, first.low, first.high, color=BLUE, alpha=0.15, linewidth=8)
-    keys = _lines(ax, found.curves)
-    keys.append(Key("95% interval", BLUE, "band", 0.15))
+    keys = [*_lines(ax, found.curves), Key("95% interval", BLUE, "band", 0.15)]
     if first.training is not None and np.isfinite(first.training).any():
         style: dict[str, Any] = {"ls": "--"} if lines else {"ls": "none", "marker": "o", "ms": 3.5}
         ax.plot(x, first.training, color=GREY, linewidth=1.2, **style)
         keys.append(Key("training", GREY, "dashes" if lines else "dot"))
     _winner(ax, x[first.winner], first.mean[first.winner])
     titles(ax, found.axis, metric)
-    return [
-        *keys,
-        Key(f"{best}, {found.axis} = {words.label(first.x[first.winner])}", ORANGE, "dot"),
-    ]
+    winner = f"{best}, {found.axis} = {words.label(first.x[first.winner])}"
+    return [*keys, Key(winner, ORANGE, "dot")]
 
 
 def overlay(ax: Axes, found: Curves, metric: str) -> list[Key]:
@@ -139,28 +137,31 @@ def fold_spread(ax: Axes, scores: np.ndarray, overall: float, metric: str) -> li
         titles(ax, "fold", metric)
         return [Key("one fold", BLUE, "dot"), Key("over all folds", ORANGE)]
     ends = ticks().nonsingular(np.nanmin(scores), np.nanmax(scores))
-    counts, edges = np.histogram(scores, np.linspace(*ends, 31))
-    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
-    ax.plot([overall] * 2, [0, counts.max()], color=ORANGE, linewidth=1.5)
+    histogram(ax, *np.histogram(scores, np.linspace(*ends, 31)), mark=overall)
     titles(ax, metric, "folds")
-    return [Key("folds", BLUE, "band", 0.45), Key("over all folds", ORANGE)]
+    return [Key("folds", BLUE, "band", BARS), Key("over all folds", ORANGE)]
 
 
-def roc(ax: Axes, mistakes: Mistakes) -> list[Key]:
+def histogram(ax: Axes, counts: Any, edges: Any, mark: float | None = None) -> None:
+    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=BARS)
+    if mark is not None:
+        ax.plot([mark] * 2, [0, max(counts)], color=ORANGE, linewidth=1.5)
+
+
+def roc(ax: Axes, classified: Classified) -> list[Key]:
     """The hardest classes come first, and so get the colours."""
-    names = text.distinct(mistakes.names, 40)
+    names = text.distinct(classified.names, 40)
     curves = [
-        Curve(f"AUC {one.area:.3f} for {names[code]}", one.false.tolist(), one.true)
-        for code, one in sorted(mistakes.rocs.items(), key=lambda item: item[1].area)
+        Curve(f"AUC {one.area:.3f} for {names[code]}", one.fpr.tolist(), one.tpr)
+        for code, one in sorted(classified.rocs.items(), key=lambda item: item[1].area)
     ]
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     titles(ax, "false positive rate", "true positive rate")
     return [*_lines(ax, curves, dots=0), Key("chance", GREY, "dashes")]
 
 
-def recalls(ax: Axes, mistakes: Mistakes) -> list[Key]:
-    counts, edges = np.histogram(mistakes.by_class["recall"].dropna(), bins=10, range=(0, 1))
-    ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45)
+def recalls(ax: Axes, classified: Classified) -> list[Key]:
+    histogram(ax, *np.histogram(classified.by_class["recall"].dropna(), bins=10, range=(0, 1)))
     titles(ax, "recall", "classes")
     return []
 
@@ -207,17 +208,16 @@ def _cloud(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
         ax.plot(*chosen, "o", color=BLUE, alpha=alpha, ms=3 if dense else 4.5, markeredgewidth=0)
 
 
-def confusion(ax: Axes, mistakes: Mistakes) -> list[Key]:
-    names = text.distinct([mistakes.names[code] for code in mistakes.shown], 20)
-    shares, size = mistakes.shares, min(10, 180 / len(names))
+def confusion(ax: Axes, classified: Classified) -> list[Key]:
+    names = text.distinct([classified.names[code] for code in classified.shown], 20)
+    shares, size = classified.shares, min(10, 180 / len(names))
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    ax.set_xticks(
-        range(len(names)), names, rotation=90 * (len(names) > 3), fontsize=size, **AS_TYPED
-    )
+    rotation = 90 if len(names) > 3 else 0
+    ax.set_xticks(range(len(names)), names, rotation=rotation, fontsize=size, **AS_TYPED)
     ax.set_yticks(range(len(names)), names, fontsize=size, **AS_TYPED)
-    for row, column in np.argwhere(mistakes.matrix):
+    for row, column in np.argwhere(classified.matrix):
         colour = "white" if shares[row, column] > 0.55 else "black"
-        count = str(mistakes.matrix[row, column])
+        count = str(classified.matrix[row, column])
         ax.text(column, row, count, color=colour, ha="center", va="center", fontsize=size)
     ax.grid(False)
     titles(ax, "predicted", "actual")

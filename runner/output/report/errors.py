@@ -21,20 +21,20 @@ _MIN_ROWS_TO_A_POINT = 5
 
 @dataclass(frozen=True, eq=False)
 class Roc:
-    false: np.ndarray
-    true: np.ndarray
+    fpr: np.ndarray
+    tpr: np.ndarray
     area: float
 
 
 @dataclass(frozen=True, eq=False)
-class Mistakes:
+class Classified:
     """A classifier's predictions. Classes are positions in `names`."""
 
     names: list[str]
     positive: int | None
     actual: np.ndarray
     predicted: np.ndarray
-    confidence: np.ndarray  # (rows, classes), or no columns if there is none
+    class_scores: np.ndarray  # (rows, classes), or no columns if there is none
     probabilities: bool = False  # or else decision values
 
     @cached_property
@@ -81,7 +81,7 @@ class Mistakes:
 
     @cached_property
     def ranked_rows(self) -> np.ndarray:
-        rows, classes = self.confidence.shape
+        rows, classes = self.class_scores.shape
         if rows * classes <= MAX_RANKED:
             return np.arange(rows)
         return np.random.default_rng(0).choice(rows, MAX_RANKED // classes, replace=False)
@@ -89,18 +89,18 @@ class Mistakes:
     @cached_property
     def rocs(self) -> dict[int, Roc]:
         """Each class against the rest; of two classes, only the positive one."""
-        actual, confidence = self.actual[self.ranked_rows], self.confidence[self.ranked_rows]
+        actual, class_scores = self.actual[self.ranked_rows], self.class_scores[self.ranked_rows]
         return {
             code: _roc(actual == code, scores)
-            for code, scores in enumerate(confidence.T)
+            for code, scores in enumerate(class_scores.T)
             if self.positive in (None, code) and 0 < np.count_nonzero(actual == code) < len(actual)
         }
 
 
 def _roc(is_class: np.ndarray, scores: np.ndarray) -> Roc:
-    false, true, _ = roc_curve(is_class.view(np.int8), scores)
-    kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _ROC_POINTS)))
-    return Roc(false[kept], true[kept], float(auc(false, true)))
+    fpr, tpr, _ = roc_curve(is_class.view(np.int8), scores)
+    kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, _ROC_POINTS)))
+    return Roc(fpr[kept], tpr[kept], float(auc(fpr, tpr)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ class Residuals:
     predicted: np.ndarray
 
 
-def errors_of(result: JobRecord) -> Mistakes | Residuals:
+def errors_of(result: JobRecord) -> Classified | Residuals:
     """From the test rows if there are any, else from the held-out rows."""
     summary, table = result.info, result.predictions
     dataset = summary.dataset
@@ -120,14 +120,14 @@ def errors_of(result: JobRecord) -> Mistakes | Residuals:
         columns = (table[name].to_numpy() for name in ("actual", "predicted"))
         return Residuals(words.label(dataset.target, 32), *columns)
     classes, positive = dataset.classes, dataset.positive
-    confidence = table.filter(regex="^(probability|decision)_").dropna(axis=1)
-    return Mistakes(
+    class_scores = table.filter(regex="^(probability|decision)_").dropna(axis=1)
+    return Classified(
         names=text.distinct(dataset.class_names or [], MAX_NAME),
         positive=None if positive is None else classes.index(positive),
         actual=pd.Index(classes).get_indexer(table["actual"]),
         predicted=pd.Index(classes).get_indexer(table["predicted"]),
-        confidence=confidence.to_numpy(float),
-        probabilities=any(name.startswith("probability") for name in confidence.columns),
+        class_scores=class_scores.to_numpy(float),
+        probabilities=any(name.startswith("probability") for name in class_scores.columns),
     )
 
 

@@ -31,18 +31,8 @@ _TIES = {
 
 
 def methods(summary: Summary) -> str:
-    parts = (
-        _data,
-        _test_split,
-        _preprocessing,
-        _search,
-        _rule,
-        _scores,
-        diagnostics.methods,
-        _afterwards,
-        _sweep,
-        _software,
-    )
+    parts = [_data, _test_split, _preprocessing, _search, _rule, _scores]
+    parts += [diagnostics.methods, _afterwards, _sweep, _software]
     return " ".join(sentence for part in parts for sentence in part(summary))
 
 
@@ -60,7 +50,7 @@ def _data(summary: Summary) -> Iterator[str]:
     )
     if counts := _counts(dataset.groups, dataset.events):
         yield f"The data held {counts}."
-    codes = _notice_codes(summary)
+    codes = {notice.code for notice in summary.notices}
     if "missing_target" in codes:
         yield "Rows without a target value had been removed."
     if "duplicates" in codes and summary.study["dataset"].get("duplicates") == "drop":
@@ -73,10 +63,6 @@ def _data(summary: Summary) -> Iterator[str]:
 def _counts(groups: int | None, events: int | None) -> str:
     counts = {"group": groups, "positive case": events}
     return listed([counted(n, noun) for noun, n in counts.items() if n is not None], " and ")
-
-
-def _notice_codes(summary: Summary) -> set[str]:
-    return {notice.code for notice in summary.notices}
 
 
 def _test_split(summary: Summary) -> Iterator[str]:
@@ -120,7 +106,7 @@ def _steps(summary: Summary, model: ModelInfo) -> str:
     if kinds.keys() - {"category", "text"}:
         steps.append(f"numbers were {_SCALING[how.scaler]}")
     if kinds["category"]:
-        first, *others = (said for name, said in _CATEGORIES.items() if name in how.categories)
+        first, *others = (phrase for name, phrase in _CATEGORIES.items() if name in how.categories)
         many = "".join(f" ({other} in columns with many values)" for other in others)
         steps.append(f"categories were {first}{many}")
     if kinds["text"]:
@@ -138,7 +124,7 @@ def _search(summary: Summary) -> Iterator[str]:
         fitted, validated = summary.splits.sizes
         rows = f"{counted(fitted, 'training row')} and {counted(validated, 'validation row')}"
     described = [_model(summary, model) for model in models]
-    if models[1:]:
+    if summary.has_several_models:
         yield (
             f"On the {rows} we evaluated {len(models)} models on the same splits, by "
             f"{_validation(summary)}: {'; '.join(described)}."
@@ -150,7 +136,7 @@ def _search(summary: Summary) -> Iterator[str]:
         if model.distances:
             yield _neighbours(summary, model)
     if calibrated := [model_name(summary, model) for model in models if model.calibrated]:
-        whose = f" of {listed(calibrated, ' and ')}" if models[1:] else ""
+        whose = f" of {listed(calibrated, ' and ')}" if summary.has_several_models else ""
         yield f"Probabilities{whose} were calibrated within the training rows of each fit."
 
 
@@ -236,24 +222,21 @@ def _scores(summary: Summary) -> Iterator[str]:
             rule = "the simplest candidate within one standard error of"
         winner = words.candidate(summary, summary.best_index)
         yield f"We selected {rule} {best}, {winner}, which scored {validated}."
-    gaps = [
+    differences = [
         f"{words.in_full(model.difference, f'+{spec}')} for {model_name(summary, model)}"
         for model in summary.models
         if model.difference
     ]
-    if gaps:
-        yield f"Paired by split, each other model's best differed from it by {listed(gaps)}."
-    if "corrected" in scores and summary.threshold and summary.threshold.metric == metric.name:
-        yield (
-            "A bias correction that predicted each part of the held-out rows with the candidate "
-            "and the threshold that the other parts selected gave "
-            f"{words.in_full(scores['corrected'], spec)}."
-        )
-    elif "corrected" in scores:
-        yield (
-            "Bootstrap bias correction for the selection (Tsamardinos et al., 2018) gave "
-            f"{words.in_full(scores['corrected'], spec)}."
-        )
+    if differences:
+        yield f"Paired by split, each other model's best differed from it by {listed(differences)}."
+    if "corrected" in scores:
+        correction = "Bootstrap bias correction for the selection (Tsamardinos et al., 2018)"
+        if summary.threshold and summary.threshold.metric == metric.name:
+            correction = (
+                "A bias correction that predicted each part of the held-out rows with the "
+                "candidate and the threshold that the other parts selected"
+            )
+        yield f"{correction} gave {words.in_full(scores['corrected'], spec)}."
     if "nested" in scores:
         yield (
             f"Nested cross-validation with {len(summary.nested_folds or ())} outer folds, "

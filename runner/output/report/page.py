@@ -14,6 +14,7 @@ from runner.output.report import colours, diagram, drawing, errors, plots
 from runner.output.report.curves import Curves, curves_of
 from runner.output.report.methods import methods
 from runner.output.results import decisions, diagnostics, glossary, text, verdict, words
+from runner.output.results.overfitting import fit
 from runner.output.results.ranking import Ranking
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import Column, Estimate, Score, Summary
@@ -30,7 +31,7 @@ def job_page(result: JobRecord) -> str:
         summary=summary,
         charts=plots.charts(plots.drawings(result, found)),
         strips=diagram.strips_of(result),
-        mistakes=found if isinstance(found, errors.Mistakes) else None,
+        classified=found if isinstance(found, errors.Classified) else None,
         source=errors.source_of(result),
         leaders=words.best_first(summary)[:MAX_CANDIDATES],
         columns=_columns(summary),
@@ -82,7 +83,7 @@ def _overlays(jobs: list[tuple[str, Summary]]) -> dict[str, plots.Drawing]:
         data = f"{words.label(summary.dataset.name)} ({words.label(summary.dataset.target)})"
         for model in summary.models:
             if found := curves_of(summary, model):
-                title = f"{name}: {words.label(model.name)}" if summary.models[1:] else name
+                title = f"{name}: {words.label(model.name)}" if summary.has_several_models else name
                 key = (data, glossary.metric_name(summary), found.axis)
                 alike[key].append(replace(found.curves[0], name=title))
     return {
@@ -94,7 +95,7 @@ def _overlays(jobs: list[tuple[str, Summary]]) -> dict[str, plots.Drawing]:
 
 
 def _columns(summary: Summary) -> dict[tuple[str, str | None], list[Column]]:
-    """By role and reason, from the target to those left out; those that have gaps first."""
+    """By role and reason, from the target to those left out; those with missing values first."""
     alike = defaultdict(list)
     for column in sorted(summary.dataset.columns, key=lambda column: not column.missing):
         alike[column.role, column.reason].append(column)
@@ -133,6 +134,7 @@ def _templates() -> Environment:
         glossary=glossary,
         decisions=decisions,
         diagnostics=diagnostics,
+        fit_of=fit,
         places=_places,
         PARTS=diagram.PARTS,
         THEME=colours.THEME,

@@ -22,7 +22,13 @@ from runner.output.report.colours import themed
 from runner.output.report.curves import curves_of
 from runner.output.report.diagram import strips_of
 from runner.output.report.drawing import Key
-from runner.output.report.errors import MAX_MATRIX, Mistakes, Residuals, errors_of, errors_over_time
+from runner.output.report.errors import (
+    MAX_MATRIX,
+    Classified,
+    Residuals,
+    errors_of,
+    errors_over_time,
+)
 from runner.output.results.glossary import metric_name
 from runner.output.results.record import JobRecord
 
@@ -75,11 +81,10 @@ class _Figure(Figure):
 def figures(result: JobRecord) -> dict[str, Figure]:
     """Each of the report's plots that applies to this job, in the caller's matplotlib style."""
     errors = errors_of(result)
-    wanted = drawings(result, errors) | {
-        "splits": partial(drawing.splits, strips=strips_of(result))
-    }
-    if isinstance(errors, Mistakes):
-        wanted["confusion"] = partial(drawing.confusion, mistakes=errors)
+    wanted = drawings(result, errors)
+    wanted["splits"] = partial(drawing.splits, strips=strips_of(result))
+    if isinstance(errors, Classified):
+        wanted["confusion"] = partial(drawing.confusion, classified=errors)
     if columns := result.info.importance:
         metric = metric_name(result.info)
         wanted["importance"] = partial(diagnostics.importance, columns=columns, metric=metric)
@@ -88,26 +93,25 @@ def figures(result: JobRecord) -> dict[str, Figure]:
         return {name: _figure(draw) for name, draw in wanted.items()}
 
 
-def drawings(result: JobRecord, errors: Mistakes | Residuals) -> dict[str, Drawing]:
+def drawings(result: JobRecord, errors: Classified | Residuals) -> dict[str, Drawing]:
     """The plots that the page takes from matplotlib. Its diagram and matrix are HTML."""
     found = score_drawings(result)
     if result.info.splits.forward:
-        error = (
-            "mean absolute error" if isinstance(errors, Residuals) else "share predicted wrongly"
-        )
+        is_number = isinstance(errors, Residuals)
+        error = "mean absolute error" if is_number else "share predicted wrongly"
         found["time"] = partial(drawing.over_time, stretches=errors_over_time(result), error=error)
     if isinstance(errors, Residuals):
         found["predicted"] = partial(drawing.predicted_against_actual, found=errors)
         found["residuals"] = partial(drawing.residuals, found=errors)
         return found
     if errors.rocs:
-        found["roc"] = partial(drawing.roc, mistakes=errors)
+        found["roc"] = partial(drawing.roc, classified=errors)
     if calibration := probabilities.calibration_of(errors):
         found["calibration"] = partial(probabilities.calibration, found=calibration)
     if probabilities.is_rare(errors):
-        found["precision_recall"] = partial(probabilities.precision_recall, mistakes=errors)
+        found["precision_recall"] = partial(probabilities.precision_recall, classified=errors)
     if len(errors.names) > MAX_MATRIX:
-        found["recall"] = partial(drawing.recalls, mistakes=errors)
+        found["recall"] = partial(drawing.recalls, classified=errors)
     return found
 
 

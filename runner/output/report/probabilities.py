@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from runner.output.report.drawing import BLUE, GREY, ORANGE, Key
-from runner.output.report.errors import Mistakes
+from runner.output.report.errors import Classified
 
 RARE = 0.3  # of the rows; below it a ROC curve hides how many alarms are false
 MOST_BINS = 10
@@ -40,16 +40,18 @@ class Calibration:
     intercept: float
 
 
-def _scores(mistakes: Mistakes) -> tuple[np.ndarray, np.ndarray] | None:
+def _scores(classified: Classified) -> tuple[np.ndarray, np.ndarray] | None:
     """Which rows are positive, and their scores; None unless both classes are among them."""
-    if mistakes.positive not in mistakes.rocs:
+    if classified.positive not in classified.rocs:
         return None
-    rows = mistakes.ranked_rows
-    return mistakes.actual[rows] == mistakes.positive, mistakes.confidence[rows, mistakes.positive]
+    rows = classified.ranked_rows
+    return classified.actual[rows] == classified.positive, classified.class_scores[
+        rows, classified.positive
+    ]
 
 
-def calibration_of(mistakes: Mistakes) -> Calibration | None:
-    if not mistakes.probabilities or (found := _scores(mistakes)) is None:
+def calibration_of(classified: Classified) -> Calibration | None:
+    if not classified.probabilities or (found := _scores(classified)) is None:
         return None
     positive, chances = found[0], found[1].clip(0, 1)
     predicted, codes, counts = np.unique(chances, return_inverse=True, return_counts=True)
@@ -94,12 +96,12 @@ def calibration(ax: Axes, found: Calibration) -> list[Key]:
     ]
 
 
-def is_rare(mistakes: Mistakes) -> bool:
-    return (found := _scores(mistakes)) is not None and found[0].mean() < RARE
+def is_rare(classified: Classified) -> bool:
+    return (found := _scores(classified)) is not None and found[0].mean() < RARE
 
 
-def precision_recall(ax: Axes, mistakes: Mistakes) -> list[Key]:
-    found = _scores(mistakes)
+def precision_recall(ax: Axes, classified: Classified) -> list[Key]:
+    found = _scores(classified)
     assert found is not None
     precision, recall, _ = precision_recall_curve(*found)
     kept = np.unique(np.searchsorted(-recall, np.linspace(-1, 0, _CURVE_POINTS), "right") - 1)
@@ -107,7 +109,7 @@ def precision_recall(ax: Axes, mistakes: Mistakes) -> list[Key]:
     ax.plot([0, 1], [found[0].mean()] * 2, color=GREY, linestyle="--", linewidth=1)
     ax.set(xlabel="recall", ylabel="precision", ylim=(-0.05, 1.05))
     keys = [Key(f"average precision {average_precision_score(*found):.3f}", BLUE)]
-    own = mistakes.by_class.iloc[mistakes.positive]
+    own = classified.by_class.iloc[classified.positive]
     if own["precision"] >= 0:
         ax.plot(own["recall"], own["precision"], "o", color=ORANGE, markeredgecolor="white", ms=8)
         keys.append(Key("as predicted", ORANGE, "dot"))

@@ -32,9 +32,8 @@ def prices(summary: Summary) -> str:
     """Empty unless a metric is the cost."""
     if not (cost := summary.study.get("cost")):
         return ""
-    return (
-        f"{cost.get('fn', 1):g} for a false negative and {cost.get('fp', 1):g} for a false positive"
-    )
+    fn, fp = cost.get("fn", 1), cost.get("fp", 1)
+    return f"{fn:g} for a false negative and {fp:g} for a false positive"
 
 
 def refit(summary: Summary) -> str:

@@ -91,9 +91,8 @@ def metric_meaning(summary: Summary, name: str | None = None) -> str:
     metric = next(each for each in summary.metrics if name in (None, each.name))
     base, average = _parts(summary, metric.name)
     meaning = _MEANINGS.get(re.sub("_ov[ro]$", "", base), "the value of the scorer of that name")
-    one = (
-        "the positive class" if summary.dataset.positive is not None and not average else "a class"
-    )
+    is_binary = summary.dataset.positive is not None and not average
+    one = "the positive class" if is_binary else "a class"
     meaning = meaning.format(one=one) + (f", {_AVERAGES[average]}" if average else "")
     return f"{meaning}; {'higher' if metric.greater_is_better else 'lower'} is better"
 

@@ -97,11 +97,7 @@ class Ranking(Model):
         for group in self.ranked:
             names, cv = self.names, self.jobs[group.jobs[0]].cv
             first = [names[index] for index in dict.fromkeys([group.jobs[0], *group.tied])]
-            who = (
-                f"{first[0]} ties with {text.some(first[1:], 3)}"
-                if first[1:]
-                else f"{first[0]} leads"
-            )
+            who = first[0] + (f" ties with {text.some(first[1:], 3)}" if first[1:] else " leads")
             value = text.score(cv.mean if cv else None, self.precision(group.jobs))
             return f"{who}, with {value} {group.metric} in validation."
         if len(self.groups) > 1:

@@ -50,12 +50,15 @@ class Model(BaseModel):
         return self.model_copy(update=fields)
 
 
-class Estimate(Model):
-    """A score with its 95% interval."""
+class Interval(Model):
+    """A value with its 95% interval."""
 
     value: Number
     low: Number = None
     high: Number = None
+
+
+class Estimate(Interval):
     method: str = ""
 
 
@@ -72,16 +75,16 @@ class FoldMean(Model):
         return self.mean
 
 
+Score = Interval | FoldMean
+
+
 class NestedMean(FoldMean):
     method: str = ""
 
 
-class Difference(Model):
+class Difference(Interval):
     """One score less another on the same splits."""
 
-    value: Number
-    low: Number = None
-    high: Number = None
     t: Number = None
     p: Number = None
     p_one_sided: Number = None
@@ -210,12 +213,9 @@ class CurvePoint(Model):
     candidate: int
 
 
-class Gain(Model):
+class Gain(Interval):
     """The last point's validation score less that of an earlier one."""
 
-    value: Number
-    low: Number
-    high: Number
     since: int  # that point's rows
 
 
@@ -229,20 +229,14 @@ class Permutation(Model):
     counts: list[int]
 
 
-class Importance(Model):
+class Importance(Interval):
     column: str
-    value: Number
-    low: Number
-    high: Number
 
 
 class ImportanceBasis(Model):
     part: str  # "test" or "validation"
     rows: int
     repeats: int
-
-
-Score = Estimate | FoldMean | Difference | Gain | Importance  # each has `value`, `low` and `high`
 
 
 class Subgroup(Model):
@@ -304,6 +298,10 @@ class Setup(Model):
     sweep: SweepInfo | None = None
     mlflow: MlflowRun | None = None
 
+    @property
+    def has_several_models(self) -> bool:
+        return len(self.models) > 1
+
 
 class Summary(Setup):
     """All of result.json. Dictionaries of scores are keyed by the metric's name."""
@@ -317,8 +315,8 @@ class Summary(Setup):
     corrected: dict[str, Estimate] | None
     baseline: dict[str, Estimate] | None
     against_baseline: Difference | None
-    nested: dict[str, NestedMean] | None
-    nested_folds: list[NestedFold] | None
+    nested: dict[str, NestedMean] | None = None
+    nested_folds: list[NestedFold] | None = None
     training: list[Number] | None  # the first metric's
     training_scores: dict[str, list[Number]] | None = None
     training_rows: int | None = None  # how many were sampled for the training scores

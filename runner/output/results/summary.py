@@ -3,13 +3,15 @@
 import math
 import platform
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+import runner
 from runner.config.keys import flatten
 from runner.config.passed import to_pass_again
+from runner.config.schema import JobConfig
 from runner.config.study import as_study
 from runner.core import Findings
 from runner.data.dataset import Dataset
@@ -20,7 +22,7 @@ from runner.job import Job
 from runner.output.results import diagnostics, schema
 from runner.output.results.models import describe_models
 from runner.output.results.schema import plain
-from runner.output.results.tables import carried_columns
+from runner.output.results.tables import carried_columns, held_out_rows
 from runner.output.results.text import command_line, shortened
 from runner.splits.plan import Plan
 
@@ -30,6 +32,7 @@ _LIBRARIES = {"scikit-learn": "sklearn", "numpy": "numpy", "scipy": "scipy", "pa
 
 def describe_job(job: Job) -> schema.Setup:
     dataset, plan, models = job.dataset, job.plan, describe_models(job)
+    study = plain(as_study(job.config))
     sweep = {"keys": job.config.sweep_keys, "jobs": job.config.sweep_size}
     fields = {
         "task": dataset.task,
@@ -51,8 +54,8 @@ def describe_job(job: Job) -> schema.Setup:
         "select": job.config.select,
         "notices": [schema.Notice.of(notice) for notice in job.notices],
         "versions": dict(versions()),
-        "study": plain(as_study(job.config)),
-        "command": _command(job),
+        "study": study,
+        "command": _command(job.config, study),
         "sweep": sweep if job.config.sweep_keys else None,
     }
     return schema.Setup.model_validate(fields)
@@ -78,8 +81,7 @@ def summarize(job: Job, findings: Findings, diagnosis: Diagnosis) -> schema.Summ
         "corrected": evaluation.corrected or None,
         "baseline": evaluation.baseline or None,
         "against_baseline": evaluation.against_baseline,
-        "nested": evaluation.nested and _nested(evaluation.nested),
-        "nested_folds": evaluation.nested and _nested_folds(evaluation.nested),
+        **(_nested(evaluation.nested) if evaluation.nested else {}),
         "training": evaluation.training,
         "training_scores": evaluation.training_scores or None,
         "training_rows": sum(map(len, sample)) or None,
@@ -96,11 +98,7 @@ def summarize(job: Job, findings: Findings, diagnosis: Diagnosis) -> schema.Summ
 @cache
 def versions() -> dict[str, str]:
     found = {name: import_module(module).__version__ for name, module in _LIBRARIES.items()}
-    try:
-        own = metadata.version("cv-runner")
-    except metadata.PackageNotFoundError:
-        own = "source checkout"
-    return {"cv-runner": own, "python": platform.python_version()} | found
+    return {"cv-runner": runner.__version__, "python": platform.python_version()} | found
 
 
 def _dataset(job: Job) -> dict[str, Any]:
@@ -156,17 +154,15 @@ def _never_found(job: Job, findings: Findings) -> list[schema.NeverFound]:
     dataset, plan = job.dataset, job.plan
     if dataset.classes is None:
         return []
-    rows = plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
-    parts = [
-        ("validation", rows, findings.predictions.values[: len(rows), findings.evaluation.best], 1)
-    ]
-    if (tested := findings.tested) is not None:
-        parts.append(("test", plan.test, tested.values[:, 0], MIN_TEST_ROWS))
-    for part, rows, predicted, enough in parts:
-        found = np.bincount(predicted[predicted == dataset.y[rows]], minlength=len(dataset.classes))
-        counts = np.bincount(
-            dataset.y[np.bincount(rows, minlength=len(dataset)) > 0], minlength=len(found)
-        )
+    rows, size = held_out_rows(plan), len(dataset.classes)
+    y_pred = findings.predictions.values[: len(rows), findings.evaluation.best]
+    parts = [("validation", rows, y_pred, 1)]
+    if findings.tested is not None:
+        parts.append(("test", plan.test, findings.tested.values[:, 0], MIN_TEST_ROWS))
+    for part, rows, y_pred, enough in parts:
+        found = np.bincount(y_pred[y_pred == dataset.y[rows]], minlength=size)
+        is_scored = np.bincount(rows, minlength=len(dataset)) > 0  # once, however often repeated
+        counts = np.bincount(dataset.y[is_scored], minlength=size)
         if len(missed := np.flatnonzero((found == 0) & (counts >= enough))):
             return [
                 schema.NeverFound(name=dataset.class_names[code], part=part, rows=counts[code])
@@ -184,14 +180,14 @@ def _count_splits(plan: Plan) -> int | None:
     return count if count < 2**63 else None
 
 
-def _command(job: Job) -> str | None:
-    if job.config.output_dir is None:
+def _command(config: JobConfig, study: dict[str, Any]) -> str | None:
+    if config.output_dir is None:
         return None
-    study = shortened(job.config.output_dir / "config.yaml")
-    in_memory = job.config.dataset.name == IN_MEMORY and job.config.dataset.path is None
-    if keywords := ["data"] * in_memory + to_pass_again(flatten(as_study(job.config))):
-        return f"runner.run({study!r}, {', '.join(f'{name}={name}' for name in keywords)})"
-    return command_line(["python", "-m", "runner", study])
+    file = shortened(config.output_dir / "config.yaml")
+    in_memory = config.dataset.name == IN_MEMORY and config.dataset.path is None
+    if keywords := ["data"] * in_memory + to_pass_again(flatten(study)):
+        return f"runner.run({file!r}, {', '.join(f'{name}={name}' for name in keywords)})"
+    return command_line(["python", "-m", "runner", file])
 
 
 def _metrics(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
@@ -223,21 +219,19 @@ def _candidates(job: Job, evaluation: Evaluation) -> list[dict[str, Any]]:
     ]
 
 
-def _nested(nested: Nested) -> dict[str, schema.NestedMean]:
-    return {
+def _nested(nested: Nested) -> dict[str, Any]:
+    scores = {
         name: schema.NestedMean(
             mean=one.value, std=nested.std[name], low=one.low, high=one.high, method=one.method
         )
         for name, one in nested.scores.items()
     }
-
-
-def _nested_folds(nested: Nested) -> list[schema.NestedFold]:
-    return [
+    folds = [
         schema.NestedFold(
             choice=choice,
-            scores={name: scores[fold] for name, scores in nested.outer.items()},
+            scores={name: outer[fold] for name, outer in nested.outer.items()},
             inner=nested.inner[fold].tolist(),
         )
         for fold, choice in enumerate(nested.choices)
     ]
+    return {"nested": scores, "nested_folds": folds}

@@ -10,6 +10,7 @@ from runner.data.dataset import Dataset
 from runner.engines.predictions import ClassScores, Predictions
 from runner.job import Job
 from runner.output.results.schema import Carried, Summary, plain
+from runner.splits.plan import Plan
 
 MAX_FOLD_COLUMNS = 100
 MAX_CLASS_COLUMNS = 50
@@ -40,7 +41,7 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
     entries = summary.candidates
     numbers = np.arange(len(entries))
     columns: dict[str, Any] = {"candidate": numbers}
-    if summary.models[1:]:
+    if summary.has_several_models:
         columns["model"] = [entry.model for entry in entries]
     for key in dict.fromkeys(key for entry in entries for key in entry.params):
         # Models may have parameters with the names of our own columns.
@@ -57,7 +58,7 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
             columns[f"{name}_{key}"] = np.array(column, dtype=float)
         if training := (summary.training_scores or {}).get(name):
             columns[f"{name}_training"] = np.array(training, dtype=float)
-    if summary.models[1:]:
+    if summary.has_several_models:
         columns |= _model_columns(summary)
     for name, values in scores.items():
         columns |= {f"{name}_fold_{fold:02}": row for fold, row in enumerate(values)}
@@ -66,14 +67,12 @@ def candidate_table(summary: Summary, scores: FoldScores) -> pd.DataFrame:
 
 def _model_columns(summary: Summary) -> dict[str, np.ndarray]:
     """Mark each model's best candidate, and give it its paired difference from the winner."""
-    best, found = (
-        np.zeros(len(summary.candidates), bool),
-        np.full((4, len(summary.candidates)), np.nan),
-    )
+    count = len(summary.candidates)
+    best, found = np.zeros(count, bool), np.full((4, count), np.nan)
     for model in summary.models:
         best[model.best] = True
-        if gap := model.difference:
-            found[:, model.best] = np.array([gap.value, gap.low, gap.high, gap.p], dtype=float)
+        if of := model.difference:
+            found[:, model.best] = np.array([of.value, of.low, of.high, of.p], dtype=float)
     titles = ("difference", "difference_low", "difference_high", "difference_p")
     return {"best_of_model": best} | dict(zip(titles, found, strict=True))
 
@@ -82,13 +81,17 @@ def _cell(value: Any) -> Any:
     return str(value) if value is None or isinstance(value, list | dict) else value
 
 
+def held_out_rows(plan: Plan) -> np.ndarray:
+    """The Dataset's row behind each prediction that took part in the choice."""
+    return plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
+
+
 def prediction_table(
     job: Job, held_out: Predictions, best: int, tested: Predictions | None
 ) -> pd.DataFrame:
-    plan = job.plan
-    pairs = plan.splits.offsets[plan.main.stop]
-    rows = plan.train[plan.splits.pair_rows[:pairs]]
-    parts = [_predicted(job, "validation", rows, plan.splits.pair_splits[:pairs], held_out, best)]
+    plan, rows = job.plan, held_out_rows(job.plan)
+    folds = plan.splits.pair_splits[: len(rows)]
+    parts = [_predicted(job, "validation", rows, folds, held_out, best)]
     if tested is not None:
         parts.append(_predicted(job, "test", plan.test, pd.NA, tested, 0))
     table, rows = pd.concat(parts, ignore_index=True), np.concatenate([rows, plan.test])
@@ -118,13 +121,13 @@ def _predicted(
     job: Job, part: str, rows: np.ndarray, folds: Any, predictions: Predictions, candidate: int
 ) -> pd.DataFrame:
     actual, predicted = job.dataset.y[rows], predictions.values[: len(rows), candidate]
-    confidence = {}
+    class_scores = {}
     if job.dataset.classes is not None:
         classes = plain(job.dataset.classes)
         actual, predicted = pd.Index(classes).take(actual), pd.Index(classes).take(predicted)
         if predictions.class_scores is not None and len(classes) <= MAX_CLASS_COLUMNS:
             _, scores = next(predictions.class_scores([candidate]))
-            confidence = _confidence(scores, classes, len(rows))
+            class_scores = _score_columns(scores, classes, len(rows))
     columns = {
         "row": job.dataset.source_rows[rows].astype(np.int64),
         "part": part,
@@ -132,10 +135,10 @@ def _predicted(
         "actual": actual,
         "predicted": predicted,
     }
-    return pd.DataFrame(columns | confidence)
+    return pd.DataFrame(columns | class_scores)
 
 
-def _confidence(scores: ClassScores, classes: list[Any], pairs: int) -> dict[str, np.ndarray]:
+def _score_columns(scores: ClassScores, classes: list[Any], pairs: int) -> dict[str, np.ndarray]:
     values = scores.votes[:pairs].astype(np.float64)
     if scores.total is not None:
         values /= scores.total[:pairs, None]

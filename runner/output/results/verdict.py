@@ -1,9 +1,6 @@
 """What a job comes to, in plain words. No sentence quotes a cell other than a class label."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import sqrt
-from typing import Literal
 
 from runner.inference.intervals import ALPHA
 from runner.output.results import text, words
@@ -12,8 +9,8 @@ from runner.output.results.schema import Difference, Estimate, Summary
 from runner.output.results.text import counted
 from runner.output.results.words import capital, label
 
+_MAX_SETTING_LENGTH = 60  # in a headline
 _BALANCED = "balanced_accuracy"
-_NEGLIGIBLE = 0.1  # of the baseline's error: a model with less is not called underfitted
 _TO_BASELINE = {
     1: "beats",
     0: "does not clearly beat",
@@ -68,10 +65,10 @@ def headline(summary: Summary) -> str:
     # Nested and corrected scores are those of the search, not of one candidate.
     of_winner = kind in ("test", "cv")
     setting = words.setting(summary.best.params) if of_winner else ""
-    model = model_name(summary, summary.model) + (
-        f" with {setting}" if 0 < len(setting) < 60 else ""
-    )
-    if summary.models[1:] and not of_winner:
+    model = model_name(summary, summary.model)
+    if 0 < len(setting) < _MAX_SETTING_LENGTH:
+        model += f" with {setting}"
+    if summary.has_several_models and not of_winner:
         model = f"the best of {len(summary.models)} models"
     value = f"{score.value:{words.precision(summary)}}"
     return f"{capital(model)} scores {value} {metric_name(summary)} {_source(summary, kind)}."
@@ -121,9 +118,9 @@ def _direction(summary: Summary, difference: Difference | None) -> int | None:
     """1 for clearly better, -1 for clearly worse, 0 for neither, None if it cannot be tested."""
     if difference is None or difference.value is None or difference.p is None:
         return None
-    return (
-        0 if not is_clear(difference) else 1 if summary.metric.sign * difference.value > 0 else -1
-    )
+    if not is_clear(difference):
+        return 0
+    return 1 if summary.metric.sign * difference.value > 0 else -1
 
 
 def _relation(summary: Summary) -> str:
@@ -150,7 +147,7 @@ def _choice(summary: Summary) -> Iterator[str]:
     won = f"was the best of {count:,} candidates"
     if summary.select == "one_se":
         won = f"was the simplest of {count:,} candidates within one standard error of the best"
-    if summary.models[1:]:
+    if summary.has_several_models:
         winner = words.candidate(summary, summary.best_index)
         won += f" from {len(summary.models)} models"
         yield f"The winner ({winner}) {won}; it {rivals(summary)}."
@@ -169,43 +166,3 @@ def rivals(summary: Summary) -> str:
         relation = "outlasted" if summary.is_dropped(model.best) else relation
         relations.setdefault(relation, []).append(label(model.name))
     return words.listed([f"{how} {words.listed(who, ' and ')}" for how, who in relations.items()])
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The winner's training score against its validation score."""
-
-    training: float
-    side: Literal["overfitting", "underfitting", "neither"] | None  # None: no interval to judge by
-    reason: str
-
-
-def fit(summary: Summary) -> Fit | None:
-    """Which side the winner is on. A candidate's training score measures its flexibility."""
-    scores, sign = summary.training or [], summary.metric.sign
-    if not scores or (training := scores[summary.best_index]) is None:
-        return None
-    cv, edge = summary.cv.mean, summary.cv.high if sign > 0 else summary.cv.low
-    if cv is None or edge is None:
-        return Fit(training, None, "")
-    siblings = [scores[index] for index in summary.candidates_of(summary.model)]
-    gains = [sign * (score - training) for score in siblings if score is not None]
-    # Both scores are uncertain, and the training score more so where it is from a sample.
-    validated = summary.splits.sizes[1] if summary.splits.sizes else summary.rows.train
-    reach = abs(edge - cv) * sqrt(1 + max(1, validated / (summary.training_rows or validated)))
-    gap, baseline = sign * (training - cv), words.estimates(summary)["baseline"].value
-    if gap > reach:
-        cure = "more rows or a simpler model may help"
-        if min(gains) < 0:
-            cure = "simpler settings were tried too, so more rows may help most"
-        return Fit(training, "overfitting", f"The gap is more than chance explains; {cure}.")
-    # Under a wide interval, a model can be within reach of the baseline and still be overfitted.
-    if baseline is not None and gap <= reach / 2:
-        if sign * (training - baseline) <= reach:
-            reason = "It learns little from its training rows; other features or models may help."
-            return Fit(training, "underfitting", reason)
-        still_rising = max(gains) == 0 > min(gains) and not summary.level_with_best
-        if still_rising and abs(training) > _NEGLIGIBLE * abs(baseline):
-            reason = "The most flexible setting is clearly the best; a more flexible one may help."
-            return Fit(training, "underfitting", reason)
-    return Fit(training, "neither", "Any lead of the training score is within chance.")

@@ -73,7 +73,7 @@ def setting(params: dict[str, Any]) -> str:
 def candidate(summary: Summary, index: int) -> str:
     """Its setting, behind its model's name in a job of several models."""
     entry = summary.candidates[index]
-    named = summary.models[1:] or not entry.params
+    named = summary.has_several_models or not entry.params
     return ": ".join(filter(None, [label(entry.model) if named else "", setting(entry.params)]))
 
 
@@ -110,9 +110,8 @@ def sizes(summary: Setup) -> str:
     if summary.splits.sizes:
         parts["training"], parts["validation"] = summary.splits.sizes
     counts = [text.counted(count, f"{part} row") for part, count in parts.items()]
-    return ", ".join(
-        [*counts, text.counted(rows.test, "test row") if rows.test else "no test rows"]
-    )
+    counts.append(text.counted(rows.test, "test row") if rows.test else "no test rows")
+    return ", ".join(counts)
 
 
 def baseline_name(summary: Setup) -> str:

@@ -31,7 +31,7 @@ def shown_candidates(summary: Summary, everything: bool) -> list[int]:
     count, best = len(summary.candidates), summary.best_index
     if everything:
         return list(range(count))
-    if summary.models[1:]:
+    if summary.has_several_models:
         return [model.best for model in summary.models if model.best is not None]
     if len(varying(summary)) != 1:
         return sorted(words.best_first(summary)[:MAX_ROWS])
@@ -83,7 +83,7 @@ def model_lines(summary: Summary) -> list[str]:
 
 def _names(summary: Summary, shown: list[int]) -> dict[str, Any]:
     entries = [summary.candidates[index] for index in shown]
-    if summary.models[1:]:
+    if summary.has_several_models:
         settings = text.distinct([text.setting(each.params) for each in entries], 2 * VALUE_LENGTH)
         return {"model": [entry.model for entry in entries], "setting": settings}
     return {
@@ -95,14 +95,9 @@ def _names(summary: Summary, shown: list[int]) -> dict[str, Any]:
 
 
 def _marks(summary: Summary, shown: list[int]) -> list[str]:
-    return [
-        "<- winner"
-        if index == summary.best_index
-        else "dropped"
-        if summary.is_dropped(index)
-        else ""
-        for index in shown
-    ]
+    marks = {index: "dropped" for index in shown if summary.is_dropped(index)}
+    marks[summary.best_index] = "<- winner"
+    return [marks.get(index, "") for index in shown]
 
 
 def _means(summary: Summary, shown: list[int], metric: MetricInfo) -> list[str]:
@@ -122,7 +117,9 @@ def fold_tables(result: JobRecord, shown: list[int]) -> list[list[str]]:
     for entry in (summary.candidates[index] for index in shown):
         setting = text.setting({key: entry.params[key] for key in axes if key in entry.params})
         names.append(
-            f"{entry.model} {setting}".strip() if summary.models[1:] or not axes else setting
+            f"{entry.model} {setting}".strip()
+            if summary.has_several_models or not axes
+            else setting
         )
     names = text.distinct(names, 2 * VALUE_LENGTH)
     unit = "fold" if summary.splits.leave_p is None else "row"

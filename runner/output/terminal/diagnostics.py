@@ -8,8 +8,10 @@ MAX_COLUMNS = 5
 
 
 def diagnostic_lines(summary: Summary) -> list[str]:
-    said = {"Curve": diagnostics.more_rows(summary), "Chance": diagnostics.chance(summary)}
-    lines = [line for key, of in said.items() for line in field(key, ": ".join(filter(None, of)))]
+    findings = {"Curve": diagnostics.more_rows(summary), "Chance": diagnostics.chance(summary)}
+    lines = [
+        line for key, of in findings.items() for line in field(key, ": ".join(filter(None, of)))
+    ]
     if not summary.importance:
         return lines
     spec = diagnostics.importance_precision(summary)

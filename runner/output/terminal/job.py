@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from runner.output.results import decisions, text, verdict, words
+from runner.output.results import decisions, overfitting, text, verdict, words
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import Estimate, MlflowRun, Setup, Summary
 from runner.output.results.text import blocks, clipped, counted, field, shortened, some, table
@@ -30,17 +30,17 @@ _SIDES = {
 def format_result(result: JobRecord, show: Collection[str] | None = None) -> str:
     """The scores. `show` may hold "all" and "folds"; by default it is the job's own setting."""
     summary = result.info
-    show = summary.study.get("show") or () if show is None else show
+    if show is None:
+        show = summary.study.get("show") or ()
     shown = candidates.shown_candidates(summary, everything="all" in show)
-    several = len(summary.models) > 1
+    several = summary.has_several_models
     names = f"{len(summary.models)} models" if several else summary.model.name
     size = f"{names}, {counted(len(summary.candidates), 'candidate')}"
+    engine = [] if several else [summary.engine]
+    stored = "This result was read from its folder; nothing was fitted now."
     return blocks(
-        field("Stored", "This result was read from its folder; nothing was fitted now.")
-        if result.read_back
-        else [],
-        setting_lines(summary)
-        + field("Model", "; ".join([size, *distances(summary), *[summary.engine] * (not several)])),
+        field("Stored", stored if result.read_back else ""),
+        setting_lines(summary) + field("Model", "; ".join([size, *distances(summary), *engine])),
         candidates.candidate_lines(summary, shown) if "all" in show or not several else [],
         candidates.model_lines(summary) if several else [],
         *(candidates.fold_tables(result, shown) if "folds" in show else ()),
@@ -110,7 +110,7 @@ def _task(summary: Setup) -> str:
 def distances(summary: Setup) -> list[str]:
     """Scaler and distance only mean something together, so if one is unusual both are named."""
     return [
-        (f"{model.name}: " if summary.models[1:] else "")
+        (f"{model.name}: " if summary.has_several_models else "")
         + f"{' or '.join(model.distances)} distance "
         + (f"after {how.scaler} scaling" if how.scaler else "without scaling")
         for model in summary.models
@@ -121,11 +121,11 @@ def distances(summary: Setup) -> list[str]:
 
 def _winner(summary: Summary) -> list[str]:
     winner = text.setting(summary.best.params)
-    if summary.models[1:] or not winner:
+    if summary.has_several_models or not winner:
         winner = f"{summary.model.name} {winner}".strip()
     if summary.select == "one_se":
         winner += ", the simplest within one standard error of the best"
-    if summary.models[1:]:
+    if summary.has_several_models:
         winner += f"; it {verdict.rivals(summary)}"
     elif summary.level_with_best:
         winner += f"; not clearly better than {_level(summary)}"
@@ -153,7 +153,7 @@ def _level(summary: Summary) -> str:
 
 
 def _fit(summary: Summary) -> list[str]:
-    if (fit := verdict.fit(summary)) is None:
+    if (fit := overfitting.fit(summary)) is None:
         return []
     spec, name = words.precision(summary), f"{summary.metric.name} " if summary.metrics[1:] else ""
     scores = f"{fit.training:{spec}} in training, {text.score(summary.cv.mean, spec)} in validation"

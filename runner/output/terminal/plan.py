@@ -23,11 +23,10 @@ TINY = 40  # rows of a table whose folds are listed row by row, and the most fol
 def format_plan(job: Job) -> str:
     summary = describe_job(job)
     splits = describe(job.dataset, job.plan, MAX_ROWS)
-    hidden = len(job.plan.main) - MAX_ROWS
     return blocks(
         setting_lines(summary, with_left_out=False) + _planned_work(job, summary),
         _columns(summary.dataset.columns),
-        _splits(splits) + ([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
+        _splits(splits) + _more(len(job.plan.main) - MAX_ROWS, "fold"),
         _rows(job, summary) if summary.rows.total <= TINY else [],
         notice_lines(summary, late=False),
     )
@@ -82,12 +81,12 @@ def _rows(job: Job, summary: Setup) -> list[str]:
         title: [", ".join(text.stretches(pair[side].tolist())) for pair in sides.values()]
         for title, side in (("holds out", 1), ("trains on", 0))
     }
-    hidden = (summary.n_splits or 0) - TINY
-    return [
-        *field("Rows", "numbered from 0 in the order of the source"),
-        *table(columns, left=columns),
-        *([f"  (and {counted(hidden, 'more fold')})"] if hidden > 0 else []),
-    ]
+    heading = field("Rows", "numbered from 0 in the order of the source")
+    return heading + table(columns, left=columns) + _more((summary.n_splits or 0) - TINY, "fold")
+
+
+def _more(count: int, noun: str) -> list[str]:
+    return [f"  (and {counted(count, f'more {noun}')})"] if count > 0 else []
 
 
 def _columns(columns: list[Column]) -> list[str]:
@@ -103,7 +102,7 @@ def _columns(columns: list[Column]) -> list[str]:
         for line in field(f"  {role}", some(names, 40) + (f" ({note})" if note else ""), margin=12)
     ]
     rest = sum(map(len, list(alike.values())[MAX_COLUMN_LINES:]))
-    return ["Columns", *lines, *([f"  (and {counted(rest, 'more column')})"] if rest else [])]
+    return ["Columns", *lines, *_more(rest, "column")]
 
 
 def _splits(splits: list[SplitSummary]) -> list[str]:

@@ -30,18 +30,15 @@ def conclusions(ranking: Ranking) -> list[list[str]]:
 
 def _ranked(ranking: Ranking, group: Group) -> list[str]:
     signed = f"+{ranking.precision(group.jobs)}"
-    others = {index: ranking.jobs[index].difference for index in group.jobs[1:]}
-    gaps = [
+    others = ranking.differences(group)
+    behind = [
         "tie" if index in group.tied else score(each.value if each else None, signed)
-        for index, each in others.items()
+        for index, each in zip(group.jobs[1:], others, strict=True)
     ]
     columns = _job_columns(ranking, group.metric, group.jobs) | {
-        "from leader": ["leader", *gaps],
-        "95% interval": ["", *(interval(each, signed) for each in others.values())],
-        "p (adj.)": [
-            "",
-            *(number(each.p if each else None, ".3f") for each in others.values()),
-        ],
+        "from leader": ["leader", *behind],
+        "95% interval": ["", *(interval(each, signed) for each in others)],
+        "p (adj.)": ["", *(number(each.p if each else None, ".3f") for each in others)],
     }
     title = f"by cross-validation alone, on {group.dataset}; {group.splits}"
     return field("Ranked", title) + table(columns, left=("job", "winner"))

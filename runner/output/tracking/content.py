@@ -8,7 +8,7 @@ from typing import Any
 
 from runner.config.compose import load_config
 from runner.config.secrets import redact
-from runner.config.study import as_study
+from runner.config.study import NO_BEARING_ON_SCORES, as_study
 from runner.output.results import text, words
 from runner.output.results.schema import Summary, plain
 from runner.output.tracking import keys
@@ -18,8 +18,7 @@ from runner.output.tracking.scores import curve_axes
 _MAX_PARAM_LENGTH = 6000
 _MAX_NAMED_SETTINGS = 4
 _MAX_SETTING_LENGTH = 40
-# What has no bearing on the scores, or stands in the name in another form.
-_NOT_IN_NAMES = ("tracking", "parallel", "n_jobs", "report", "show")
+# These stand in a run's name in another form.
 _NAMED_OTHERWISE = ("dataset", "dataset.path", "split")
 
 
@@ -44,7 +43,7 @@ def run_name(data: str, models: Iterable[str], study: dict[str, Any]) -> str:
         for key, value in params(study).items()
         if value != _defaults().get(key)
         and key not in _NAMED_OTHERWISE
-        and key.partition(".")[0] not in _NOT_IN_NAMES
+        and key.partition(".")[0] not in NO_BEARING_ON_SCORES
         and (key != "model" or "{" in value)  # models that have settings of their own
     ]
     shown = [each for each in changed if len(each) <= _MAX_SETTING_LENGTH][:_MAX_NAMED_SETTINGS]

@@ -14,7 +14,7 @@ def description(summary: Summary, winners_folds: Sequence[float]) -> str:
     parts = [
         f"**{_literal(verdict.headline(summary))}** {_literal(verdict.explanation(summary))}",
         _literal(_folds(summary, winners_folds)),
-        _models(summary) if len(summary.models) > 1 else "",
+        _models(summary) if summary.has_several_models else "",
         "`cv/` and `folds/` hold the winner's scores. Keys that start with `by_` are curves, of "
         "which this page shows only the last point.",
     ]
@@ -26,9 +26,11 @@ def _folds(summary: Summary, scores: Sequence[float]) -> str:
     setting = words.candidate(summary, summary.best_index)
     winner = f"The winner ({setting})" if setting else "The model"
     mean = text.number(summary.cv.mean, spec) or "no defined"
-    said = f"{winner} has {mean} {glossary.metric_name(summary)} in {summary.splits.description}."
+    sentence = (
+        f"{winner} has {mean} {glossary.metric_name(summary)} in {summary.splits.description}."
+    )
     shown = [format(score, spec) if math.isfinite(score) else "undefined" for score in scores]
-    return f"{said} By fold: {text.some(shown, _MAX_FOLDS)}." if shown else said
+    return f"{sentence} By fold: {text.some(shown, _MAX_FOLDS)}." if shown else sentence
 
 
 def _models(summary: Summary) -> str:

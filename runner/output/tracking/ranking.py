@@ -143,9 +143,9 @@ def _one_of(key: str, values: Iterable[str]) -> str:
 def _tag_difference(client: "MlflowClient", run: "Run", leader: "Run") -> None:
     if keys.TABLE not in run.data.tags:  # the first release's runs stay as they are
         return
-    said = "leader" if run.info.run_id == leader.info.run_id else _difference(run, leader)
-    if run.data.tags.get(keys.VS_LEADER) != said:
-        shared(client.set_tag, run.info.run_id, keys.VS_LEADER, said)
+    shown = "leader" if run.info.run_id == leader.info.run_id else _difference(run, leader)
+    if run.data.tags.get(keys.VS_LEADER) != shown:
+        shared(client.set_tag, run.info.run_id, keys.VS_LEADER, shown)
 
 
 def _difference(run: "Run", leader: "Run") -> str:
@@ -153,18 +153,18 @@ def _difference(run: "Run", leader: "Run") -> str:
     ours, theirs = run.data.tags, leader.data.tags
     spec = text.precision(Estimate(value=_score(leader)))
     behind = _score(run) - _score(leader)
-    said = format(behind, f"+{spec}") if behind else "tied"
+    shown = format(behind, f"+{spec}") if behind else "tied"
     paired = json.loads(ours.get(keys.PAIRED, "{}"))
     if paired.get("leader") == leader.info.run_id:
         interval = text.interval(Estimate(value=None, low=paired["low"], high=paired["high"]), spec)
-        return f"{said} ({interval})" if interval else said
+        return f"{shown} ({interval})" if interval else shown
     if ours.get("positive") != theirs.get("positive", ours.get("positive")):
-        return f"{said} (other positive class)"
+        return f"{shown} (other positive class)"
     prices = [[each.data.params.get(key) for key in _PRICES] for each in (run, leader)]
     if all(map(any, prices)) and prices[0] != prices[1]:
-        return f"{said} (other costs)"
+        return f"{shown} (other costs)"
     same_splits = ours.get("split_fingerprint") == theirs.get("split_fingerprint")
-    return said if same_splits else f"{said} (other splits)"
+    return shown if same_splits else f"{shown} (other splits)"
 
 
 def _is_ranked(run: "Run") -> bool:

@@ -83,7 +83,7 @@ def _winner(summary: Summary, folds: FoldScores) -> Iterator[_Value]:
 def _models(summary: Summary) -> Iterator[_Value]:
     """In a job of several models, each one's best and its paired difference from the winner."""
     name = summary.metric.name
-    for model in summary.models if len(summary.models) > 1 else ():
+    for model in summary.models if summary.has_several_models else ():
         if model.best is None:
             continue
         key, mean = f"models/{valid_key(model.name)}", summary.candidates[model.best].scores[name]

@@ -1,13 +1,41 @@
-"""The line of `plan` that says how long the fits will take."""
+"""The `plan` command: what a job would do, where its run would go, and how long it would take."""
 
+from runner.config.schema import JobConfig
 from runner.engines.dispatch import timings
 from runner.job import Job
+from runner.messages import InputError
 from runner.output.results.text import counted, field
+from runner.output.terminal.console import complain, say
+from runner.output.terminal.plan import format_plan
+from runner.output.tracking.destination import describe
 from runner.parallel.cores import count_cores
 from runner.parallel.progress import duration
+from runner.prepare.job import prepare
+from runner.sweep.plan import Sweep
 
+MAX_TIMED_JOBS = 10  # of a sweep, since each takes a few seconds
 BUDGET_SECONDS = 3.0  # for all of a job's models
 SHORT_SECONDS = 10
+
+
+def show_job(config: JobConfig, timed: bool = True) -> int:
+    job = prepare(config)
+    say(f"{format_plan(job)}\n\n{describe(config)}")
+    if timed:
+        say(format_time(job))
+    return 0
+
+
+def show_sweep(sweep: Sweep) -> int:
+    status = 0
+    for number, (name, config) in enumerate(sweep.jobs):
+        say(f"\nJob {number}  {name}\n")
+        try:
+            show_job(config, timed=number < MAX_TIMED_JOBS)
+        except InputError as error:
+            complain(f"Error: {error}")
+            status = 2
+    return status
 
 
 def format_time(job: Job) -> str:
