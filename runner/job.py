@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.config.schema import JobConfig
-from runner.core import Design
+from runner.design import Design
 from runner.diagnostics.wanted import Diagnostics
 from runner.messages import Notice
 
