@@ -148,13 +148,13 @@ def fits(model, frame):
     return found + [intelex] * (suits_intelex and find_spec("sklearnex") is not None)
 
 
-def loop_seconds(model, frame, leave_one_out, layouts=(1, -1), clock=seconds):
+def loop_seconds(model, frame, leave_one_out):
     y = frame.y.to_numpy(float) if model == "ridge" else pd.factorize(frame.y)[0]
     x, rows, once = frame.drop(columns="y"), np.arange(len(frame)), 0.0
     dtype = np.float32 if model == "logistic" else np.float64
     if "text" in frame:
         count = partial(CountVectorizer(dtype=dtype).fit_transform, x.text)
-        once, prepared = clock(count, 1), partial(counted, count(), model == "logistic")
+        once, prepared = seconds(count, 1), partial(counted, count(), model == "logistic")
     else:
         matrix = np.ascontiguousarray(pd.get_dummies(x).to_numpy(dtype))
         prepared = partial(standardised, matrix, x.select_dtypes("number").shape[1])
@@ -167,20 +167,18 @@ def loop_seconds(model, frame, leave_one_out, layouts=(1, -1), clock=seconds):
         Parallel(n_jobs)(delayed(fold_scores)(fit, prepared, y, *split) for split in splits)
 
     # Logistic fits gain little from BLAS's threads, so they are timed only side by side.
-    layouts = layouts[-1:] if model == "logistic" else layouts
+    layouts = [-1] if model == "logistic" else [1, -1]
     ways = [(fit, n_jobs) for fit in fits(model, frame) for n_jobs in layouts]
-    best = min(clock(partial(loop, *way), 2, 1.0) for way in ways)
+    best = min(seconds(partial(loop, *way), 2, 1.0) for way in ways)
     return once + best * (len(rows) / SAMPLED_ROWS if leave_one_out else 1)
 
 
 def run(model, frame, leave_one_out, *arguments):
     cv = ["cv=loo"] if leave_one_out else ["cv=kfold", "cv.n_splits=10"]
     task = "regression" if model == "ridge" else "classification"
-    settings = [
-        f"model={model}",
-        f"dataset.task={task}",
-        *["dataset.text=text"] * ("text" in frame),
-    ]
+    settings = [f"model={model}", f"dataset.task={task}"] + ["dataset.text=text"] * (
+        "text" in frame
+    )
     return runner.run(*JOB, *cv, *settings, *arguments, data=frame)
 
 

@@ -8,7 +8,7 @@ serve all folds, and only small matrices and coefficients are translated for eac
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -22,7 +22,6 @@ from runner.engines.problem import Problem
 from runner.engines.queries import in_tasks
 from runner.learners.preprocess import Scaler
 from runner.parallel.workers import Workers
-from runner.splits.plan import Splits
 
 Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 
@@ -86,22 +85,16 @@ class Encoded:
         np.subtract(source, self.origin, out=block[:, self.number_columns])
         cells, width = block.ravel(), block.shape[1]
         if len(self.incomplete):
+            order = self.incomplete.searchsorted(range(source.shape[1]))  # among the incomplete
             row, column = np.divmod(np.flatnonzero(np.isnan(source)), source.shape[1])
             cells[row * width + 1 + column] = 0
-            cells[row * width + self._indicator_columns[column]] = 1
+            cells[row * width + self.missing_columns.start + order[column]] = 1
         if not dense:
             return block, self.one_hot(rows, dtype)
         if self.levels:
             starts = np.arange(len(block)) * width + self.missing_columns.stop
             cells[starts[:, None] + self.codes[rows]] = 1
         return (block,)
-
-    @cached_property
-    def _indicator_columns(self) -> np.ndarray:
-        """For each of the numbers that is incomplete."""
-        return self.missing_columns.start + np.searchsorted(
-            self.incomplete, range(len(self.origin))
-        )
 
     def one_hot(
         self, rows: np.ndarray | slice = slice(None), dtype: Any = float
@@ -111,23 +104,16 @@ class Encoded:
         entries = (np.ones(codes.size, dtype), codes.ravel(), starts)
         return sparse.csr_array(entries, (len(codes), self.levels))
 
-    def centred_on(self, rows: np.ndarray) -> "Encoded":
-        """With an origin that these rows alone decide."""
-        return replace(self, origin=moments.typical(self.numbers, rows))
-
     def fit_steps(
-        self, splits: Splits, chosen: np.ndarray, scaler: Scaler | None, workers: Workers
+        self, problem: Problem, chosen: np.ndarray, workers: Workers, standard: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """What the imputer and the `scaler`, if there is one, learn in each of the chosen splits.
+        """The medians (chosen splits, incomplete) and the scales (chosen splits, numbers).
 
-        Returns
-        -------
-        medians
-            (chosen, incomplete): what missing numbers become.
-        scales
-            (chosen, numbers): what the scaler divides by.
+        An engine's own sums give standard deviations, so those are None unless `standard`.
         """
-        folds = moments.bases(splits, chosen) if scaler or len(self.incomplete) else []
+        scaler = problem.learner.preprocessing.scaler
+        scales = standard or scaler != "standard"
+        folds = moments.bases(problem.plan.splits, chosen) if scales or len(self.incomplete) else []
 
         def by_columns(fit: Callable, columns: np.ndarray, name: str) -> np.ndarray:
             found, shared = np.empty((len(chosen), len(columns))), (fit, self.numbers, folds)
@@ -138,9 +124,8 @@ class Encoded:
             return found
 
         medians = by_columns(moments.fit_medians, self.incomplete, "imputing")
-        if scaler is None:
-            return medians, None
-        return medians, by_columns(partial(_scales, scaler), np.arange(len(self.origin)), "scaling")
+        fit_scales, every = partial(_fit_scales, scaler), np.arange(len(self.origin))
+        return medians, by_columns(fit_scales, every, "scaling") if scales else None
 
     def to_table(self, coefficients: np.ndarray, medians: np.ndarray) -> np.ndarray:
         """Coefficients on the model's columns (the last axis), as those on the table's."""
@@ -171,7 +156,7 @@ def _fit(shared: tuple[Callable, np.ndarray, list], columns: np.ndarray) -> np.n
     return fit(np.array([numbers[:, column] for column in columns]).T, folds)
 
 
-def _scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
+def _fit_scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
     return moments.fit_scaler(numbers, folds, scaler)[1]
 
 

@@ -19,9 +19,7 @@ from runner.splits.plan import Plan
 
 # A task takes a millisecond or more for this many cells, which repays handing it to a thread.
 _TASK_CELLS = 200_000
-MAX_TASKS = 256
-
-Places = np.ndarray | slice  # among the queries
+_MAX_TASKS = 256
 
 
 def has_defaults(learner: Learner, estimator: str, but: Collection[str]) -> bool:
@@ -44,9 +42,9 @@ def values_of(learner: Learner, parameter: str) -> np.ndarray:
     )
 
 
-def in_tasks(items: np.ndarray, cells: float, most: int = MAX_TASKS) -> list[np.ndarray]:
+def in_tasks(items: np.ndarray, cells: float, most: float = _MAX_TASKS) -> list[np.ndarray]:
     """Cut work of `cells` in all into tasks. Their number does not depend on the cores."""
-    count = min(len(items), most, math.ceil(cells / _TASK_CELLS))
+    count = int(min(len(items), most, _MAX_TASKS, math.ceil(cells / _TASK_CELLS)))
     return np.array_split(items, max(count, 1)) if len(items) else []
 
 
@@ -79,17 +77,13 @@ class Queries:
 class Answer(NamedTuple):
     """For some of the queries. A candidate that is not `solved` is left to refit."""
 
-    places: Places
+    places: np.ndarray | slice
     values: np.ndarray  # (candidates, places)
     scores: np.ndarray | None  # (candidates, classes, places)
     solved: np.ndarray  # (candidates,)
 
 
-def from_numbers(places: Places, values: np.ndarray) -> Answer:
-    return Answer(places, values, None, np.isfinite(values).all(axis=1))
-
-
-def from_logits(places: Places, logits: np.ndarray, class_scores: bool) -> Answer:
+def from_logits(places: np.ndarray | slice, logits: np.ndarray, class_scores: bool) -> Answer:
     """`logits` are (candidates, classes, places), -inf for a class that a fold lacks."""
     best, classes = logits.max(axis=1), logits.shape[1]
     codes, before_best = np.zeros(best.shape, np.min_scalar_type(classes - 1)), True

@@ -15,7 +15,8 @@ from runner.engines import moments, refit
 from runner.engines.encoded import Parts, can_encode
 from runner.engines.logistic import together
 from runner.engines.logistic.folds import Folds
-from runner.engines.logistic.path import Path, Rows, fit
+from runner.engines.logistic.loss import Rows
+from runner.engines.logistic.path import Path, fit, logits
 from runner.engines.per_fold import Fold, predict_by_fold, sharing_groups
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Problem
@@ -115,9 +116,9 @@ def _fit_fold(learner: Learner, fold: Fold, numbers: Sequence[int]) -> Iterator[
     path, shape = Path.of(learner, numbers), (1, 1, 1 + fold.train.shape[1])
     blocks = [(slice(None), _with_constant(fold.train, path.dtype))]
     rows, trains = Rows(blocks, fold.rows.y, len(fold.classes)), np.ones((1, len(fold.rows)), bool)
-    [fitted] = fit(path, rows, trains, Folds(np.zeros(shape), np.ones(shape), np.ones(shape, bool)))
-    logits = fitted.logits(_with_constant(fold.queries, np.float64))
-    _, values, scores, solved = from_logits(slice(None), logits, fold.class_scores)
+    plain = Folds(np.zeros(shape), np.ones(shape), np.ones(shape, bool), medians=np.empty((1, 0)))
+    found = logits(fit(path, rows, trains, plain)[0], _with_constant(fold.queries, np.float64))
+    _, values, scores, solved = from_logits(slice(None), found, fold.class_scores)
     for place, number in enumerate(numbers):
         if solved[place]:
             yield fitting.Predicted(values[place], None if scores is None else scores[place].T)

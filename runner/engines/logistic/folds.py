@@ -7,8 +7,6 @@ import numpy as np
 
 from runner.engines.encoded import Encoded
 
-_ABSENT = -1e9  # the intercept of a class that a fold lacks
-
 
 @dataclass(frozen=True, eq=False)
 class Folds:
@@ -29,29 +27,23 @@ class Folds:
     centres: np.ndarray
     scales: np.ndarray
     free: np.ndarray
+    medians: np.ndarray
     table: Encoded | None = None
-    medians: np.ndarray | None = None
     variances: np.ndarray | float = np.nan
 
     def to_table(self, coefficients: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        if self.table is not None and self.medians is not None:
-            coefficients = self.table.to_table(coefficients, self.medians[folds, None])
-        if (present := self.free[folds, :, 0]).all():
+        if self.table is None:
             return coefficients
-        coefficients = coefficients.copy()
-        coefficients[~present, 0] = _ABSENT
-        return coefficients
+        return self.table.to_table(coefficients, self.medians[folds, None])
 
     def to_model(self, gradients: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        if self.table is not None and self.medians is not None:
+        if self.table is not None:
             gradients = self.table.to_model(gradients, self.medians[folds, None])
         return gradients if self.is_plain else gradients * self.free[folds]
 
     def gram_to_model(self, gram: np.ndarray) -> np.ndarray:
         """As the first fold fills the missing numbers."""
-        if self.table is None or self.medians is None:
-            return gram
-        return self.table.gram_to_model(gram, self.medians[0])
+        return gram if self.table is None else self.table.gram_to_model(gram, self.medians[0])
 
     def scaled(self, gradients: np.ndarray) -> np.ndarray:
         """By the coefficients that scikit-learn would fit, which are on the scaled columns."""

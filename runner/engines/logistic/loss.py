@@ -1,6 +1,6 @@
 """The log loss of several folds' models, from one pass over the rows that any of them trains on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,29 +13,35 @@ _MAX_LOGIT = 40
 Map = Callable[..., Iterable[Any]]
 
 
-class Block(NamedTuple):
-    parts: Parts  # some rows of the table
+class Rows(NamedTuple):
+    """The table in blocks of rows, with its classes."""
+
+    blocks: list[tuple[slice, Parts]]
     y: np.ndarray
-    weights: np.ndarray  # (folds, rows): 0 or False for a row that the fold does not train on
+    classes: int
 
 
 class Loss:
     """Coefficients are (folds, outputs, columns): one output for two classes, else one a class.
 
-    `totals` are each fold's sum of weights. `each` is a `map`, which may use threads.
+    Parameters
+    ----------
+    weights, totals
+        (folds, rows), with 0 or False for a row that a fold does not train on; and their sums.
+    each
+        A `map`, which may use threads.
     """
 
-    def __init__(
-        self, blocks: Sequence[Block], totals: np.ndarray, classes: int, each: Map
-    ) -> None:
-        self.blocks, self.dtype, self._each = blocks, blocks[0].parts[0].dtype, each
-        self.rows = sum(len(block.y) for block in blocks)
-        self.cells = sum(part.size for block in blocks for part in block.parts)
-        self._totals = totals
-        if classes == 2:
-            self._targets = [(1 - 2.0 * block.y).astype(self.dtype) for block in blocks]
+    def __init__(self, rows: Rows, weights: np.ndarray, totals: np.ndarray, each: Map) -> None:
+        own, self._parts = zip(*(b for b in rows.blocks if weights[:, b[0]].any()), strict=True)
+        self._weights, self._totals, self._each = [weights[:, r] for r in own], totals, each
+        self.dtype, labels = self._parts[0][0].dtype, [rows.y[r] for r in own]
+        self.rows = sum(map(len, labels))
+        self.cells = sum(part.size for parts in self._parts for part in parts)
+        if rows.classes == 2:
+            self._targets = [(1 - 2.0 * y).astype(self.dtype) for y in labels]
         else:
-            self._targets = [b.y.astype(int) * len(b.y) + np.arange(len(b.y)) for b in blocks]
+            self._targets = [y.astype(int) * len(y) + np.arange(len(y)) for y in labels]
 
     def __call__(
         self, coefficients: np.ndarray, folds: np.ndarray
@@ -45,12 +51,12 @@ class Loss:
         differentiate = _binomial if coefficients.shape[1] == 1 else _multinomial
 
         @np.errstate(all="ignore")  # the solver sees what has overflowed
-        def of_block(block: Block, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            logits, weights = combine(flat, block.parts), block.weights[folds].astype(self.dtype)
-            return differentiate(logits, target, weights), weighted_sums(logits, block.parts)
+        def of_block(parts: Parts, target: np.ndarray, weights: np.ndarray) -> tuple:
+            logits, weights = combine(flat, parts), weights[folds].astype(self.dtype)
+            return differentiate(logits, target, weights), weighted_sums(logits, parts)
 
         losses, gradients = np.zeros(len(folds)), np.zeros(flat.shape)
-        for loss, gradient in self._each(of_block, self.blocks, self._targets):
+        for loss, gradient in self._each(of_block, self._parts, self._targets, self._weights):
             losses += loss
             gradients += gradient
         totals = self._totals[folds]
@@ -58,14 +64,12 @@ class Loss:
 
     def gram(self) -> np.ndarray:
         """X'X of all its rows."""
-        products = self._each(np.errstate(all="ignore")(gram), [b.parts for b in self.blocks])
-        return sum(products, np.zeros(1))
+        return sum(self._each(np.errstate(all="ignore")(gram), self._parts), np.zeros(1))
 
     def sparse_squares(self) -> np.ndarray:
         """The sums of squares of the sparse columns, which are the last ones. There may be none."""
-        parts = [part for block in self.blocks for part in block.parts[1:]]
-        squares = [part.power(2).sum(axis=0) for part in parts]
-        return np.sum(squares, axis=0) if parts else np.zeros(0)
+        squares = [part.power(2).sum(axis=0) for parts in self._parts for part in parts[1:]]
+        return np.sum(squares, axis=0) if squares else np.zeros(0)
 
 
 def _binomial(logits: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from runner.engines.encoded import Parts, combine
 from runner.engines.logistic.folds import Folds
-from runner.engines.logistic.loss import Block, Loss, Map
+from runner.engines.logistic.loss import Loss, Map, Rows
 from runner.engines.logistic.solver import Solver
 from runner.engines.queries import values_of
 from runner.learners.learner import Learner
 
 _MIN_SINGLE_TOL = 1e-5  # a gradient summed in float32 is good to about 1e-7
+_ABSENT = -1e9  # the intercept of a class that a fold lacks
 
 
 class Path(NamedTuple):
@@ -32,50 +34,24 @@ class Path(NamedTuple):
         return np.float32 if self.tol >= _MIN_SINGLE_TOL else np.float64
 
 
-class Rows(NamedTuple):
-    """The table in blocks, with its classes."""
-
-    blocks: list[tuple[slice, Parts]]
-    y: np.ndarray
-    classes: int
-
-
-class Fitted(NamedTuple):
-    """One fold's models. Those that the solver did not reach are NaN."""
-
-    coefficients: np.ndarray  # (candidates, outputs, the table's columns)
-    present: np.ndarray  # (classes,): which ones the fold has
-
-    def logits(self, parts: Parts) -> np.ndarray:
-        """(candidates, classes, rows)."""
-        candidates, outputs, width = self.coefficients.shape
-        logits = np.zeros((candidates, len(self.present), parts[0].shape[0]))
-        found = combine(self.coefficients.reshape(-1, width), parts)
-        logits[:, -outputs:] = found.reshape(candidates, outputs, -1)
-        logits[:, ~self.present] = -np.inf
-        return logits
-
-
 def outputs_for(classes: int) -> int:
     return 1 if classes == 2 else classes
 
 
-def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = map) -> list[Fitted]:
-    """`trains` is (folds, rows): which rows each fold trains on."""
-    counts = np.bincount(rows.y, minlength=rows.classes) - np.array(
-        [np.bincount(rows.y.take(np.flatnonzero(~mask)), minlength=rows.classes) for mask in trains]
-    )
+def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = map) -> np.ndarray:
+    """(folds, candidates, outputs, the table's columns), with NaN where the solver failed.
+
+    `trains` is (folds, rows): which rows each fold trains on.
+    """
+    count = partial(np.bincount, minlength=rows.classes)
+    counts = count(rows.y) - np.array([count(rows.y.compress(~mask)) for mask in trains])
     present, sizes = counts > 0, counts.sum(axis=1, keepdims=True)
-    kinds = present.sum(axis=1, keepdims=True)
-    shares = present / kinds if path.balanced else counts / sizes
-    weights = trains
+    kinds, shares, weights = present.sum(axis=1, keepdims=True), counts / sizes, trains
     if path.balanced:
-        by_class = (sizes * shares / np.maximum(counts, 1)).astype(path.dtype)
-        weights = by_class.take(rows.y, axis=1)
+        shares = present / kinds
+        weights = (sizes * shares / np.maximum(counts, 1)).astype(path.dtype).take(rows.y, axis=1)
         weights *= trains
-    blocks = [Block(parts, rows.y[own], weights[:, own]) for own, parts in rows.blocks]
-    loss = Loss([block for block in blocks if block.weights.any()], sizes[:, 0], rows.classes, each)
-    logs = np.log(np.where(present, shares, 1))
+    logs = np.log(shares, out=np.full(shares.shape, _ABSENT), where=present)
     if rows.classes == 2:
         intercepts, free, totals = logs[:, 1:] - logs[:, :1], kinds == 2, sizes
     else:
@@ -84,12 +60,13 @@ def fit(path: Path, rows: Rows, trains: np.ndarray, folds: Folds, each: Map = ma
     folds = replace(folds, free=folds.free & free[:, :, None])
     start, outputs = np.zeros(folds.free.shape), outputs_for(rows.classes)
     start[:, :, 0] = intercepts
-
-    width = sum(part.shape[1] for part in blocks[0].parts)
-    found = np.full((len(trains), len(path.cs), outputs, width), np.nan)
-    curvatures = (shares * (1 - shares))[:, -outputs:]
+    loss, curvatures = Loss(rows, weights, sizes[:, 0], each), (shares * (1 - shares))[:, -outputs:]
     with np.errstate(all="ignore"):
-        solver = Solver(loss, folds, start, curvatures, 1 / (totals * path.cs))
-        for solved, places, coefficients in solver.solutions(path.tol):
-            found[solved, places] = coefficients
-    return list(map(Fitted, found, present))
+        return Solver(loss, folds, start, curvatures, 1 / (totals * path.cs)).solve(path.tol)
+
+
+def logits(coefficients: np.ndarray, parts: Parts) -> np.ndarray:
+    """(candidates, classes, rows), from one fold's part of what `fit` returns."""
+    candidates, outputs, width = coefficients.shape
+    found = combine(coefficients.reshape(-1, width), parts).reshape(candidates, outputs, -1)
+    return found if outputs > 1 else np.concatenate([np.zeros_like(found), found], axis=1)

@@ -5,8 +5,6 @@ goes on to its next penalty without waiting for the others. The folds share the 
 table, and a preconditioner that is made of the columns and of no labels.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from runner.engines.logistic.curvature import History, Preconditioner
@@ -22,14 +20,8 @@ _MAX_SHARE_LEFT = 0.02  # of the first gradient
 class Solver:
     """Minimises each fold's loss plus a penalty on half the squares of its scaled coefficients.
 
-    Parameters
-    ----------
-    start
-        (folds, outputs, columns), with only intercepts.
-    curvatures
-        (folds, outputs): p(1 - p) at the start.
-    strengths
-        (folds, penalties), in the order to solve them in.
+    `start` has only intercepts, and `curvatures` (folds, outputs) are p(1 - p) there. `strengths`
+    are (folds, penalties), in the order to solve them in.
     """
 
     def __init__(
@@ -48,20 +40,18 @@ class Solver:
         # The rows' uncertainty falls about in proportion to the loss.
         self._curvatures_per_loss = curvatures / self._values[:, None]
 
-    def solutions(self, tol: float) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield folds, the penalty that each has just solved, and its coefficients on the table.
-
-        If a fold fails at a penalty, all folds give up that one and those after it.
-        """
+    def solve(self, tol: float) -> np.ndarray:
+        """(folds, penalties, outputs, the table's columns). NaN from where some fold fails."""
         # With a very rare class the start may already be within `tol`, and it ranks no row.
         noise = 100 * np.finfo(self._loss.dtype).eps * self._values
         limits = np.minimum(tol, np.maximum(_MAX_SHARE_LEFT * self._largest_gradients(), noise))
         count, end = self._strengths.shape
         places, passes, lengths = np.zeros(count, int), np.zeros(count, int), np.ones(count)
         strengths = self._penalise(places)
+        found = np.full((count, end, *self._coefficients.shape[1:]), np.nan)
         while (going := places < end).any():
             if len(done := np.flatnonzero(going & (self._largest_gradients() <= limits))):
-                yield done, places[done], self._folds.to_table(self._coefficients[done], done)
+                found[done, places[done]] = self._coefficients[done]
                 places[done], passes[done] = places[done] + 1, 0
                 strengths = self._penalise(np.minimum(places, end - 1))
                 continue
@@ -72,6 +62,7 @@ class Solver:
             lengths[folds] = np.where(factors == 1, 1, lengths[folds] * factors)
             passes[folds] += 1
             end = places.min(initial=end, where=(passes >= _MAX_PASSES) | (lengths < _MIN_LENGTH))
+        return self._folds.to_table(found.swapaxes(0, 1), np.arange(count)).swapaxes(0, 1)
 
     def _largest_gradients(self) -> np.ndarray:
         """What scikit-learn compares with `tol`."""

@@ -13,8 +13,8 @@ from runner.engines import moments
 from runner.engines.encoded import MIN_CELLS, Encoded, Parts, encode, weighted_sums
 from runner.engines.logistic.curvature import MIN_MEMORY
 from runner.engines.logistic.folds import Folds
-from runner.engines.logistic.loss import Map
-from runner.engines.logistic.path import Fitted, Path, Rows, fit, outputs_for
+from runner.engines.logistic.loss import Map, Rows
+from runner.engines.logistic.path import Path, fit, logits, outputs_for
 from runner.engines.problem import Problem
 from runner.engines.queries import Answer, Queries, from_logits
 from runner.parallel.cores import library_threads
@@ -39,10 +39,7 @@ class _Shared:
 def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[Answer]:
     dataset, splits, table = problem.dataset, problem.plan.splits, encode(problem)
     assert dataset.classes is not None
-    scaler, every = problem.learner.preprocessing.scaler, np.arange(len(splits))
-    medians, scales = table.fit_steps(
-        splits, every, None if scaler == "standard" else scaler, workers
-    )
+    medians, scales = table.fit_steps(problem, np.arange(len(splits)), workers)
     tasks, blocks = _cut(table, len(splits), outputs_for(len(dataset.classes)))
     dtype, queries = np.result_type(*(path.dtype for path in paths)), Queries.of(problem.plan)
     with _threads(workers.cores * (len(blocks) > 1)) as each:
@@ -51,8 +48,8 @@ def predict(problem: Problem, paths: list[Path], workers: Workers) -> Iterator[A
     local = workers.width == workers.cores and len(blocks) > 1  # a cluster's task has one core
     threads = workers.cores // len(tasks) if local else 1
 
-    def answer(fitted: Fitted, run: slice) -> Answer:
-        return from_logits(run, fitted.logits(table.take(queries.rows[run])), problem.class_scores)
+    def answer(fitted: np.ndarray, run: slice) -> Answer:
+        return from_logits(run, logits(fitted, table.take(queries.rows[run])), problem.class_scores)
 
     shared = _Shared(table, rows, splits, paths, threads, medians, scales)
     fits = [len(task) * len(problem.learner) for task in tasks]
@@ -81,7 +78,7 @@ def _threads(count: int) -> Iterator[Map]:
         yield pool.map if count > 1 else map
 
 
-def _fit_splits(shared: _Shared, splits: np.ndarray) -> list[Fitted]:
+def _fit_splits(shared: _Shared, splits: np.ndarray) -> np.ndarray:
     trains = np.zeros((len(splits), len(shared.table)), bool)
     for mask, split in zip(trains, splits, strict=True):
         mask[shared.splits.train(split)] = True
@@ -89,10 +86,7 @@ def _fit_splits(shared: _Shared, splits: np.ndarray) -> list[Fitted]:
         folds = _folds(shared, splits, trains, each)
         by_path = [fit(path, shared.rows, trains, folds, each) for path in shared.paths]
     order = np.argsort(np.concatenate([path.numbers for path in shared.paths]))
-    return [
-        Fitted(np.concatenate([each.coefficients for each in own])[order], own[0].present)
-        for own in zip(*by_path, strict=True)
-    ]
+    return np.concatenate(by_path, axis=1)[:, order]
 
 
 @np.errstate(all="ignore")  # a sum that has overflowed is made again
@@ -130,4 +124,4 @@ def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray, each: Map) -
     free, levels = in_model(varies, True), shares[:, None, numbers.stop :]
     free[:, :, numbers.stop :] = (levels > 0) & (levels < 1)
     variances = in_model(np.where(varies, variances, np.nan), np.nan)
-    return Folds(in_model(means, 0), in_model(scales, 1), free, table, medians, variances)
+    return Folds(in_model(means, 0), in_model(scales, 1), free, medians, table, variances)

@@ -13,15 +13,7 @@ import numpy as np
 from runner.engines import moments
 from runner.engines.encoded import Encoded, can_encode, encode
 from runner.engines.problem import Problem
-from runner.engines.queries import (
-    Answer,
-    Places,
-    Queries,
-    from_logits,
-    has_defaults,
-    in_tasks,
-    values_of,
-)
+from runner.engines.queries import Answer, Queries, from_logits, has_defaults, in_tasks, values_of
 from runner.parallel.workers import Workers
 
 _ARRAYS_PER_CLASS = 6  # means and variances, and the copies that make models of them
@@ -61,24 +53,20 @@ def supports(problem: Problem) -> bool:
 
 
 def predict(problem: Problem, workers: Workers) -> Iterator[Answer]:
-    splits, scaler = problem.plan.splits, problem.learner.preprocessing.scaler
-    table, queries, y = encode(problem), Queries.of(problem.plan), problem.dataset.y
+    splits, y = problem.plan.splits, problem.dataset.y[problem.plan.train]
+    table, queries = encode(problem), Queries.of(problem.plan)
     smoothings = values_of(problem.learner, "var_smoothing")
     assert problem.dataset.classes is not None
-    members = [y[problem.plan.train] == code for code in range(len(problem.dataset.classes))]
+    members = [y == code for code in range(len(problem.dataset.classes))]
     for chosen in table.batches(np.arange(len(splits)), _ARRAYS_PER_CLASS * len(members)):
-        medians, scales = table.fit_steps(
-            splits, chosen, None if scaler == "standard" else scaler, workers
-        )
+        medians, scales = table.fit_steps(problem, chosen, workers)
         fitting, name = (table, moments.bases(splits, chosen), medians, members), chosen[0]
         tasks = in_tasks(np.arange(len(members)), len(table) * table.width)
         found = workers.map(_fit_classes, fitting, tasks, name=f"summing-{name}", threads=True)
         models = _models(table, [each for task in found for each in task], medians, scales)
         shared = _Shared(table, queries, smoothings, problem.class_scores, chosen, models)
-        pairs = np.diff(splits.offsets)[chosen].sum()
-        tasks = in_tasks(
-            np.arange(len(chosen)), pairs * (table.width + len(members) * len(smoothings))
-        )
+        width = table.width + len(members) * len(smoothings)
+        tasks = in_tasks(np.arange(len(chosen)), np.diff(splits.offsets)[chosen].sum() * width)
         for answers in workers.map(_predict, shared, tasks, name=f"fitting-{name}", threads=True):
             yield from answers
 
@@ -128,7 +116,7 @@ def _predict(shared: _Shared, task: np.ndarray) -> list[Answer]:
         return answers + [answer for place in task[~single] for answer in _of_split(shared, place)]
 
 
-def _rows(shared: _Shared, places: Places, medians: np.ndarray) -> np.ndarray:
+def _rows(shared: _Shared, places: np.ndarray | slice, medians: np.ndarray) -> np.ndarray:
     [block] = shared.table.take(shared.queries.rows[places], dense=True)
     return shared.table.to_model(block, medians)[:, 1:]
 

@@ -49,19 +49,10 @@ def predict(problem: Problem, workers: Workers) -> Iterator[Answer]:
     counts = sparse.csr_array(sparse.hstack([block.table for block in tables.blocks], "csr"))
     alphas, classes = values_of(learner, "alpha"), len(dataset.classes)
     fits_prior = np.array([settings["fit_prior"] for settings in learner.settings], bool)
+    common = counts, rows.y, queries, alphas, fits_prior, problem.class_scores
     for base in moments.bases(plan.splits):
         totals, sizes = _by_class(counts[base.rows], rows.y[base.rows], classes)
-        shared = _Shared(
-            counts,
-            rows.y,
-            queries,
-            alphas,
-            fits_prior,
-            problem.class_scores,
-            totals,
-            sizes,
-            base.held.nnz > 0,
-        )
+        shared = _Shared(*common, totals, sizes, subtracts=base.held.nnz > 0)
         tasks = in_tasks(base.places, counts.nnz * classes * len(alphas))
         name = f"fitting-{base.places[0]}"
         for answers in workers.map(_predict, shared, tasks, name=name, threads=True):
@@ -98,9 +89,8 @@ def _of_split(shared: _Shared, split: int) -> Answer:
     counts, alphas = counts[:, words], shared.alphas[:, None]
     logs = np.log(totals.T[words, None] + alphas).reshape(len(words), alphas.size * len(sizes))
     logits = (counts @ logs).T.reshape(len(alphas), len(sizes), len(rows))
-    logits = (
-        logits - counts.sum(axis=1) * np.log(totals.sum(axis=1) + alphas * seen.sum())[:, :, None]
-    )
+    lengths = totals.sum(axis=1) + alphas * seen.sum()
+    logits -= counts.sum(axis=1) * np.log(lengths)[:, :, None]
     return _with_priors(shared, places, logits, sizes[:, None])
 
 

@@ -15,16 +15,7 @@ from runner.engines.encoded import can_encode, combine, encode
 from runner.engines.per_fold import Fold, predict_by_fold
 from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
-from runner.engines.queries import (
-    MAX_TASKS,
-    Places,
-    Queries,
-    collect,
-    from_numbers,
-    has_defaults,
-    in_tasks,
-    values_of,
-)
+from runner.engines.queries import Answer, Queries, collect, has_defaults, in_tasks, values_of
 from runner.engines.ridge.leave_one_out import LeftOut
 from runner.engines.ridge.solve import solve
 from runner.engines.ridge.sums import Data, Family, Sums, families
@@ -43,7 +34,7 @@ _FREE = ("alpha", "solver", "copy_X", "max_iter", "tol", "random_state")
 _DIRECT_SOLVERS = ("auto", "cholesky", "svd")  # the others stop at a tolerance
 _NARROW = 64  # columns that cost next to nothing, however few the rows
 
-Found = tuple[Places, np.ndarray]  # the array is (alphas, targets, places)
+Found = tuple[np.ndarray | slice, np.ndarray]  # places among the queries; (alphas, targets, places)
 
 
 def supports(problem: Problem) -> bool:
@@ -58,15 +49,15 @@ def supports(problem: Problem) -> bool:
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
     learner = problem.learner
-    if not shares_sums(problem):
+    if not _shares_sums(problem):
         group, method = [range(len(learner))], "one Gram matrix per fold"
         return predict_by_fold(problem, workers, partial(_fit_fold, learner), group, method, True)
-    found = predict_targets(problem, problem.dataset.y[problem.plan.train, None], workers)
-    answers = (from_numbers(places, values[:, 0]) for places, values in found)
+    found = _predict_targets(problem, problem.dataset.y[problem.plan.train, None], workers)
+    answers = (Answer(at, y[:, 0], None, np.isfinite(y).all(axis=(1, 2))) for at, y in found)
     return collect(problem, workers, answers, _METHOD)
 
 
-def shares_sums(problem: Problem) -> bool:
+def _shares_sums(problem: Problem) -> bool:
     """With more columns than rows, each fold's matrix of rows by rows is the smaller one."""
     dataset = problem.dataset
     columns = dataset.numbers.shape[1] + sum(map(len, dataset.levels))
@@ -77,13 +68,13 @@ def for_targets(
     problem: Problem, workers: Workers
 ) -> Callable[[np.ndarray], Iterator[Predictions]] | None:
     """A function from (count, training rows) other targets to the predictions for each."""
-    return partial(_for_targets, problem) if shares_sums(problem) else None
+    return partial(_for_targets, problem) if _shares_sums(problem) else None
 
 
 def _for_targets(problem: Problem, targets: np.ndarray) -> Iterator[Predictions]:
     queries, dataset = Queries.of(problem.plan), problem.dataset
     values = np.empty((len(targets), len(queries.rows), len(problem.learner)))
-    for places, found in predict_targets(problem, np.ascontiguousarray(targets.T), Workers(1)):
+    for places, found in _predict_targets(problem, np.ascontiguousarray(targets.T), Workers(1)):
         values[:, places] = found.transpose(1, 2, 0)
     for target, own in zip(targets, values, strict=True):
         if np.isfinite(own).all():
@@ -94,37 +85,21 @@ def _for_targets(problem: Problem, targets: np.ndarray) -> Iterator[Predictions]
             yield predict(replace(problem, dataset=replace(dataset, y=y)), Workers(1))
 
 
-def predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> Iterator[Found]:
-    """Predict several targets with the same Gram matrices, for a problem that `shares_sums`.
-
-    Parameters
-    ----------
-    targets
-        (training rows of the plan, targets), in place of the dataset's own.
-
-    Yields
-    ------
-    places, predictions
-        Places among `Queries.of(plan)`, which begin with the plan's pairs, and an array of
-        (candidates, targets, places). It is NaN where a system is too near singular.
-    """
-    splits, scaler = problem.plan.splits, problem.learner.preprocessing.scaler
-    table, queries = encode(problem), Queries.of(problem.plan)
-    data, alphas = (
-        Data(table, targets, moments.typical(targets)),
-        values_of(problem.learner, "alpha"),
-    )
-    most = min(round(data.room), MAX_TASKS)  # each task holds two matrices, and all may run at once
+def _predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> Iterator[Found]:
+    """Predict for (training rows, targets) with the same Gram matrices. NaN where singular."""
+    splits, table, queries = problem.plan.splits, encode(problem), Queries.of(problem.plan)
+    data = Data(table, targets, moments.typical(targets))
+    alphas = values_of(problem.learner, "alpha")
     for some in families(data, splits, workers):
         chosen = np.concatenate([family.splits for family in some])
-        from_sums = scaler == "standard" and not queries.are_single(chosen).any()
-        steps = table.fit_steps(splits, chosen, None if from_sums else scaler, workers)
+        steps = table.fit_steps(problem, chosen, workers, bool(queries.are_single(chosen).any()))
         shared = _Shared(data, splits, queries, alphas, some, chosen, *steps)
         tasks = []
         for number, family in enumerate(some):
             cells = table.width * (table.width + np.diff(splits.offsets)[family.splits].sum())
             places = np.flatnonzero(np.isin(chosen, family.splits))
-            tasks += [(number, task) for task in in_tasks(places, cells, most)]
+            # Each task holds two Gram matrices, and all of them may run at once.
+            tasks += [(number, task) for task in in_tasks(places, cells, round(data.room))]
         for found in workers.map(_solve, shared, tasks, name=f"fitting-{chosen[0]}", threads=True):
             yield from found
 
@@ -149,11 +124,8 @@ def _solve(shared: _Shared, task: tuple[int, np.ndarray]) -> list[Found]:
     # that alternate between them are slower with threads than without.
     with np.errstate(all="ignore"), library_threads(1, "blas"):
         if single.any() and shared.scales is not None:
-            own = places[single]
-            pairs, steps = (
-                queries.offsets[shared.chosen[own]],
-                (shared.medians[own], shared.scales[own]),
-            )
+            pairs = queries.offsets[shared.chosen[places[single]]]
+            steps = shared.medians[places[single]], shared.scales[places[single]]
             left_out = LeftOut(shared.data, family.total, shared.alphas, *steps)
             values = left_out.predict(queries.rows[pairs], *steps)
             single[single] = solved = np.isfinite(values).all(axis=(0, 1))
@@ -167,8 +139,7 @@ def _of_split(shared: _Shared, family: Family, place: int) -> Iterator[Found]:
     split, medians = shared.chosen[place], shared.medians[place]
     data, centred, means, y_means = _training_sums(shared, family, split, medians)
     table, count = data.table, shared.splits.train_sizes[split]
-    numbers = table.number_columns
-    scales = np.ones(len(means))
+    numbers, scales = table.number_columns, np.ones(len(means))
     if shared.scales is None:
         variances = centred.gram.diagonal()[numbers] / count
         fitted = moments.Moments(count, means[numbers] + table.origin, variances)
@@ -183,11 +154,9 @@ def _of_split(shared: _Shared, family: Family, place: int) -> Iterator[Found]:
     matrix *= factors[:, None]
     unused = np.flatnonzero(factors == 0)
     matrix[unused, unused] = 1
-    slopes = (
-        solve(matrix, (centred.cross[:, 1:] * factors).T, shared.alphas).swapaxes(1, 2) * factors
-    )
-    coefficients = np.dstack([y_means - slopes @ means[1:], slopes])
-    coefficients[:, :, 0] += data.origin
+    right = (centred.cross[:, 1:] * factors).T
+    slopes = solve(matrix, right, shared.alphas).swapaxes(1, 2) * factors
+    coefficients = np.dstack([data.origin + (y_means - slopes @ means[1:]), slopes])
 
     on_table = table.to_table(coefficients, medians).reshape(-1, table.width)
     for run in shared.queries.runs(split, table.block_rows):

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +75,9 @@ class Data:
         return Sums(table.gram_to_model(sums.gram, medians), cross, sums.squares)
 
     def centred_on(self, rows: np.ndarray) -> "Data":
-        return Data(self.table.centred_on(rows), self.targets, moments.typical(self.targets, rows))
+        """With origins that these rows alone decide."""
+        table = replace(self.table, origin=moments.typical(self.table.numbers, rows))
+        return Data(table, self.targets, moments.typical(self.targets, rows))
 
 
 class Family(NamedTuple):
@@ -96,9 +96,9 @@ def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Fami
             yield _forward(data, chosen, splits.spans[chosen], workers)
         return
     for rounds, rows in moments.alike_rounds(splits, splits.rounds):
-        places = np.flatnonzero(np.isin(splits.rounds, rounds))
+        places, name = np.flatnonzero(np.isin(splits.rounds, rounds)), f"total{rounds[0]}"
         if len(places) == 1:
-            yield [Family(places, _total(data, splits.train(places[0]), workers, places[0]), None)]
+            yield [Family(places, _total(data, splits.train(places[0]), workers, name), None)]
             continue
         # The held-out rows of one round add up to the total, so they are summed only once.
         first = places[splits.rounds[places] == rounds[0]]
@@ -107,7 +107,7 @@ def families(data: Data, splits: Splits, workers: Workers) -> Iterator[list[Fami
         for part in parts:
             rest[part] = False
         held = dict(zip(first, _each(data, parts, workers, f"held{places[0]}"), strict=True))
-        total = sum(held.values(), _total(data, np.flatnonzero(rest), workers, places[0]))
+        total = sum(held.values(), _total(data, np.flatnonzero(rest), workers, name))
         for batch in data.table.batches(places, _ARRAYS_PER_SPLIT):
             yield [Family(batch, total, held)]
 
@@ -126,9 +126,9 @@ def _forward(data: Data, chosen: np.ndarray, spans: np.ndarray, workers: Workers
     return found
 
 
-def _total(data: Data, rows: np.ndarray, workers: Workers, name: int) -> Sums:
-    parts = in_tasks(rows, len(rows) * data.table.width, min(int(data.room), _MAX_PARTS)) or [rows]
-    return reduce(add, _each(data, parts, workers, f"total{name}"))
+def _total(data: Data, rows: np.ndarray, workers: Workers, name: str) -> Sums:
+    parts = _each(data, in_tasks(rows, len(rows) * data.table.width, data.room), workers, name)
+    return sum(parts, data.sums(rows[:0]))
 
 
 def _each(data: Data, parts: list[np.ndarray], workers: Workers, name: str) -> Iterator[Sums]:
