@@ -185,6 +185,8 @@ def run(model, frame, leave_one_out, *arguments):
 CASES = [  # the model, the table, and whether it is leave-one-out
     ("ridge", "200,000 x 100", partial(made_up, 200_000, 100), False),
     ("ridge", "30,000 x 500", partial(made_up, 30_000, 500), False),
+    ("ridge", "1,000,000 x 10", partial(made_up, 1_000_000, 10), False),
+    ("ridge", "3,000 x 1,500", partial(made_up, 3_000, 1_500), False),
     ("ridge", "100,000 x 30, 5% missing", partial(made_up, 100_000, 30, 0, 0.05), False),
     ("ridge", "adult, age", partial(adult, 0), False),
     ("logistic", "100,000 x 100", partial(made_up, 100_000, 100, 2), False),

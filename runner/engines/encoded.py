@@ -7,9 +7,7 @@ serve all folds, and only small matrices and coefficients are translated for eac
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +25,7 @@ Parts = tuple[Any, ...]  # a dense array, perhaps with a sparse one to its right
 
 # On columns of 10 to 100 values, dense products were the quicker up to about this many.
 _DENSE_LEVELS = 16
-_BLOCK_CELLS = 2**18  # 2 MB: blocks of rows stay in the cache
+_BLOCK_CELLS = 2**18  # 2 MB: a block of rows stays in the cache
 _MIN_BLOCK_ROWS = 512
 MIN_CELLS = 4_000_000  # working memory is bounded by the table's size, or by this if it is more
 
@@ -61,10 +59,6 @@ class Encoded:
     @property
     def missing_columns(self) -> slice:
         return slice(self.number_columns.stop, self.width - self.levels)
-
-    @cached_property
-    def model_columns(self) -> np.ndarray:
-        return np.delete(np.arange(self.width), self.missing_columns)
 
     @property
     def block_rows(self) -> int:
@@ -115,17 +109,17 @@ class Encoded:
         scales = standard or scaler != "standard"
         folds = moments.bases(problem.plan.splits, chosen) if scales or len(self.incomplete) else []
 
-        def by_columns(fit: Callable, columns: np.ndarray, name: str) -> np.ndarray:
-            found, shared = np.empty((len(chosen), len(columns))), (fit, self.numbers, folds)
-            if tasks := in_tasks(columns, len(self) * len(columns)):
-                fitted = workers.map(_fit, shared, tasks, name=f"{name}-{chosen[0]}", threads=True)
-                for task, values in zip(tasks, fitted, strict=True):
-                    found[:, np.searchsorted(columns, task)] = values
+        def by_columns(step: Scaler | None, columns: np.ndarray) -> np.ndarray:
+            found, shared = np.empty((len(chosen), len(columns))), (step, self.numbers, folds)
+            tasks = in_tasks(columns, len(self) * len(columns))
+            name = f"{'scaling' if step else 'imputing'}-{chosen[0]}"
+            fitted = workers.map(_fit_step, shared, tasks, name=name, threads=True)
+            for task, values in zip(tasks, fitted, strict=True):
+                found[:, np.searchsorted(columns, task)] = values
             return found
 
-        medians = by_columns(moments.fit_medians, self.incomplete, "imputing")
-        fit_scales, every = partial(_fit_scales, scaler), np.arange(len(self.origin))
-        return medians, by_columns(fit_scales, every, "scaling") if scales else None
+        medians = by_columns(None, self.incomplete)
+        return medians, by_columns(scaler, np.arange(len(self.origin))) if scales else None
 
     def to_table(self, coefficients: np.ndarray, medians: np.ndarray) -> np.ndarray:
         """Coefficients on the model's columns (the last axis), as those on the table's."""
@@ -139,7 +133,7 @@ class Encoded:
         """Rows of the table, or sums of them, as they are once the missing numbers are filled."""
         if not len(self.incomplete):
             return sums
-        filled = sums[..., self.model_columns]
+        filled = np.delete(sums, self.missing_columns, axis=-1)
         filled[..., 1 + self.incomplete] += sums[..., self.missing_columns] * self.fills(medians)
         return filled
 
@@ -151,13 +145,12 @@ class Encoded:
         return medians - self.origin[self.incomplete]
 
 
-def _fit(shared: tuple[Callable, np.ndarray, list], columns: np.ndarray) -> np.ndarray:
-    fit, numbers, folds = shared
-    return fit(np.array([numbers[:, column] for column in columns]).T, folds)
-
-
-def _fit_scales(scaler: Scaler, numbers: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
-    return moments.fit_scaler(numbers, folds, scaler)[1]
+def _fit_step(shared: tuple[Scaler | None, np.ndarray, list], columns: np.ndarray) -> np.ndarray:
+    scaler, numbers, folds = shared
+    values = np.array([numbers[:, column] for column in columns]).T  # quicker than one gather
+    if scaler is None:
+        return moments.fit_medians(values, folds)
+    return moments.fit_scaler(values, folds, scaler)[1]
 
 
 def can_encode(dataset: Dataset) -> bool:
@@ -168,7 +161,7 @@ def can_encode(dataset: Dataset) -> bool:
 def encode(problem: Problem) -> Encoded:
     dataset, rows = problem.dataset, problem.plan.train
     every_row = np.array_equal(rows, np.arange(len(dataset)))
-    numbers = dataset.numbers if every_row else dataset.numbers[rows]
+    numbers = dataset.numbers if every_row else dataset.numbers.take(rows, axis=0)
     incomplete = np.flatnonzero(np.isnan(np.ones(len(numbers), numbers.dtype) @ numbers))
     starts = np.cumsum([0, *map(len, dataset.levels)], dtype=np.int32)
     codes = dataset.categories[rows] + starts[:-1]

@@ -8,9 +8,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from runner.config.compose import load_config
-from runner.engines import queries, refit
+from runner.engines import encoded, queries, refit
 from runner.engines.logistic import together
 from runner.engines.ridge import engine as ridge
+from runner.engines.ridge import solve
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from tests.engines.test_contract import Job, assert_alike
@@ -129,6 +130,24 @@ def test_ridge_with_many_penalties():
     alphas = ",".join(f"{alpha:.5f}" for alpha in np.logspace(-4, 3, 17))
     job = Job("ridge", f"model=ridge model.grid.alpha=[{alphas}]", 0, 1e-8)
     assert_like_refit(job, mixed(0))
+
+
+@pytest.mark.parametrize("scaler", ["standard", "none"])
+def test_ridge_reaches_larger_penalties_from_one_factor(scaler, monkeypatch):
+    """With collinear columns, and with a penalty too far from the one before it."""
+    random, factorised, cholesky = np.random.default_rng(0), [], solve.cholesky
+    monkeypatch.setattr(solve, "cholesky", lambda m, a: factorised.append(a) or cholesky(m, a))
+    x = random.normal(size=(900, 300)) * np.logspace(0, 1, 300)
+    frame = pd.DataFrame(x).add_prefix("x").assign(same=x[:, 0], y=x[:, :9].sum(axis=1))
+    job = Job("ridge", "model=ridge model.grid.alpha=[1,0.01,0.1,1e5]", 0)
+    assert_like_refit(job, frame, f"cv=holdout preprocess={scaler}")
+    assert factorised == [0.01, 1e5]
+
+
+@pytest.mark.parametrize("job", JOBS[:2], ids=name)
+def test_leave_one_out_in_batches(job, monkeypatch):
+    monkeypatch.setattr(encoded, "MIN_CELLS", 1)
+    assert_like_refit(job, mixed(job.classes, levels=3), f"{LEAVE_ONE_OUT} preprocess=robust")
 
 
 def test_ridge_leaves_a_singular_system_to_refit():

@@ -53,7 +53,9 @@ def test_imputer_and_scaler(plan, scaler):
 
 
 @pytest.mark.parametrize("plan", plans())
-def test_some_of_the_rows(plan):
+def test_some_of_the_rows_a_block_at_a_time(plan, monkeypatch):
+    monkeypatch.setattr(moments, "_MIN_BLOCK_ROWS", 7)
+    monkeypatch.setattr(moments, "_CACHED_CELLS", 24)
     x, splits, wanted = hard_columns()[:, :6], plans()[plan], np.arange(ROWS) % 4 > 0
     bases = [base.within(wanted) for base in moments.bases(splits)]
     found, seen = moments.fit_moments(x, bases), moments.seen(x[:, 4:5], bases)

@@ -8,8 +8,8 @@ import numpy as np
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Loss
 
-# Steps that L-BFGS remembers. scikit-learn's has 10; 30 saved a third to a half of the passes on
-# letter and on 3,000 x 1,500, and is used while the history stays small beside the table.
+# Steps that L-BFGS remembers. scikit-learn's has 10; 30 saved over half of the passes on
+# 3,000 x 1,500, and is used while the history stays small beside the table.
 MIN_MEMORY, _MAX_MEMORY, _HISTORY_SHARE = 10, 30, 0.25
 
 _PASSES_PER_PENALTY = 20  # that the covariance may cost; on adult and usps it saves as many
@@ -76,10 +76,10 @@ def _without_outliers(shared: Folds, own: Folds, variances: np.ndarray) -> Folds
 
 def _covariance_pays(loss: Loss, folds: Folds, penalties: int) -> bool:
     count, outputs, width = folds.free.shape
-    cells = loss.cells
     # In nanoseconds, as measured on one core.
-    one_pass = cells * (0.3 + 0.06 * count * outputs) + 3 * loss.rows * count * outputs + 200_000
-    cost = 0.007 * cells * width + 0.2 * width**3
+    models = count * outputs
+    one_pass = loss.cells * (0.3 + 0.06 * models) + 3 * loss.rows * models + 200_000
+    cost = 0.007 * loss.cells * width + 0.2 * width**3
     affordable = cost <= _PASSES_PER_PENALTY * penalties * one_pass
     return affordable and loss.rows >= _MIN_ROWS_PER_COLUMN * width
 

@@ -10,26 +10,14 @@ from runner.engines.encoded import Encoded
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Coefficients and gradients are (folds, outputs, columns). The first column is the constant.
+    """Coefficients and gradients are (folds, outputs, columns), of which 0 is the constant."""
 
-    Attributes
-    ----------
-    centres, scales
-        (folds, 1, columns): each fold's means of the numbers, and its scaler's scales.
-    free
-        False for a class that a fold lacks, and for a column that is constant in it.
-    table, medians
-        Needed if numbers are missing: see `Encoded`.
-    variances
-        Like `centres`, and NaN for a column that is constant or is not a number.
-    """
-
-    centres: np.ndarray
-    scales: np.ndarray
-    free: np.ndarray
+    centres: np.ndarray  # (folds, 1, columns): each fold's means of the numbers, and else 0
+    scales: np.ndarray  # those of its scaler, and else 1
+    free: np.ndarray  # False for a class that a fold lacks, and for a column that is constant in it
     medians: np.ndarray
-    table: Encoded | None = None
-    variances: np.ndarray | float = np.nan
+    table: Encoded | None = None  # which fills missing numbers with the medians
+    variances: np.ndarray | float = np.nan  # of the numbers that vary, and else NaN
 
     def to_table(self, coefficients: np.ndarray, folds: np.ndarray) -> np.ndarray:
         if self.table is None:

@@ -106,7 +106,8 @@ def _folds(shared: _Shared, splits: np.ndarray, trains: np.ndarray, each: Map) -
     shares = table.to_model(sums, medians)
     means = shares[:, numbers]
     variances = squares - means**2
-    for fold in np.flatnonzero(~(sure := variances > moments.MIN_SHARE_LEFT * squares).all(axis=1)):
+    sure = variances > moments.MIN_SHARE_LEFT * squares
+    for fold in np.flatnonzero(~sure.all(axis=1)):
         columns, filling = np.flatnonzero(~sure[fold]), np.zeros(len(table.origin))
         filling[table.incomplete] = medians[fold]
         values = table.numbers[np.ix_(trains[fold], columns)]

@@ -98,8 +98,8 @@ def _predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) ->
         for number, family in enumerate(some):
             cells = table.width * (table.width + np.diff(splits.offsets)[family.splits].sum())
             places = np.flatnonzero(np.isin(chosen, family.splits))
-            # Each task holds two Gram matrices, and all of them may run at once.
-            tasks += [(number, task) for task in in_tasks(places, cells, round(data.room))]
+            # A task holds two Gram matrices and all may run at once: about two tables in all.
+            tasks += [(number, task) for task in in_tasks(places, cells, 1.05 * data.room)]
         for found in workers.map(_solve, shared, tasks, name=f"fitting-{chosen[0]}", threads=True):
             yield from found
 

@@ -13,7 +13,7 @@ from runner.engines.queries import in_tasks
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
-_MAX_PARTS = 100
+_MAX_PARTS = 100  # with more folds than this, keeping each one's sums saves little
 _ARRAYS_PER_SPLIT = 4  # the medians and the scales, of this batch and of the last
 
 
@@ -40,9 +40,8 @@ class Sums:
         means, totals = self.gram[0] / self.count, self.cross[:, 0]
         gram = np.outer(self.gram[0], -means)
         gram += self.gram
-        return Sums(
-            gram, self.cross - np.outer(totals, means), self.squares - totals**2 / self.count
-        )
+        cross = self.cross - np.outer(totals, means)
+        return Sums(gram, cross, self.squares - totals**2 / self.count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,11 +131,4 @@ def _total(data: Data, rows: np.ndarray, workers: Workers, name: str) -> Sums:
 
 
 def _each(data: Data, parts: list[np.ndarray], workers: Workers, name: str) -> Iterator[Sums]:
-    tasks = in_tasks(np.arange(len(parts)), sum(map(len, parts)) * data.table.width)
-    tasks_rows = [[parts[number] for number in task] for task in tasks]
-    for found in workers.map(_sum_parts, data, tasks_rows, name=f"summing-{name}", threads=True):
-        yield from found
-
-
-def _sum_parts(data: Data, parts: list[np.ndarray]) -> list[Sums]:
-    return [data.sums(rows) for rows in parts]
+    return workers.map(Data.sums, data, parts, name=f"summing-{name}", threads=True)
