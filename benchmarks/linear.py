@@ -1,6 +1,6 @@
 """Ridge, logistic regression and naive Bayes against the fastest loops on public libraries.
 
-python -m benchmarks.linear [WORD ...] runs the cases whose line has every word.
+python -m benchmarks.linear [WORD ...] runs the cases whose model and table have every word.
 
 Each loop gets arrays that are already one-hot coded, counts words once, fits the imputer and the
 scaler in each fold with NumPy, and shares what it can along the grid. It is timed with the folds
@@ -207,26 +207,25 @@ CASES = [  # the model, the table, and whether it is leave-one-out
 ]
 
 
-def chosen(words):
-    for model, name, make, leave_one_out in CASES:
-        line = [model, name, "leave-one-out" if leave_one_out else "10-fold"]
-        if all(word in " ".join(line) for word in words):
+def compare(model, name, make, leave_one_out):
+    frame, splits = make(), "leave-one-out" if leave_one_out else "10-fold"
+    theirs = loop_seconds(model, frame, leave_one_out)
+    ours = seconds(partial(run, model, frame, leave_one_out), 3, 2.0)
+    times = f"{theirs:.2f} s{' (scaled up)' * leave_one_out}", f"{ours:.2f} s"
+    return model, name, splits, *times, f"{theirs / ours:.1f}x"
+
+
+def lines(words):
+    for case in CASES:
+        if all(word in " ".join(case[:2]) for word in words):
             try:
-                yield line, model, make(), leave_one_out
+                yield compare(*case)
             except FileNotFoundError:
-                print(f"Skipped {name}: it is not in {PUBLIC_DATA}.", file=sys.stderr)
-
-
-def compare(line, *case):
-    theirs, ours = loop_seconds(*case), seconds(partial(run, *case), 3, 2.0)
-    scaled = " (scaled up)" * case[2]
-    return *line, f"{theirs:.2f} s{scaled}", f"{ours:.2f} s", f"{theirs / ours:.1f}x"
+                print(f"Skipped {case[1]}: it is not in {PUBLIC_DATA}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
     for warming in ("logistic", "naive_bayes"):  # imports, and the loop's worker processes
-        compare([], warming, made_up(300, 8, 2), False)
-    table(
-        ["Model", "Table", "Splits", "Fastest loop", "cv-runner", "Speed-up"],
-        (compare(*case) for case in chosen(sys.argv[1:])),
-    )
+        compare(warming, "", partial(made_up, 300, 8, 2), False)
+    header = ["Model", "Table", "Splits", "Fastest loop", "cv-runner", "Speed-up"]
+    table(header, lines(sys.argv[1:]))

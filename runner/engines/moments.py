@@ -92,11 +92,9 @@ def bases(splits: Splits, chosen: np.ndarray | None = None) -> list[Base]:
     """The `chosen` splits, or all of them, in sets that share their rows."""
     chosen = np.arange(len(splits)) if chosen is None else np.asarray(chosen)
     if splits.spans is not None or len(chosen) == 1:
-        rows = [
-            splits.train(s) if splits.spans is None else slice(*splits.spans[s]) for s in chosen
-        ]
-        empty = (csr_array((1, size)) for size in splits.train_sizes[chosen])
-        return list(map(Base, np.arange(len(chosen))[:, None], rows, empty))
+        spans, sizes = splits.spans, splits.train_sizes[chosen]
+        rows = [splits.train(s) if spans is None else slice(*spans[s]) for s in chosen.tolist()]
+        return [Base(np.array([n]), rows[n], csr_array((1, size))) for n, size in enumerate(sizes)]
     shape = (len(splits), splits.folds.shape[1])
     held = csr_array((np.ones(len(splits.pair_rows)), splits.pair_rows, splits.offsets), shape)
     found = []
