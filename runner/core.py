@@ -61,15 +61,16 @@ def cross_validate(design: Design, workers: Workers) -> Findings:
     @cache
     def final() -> Pipeline:
         model = fitted(design.refits_on_all)
-        return with_threshold(model, cut.thresholds[evaluation.best], dataset) if cut else model
+        return with_threshold(model, *cut.of(evaluation.best), dataset) if cut else model
 
     tested = test_scores = None
     if len(plan.test):  # The choice is made. Only now does a model meet the test rows.
         model, table = fitted(False), source_table(dataset, plan.test, learner.as_given)
         with core_budget(workers.cores, len(plan.train)):
-            y_pred, scores = predict_final(model, table, dataset.classes, scores=True)
+            y_pred, scores = predict_final(learner, model, table, dataset.classes)
+        probabilities = has_probabilities(model[-1]) and not learner.gives_decisions
         stacked = None if scores is None else scores[np.newaxis]
-        tested = from_arrays(y_pred[:, None], "", stacked, [has_probabilities(model[-1])])
+        tested = from_arrays(y_pred[:, None], "", stacked, [probabilities])
         if cut:
             tested = at_thresholds(cut.thresholds[[evaluation.best]], tested, dataset.positive)
         test_scores = score_test(design, tested, evaluation)

@@ -12,7 +12,6 @@ from runner.decisions.tuning import Tuner, rewards_one_class
 from runner.design import Design, Threshold
 from runner.engines.predictions import Predictions
 from runner.inference.choice import CrossFit
-from runner.learners.traits import has_probabilities
 from runner.messages import InputError
 from runner.metrics.metric import Metric
 from runner.metrics.names import check_positive, choose_metrics
@@ -40,6 +39,9 @@ class Thresholded:
     baseline_class: int
     tuned_for: Metric | None = None
     cross_fitted: CrossFit | None = None
+
+    def of(self, candidate: int) -> tuple[float, bool]:
+        return float(self.thresholds[candidate]), bool(self.on_probability[candidate])
 
 
 def check_threshold(threshold: Threshold, dataset: Dataset, metrics: Sequence[Metric]) -> None:
@@ -114,14 +116,16 @@ def apply_threshold(design: Design, predictions: Predictions) -> Thresholded:
     return Thresholded(predictions, thresholds, on_probability, int(common == positive))
 
 
-def with_threshold(model: Pipeline, threshold: float, dataset: Dataset) -> Pipeline:
+def with_threshold(
+    model: Pipeline, threshold: float, on_probability: bool, dataset: Dataset
+) -> Pipeline:
     """The fitted pipeline, predicting the positive class from this score upwards."""
     assert dataset.classes is not None and dataset.positive is not None
     positive = dataset.classes.tolist()[dataset.positive]
     *steps, (name, estimator) = model.steps
-    method = "predict_proba" if has_probabilities(estimator) else "decision_function"
+    method = "predict_proba" if on_probability else "decision_function"
     decider = FixedThresholdClassifier(
-        estimator, threshold=float(threshold), pos_label=positive, response_method=method
+        estimator, threshold=threshold, pos_label=positive, response_method=method
     )
     decider.estimator_ = estimator  # all that its `fit` would do, by fitting again
     return Pipeline([*steps, (name, decider)])

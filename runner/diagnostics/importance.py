@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ from runner.inference.dependence import persistence
 from runner.inference.intervals import uncertainty_of
 from runner.inference.selection import merits
 from runner.learners.final import fit_final, predict_final
-from runner.learners.fitting import Predicted
 from runner.learners.learner import Learner
 from runner.learners.traits import has_probabilities
 from runner.messages import InputError
@@ -70,10 +68,10 @@ class _Part(NamedTuple):
 class _Shared:
     search: Design
     best: int
-    threshold: float | None
+    threshold: tuple[float, bool] | None  # as `Thresholded.of` gives it
     model: Pipeline | None  # if the job has fitted it already
     table: Any  # the scored rows
-    in_matrix: dict[int | None, int]  # see `_places_in_matrix`
+    in_matrix: dict[Any, int]  # see `_places_in_matrix`
     donors: np.ndarray  # (repeats, scored rows): the row whose cell each one gets
 
 
@@ -90,11 +88,8 @@ def check_importance(design: Design) -> None:
 def importance(design: Design, findings: Findings, workers: Workers) -> Importances:
     """On the test rows; without any, on each fold's rows with the winner fitted on the others."""
     dataset, plan, best = design.dataset, design.plan, findings.evaluation.best
-    (learner, number), cut, tested = (
-        design.grid.locate(best),
-        findings.thresholded,
-        len(plan.test) > 0,
-    )
+    learner, number = design.grid.locate(best)
+    cut, tested = findings.thresholded, len(plan.test) > 0
     names = column_names(source_table(dataset, plan.train[:1], learner.as_given), dataset)
     budget = min(MAX_COLUMN_PREDICTIONS, MAX_PREDICTIONS // len(names))
     random = np.random.default_rng([design.seed, 5])
@@ -103,7 +98,7 @@ def importance(design: Design, findings: Findings, workers: Workers) -> Importan
     shared = _Shared(
         search_on(design, plan),
         best,
-        threshold=cut.thresholds[best] if cut else None,
+        threshold=cut.of(best) if cut else None,
         model=findings.model() if tested and not design.refits_on_all else None,
         table=source_table(dataset, held.rows, learner.as_given),
         in_matrix=_places_in_matrix(names, learner, dataset),
@@ -113,10 +108,14 @@ def importance(design: Design, findings: Findings, workers: Workers) -> Importan
     step = len(columns) if shared.model is None else max(len(columns) // _TASKS, _MIN_TASK_COLUMNS)
     chunks = [columns[start : start + step] for start in range(0, len(columns), step)]
     tasks = [(part, chunk) for part in parts for chunk in chunks]
-    found = list(chain.from_iterable(workers.map(_predict, shared, tasks, name="shuffling")))
-    by_column = [found[place :: len(columns)] for place in range(len(columns))]
-    probabilities = has_probabilities(learner.candidate(number))
-    repeated = (_of_repeat(by_column, repeat, probabilities) for repeat in range(repeats))
+    found = list(workers.map(_predict, shared, tasks, name="shuffling"))
+    axis = 0 if tested else 2  # the tasks share out either the columns or the rows
+    y_pred, *scores = (np.concatenate(arrays, axis) for arrays in zip(*found, strict=True))
+    kinds = [has_probabilities(learner.candidate(number))] * len(columns)
+    repeated = (  # with the columns in the place of candidates
+        from_arrays(y_pred[:, repeat].T, "", scores[0][:, repeat] if scores else None, kinds)
+        for repeat in range(repeats)
+    )
     values, low, high = _losses(design.metrics[0], held, shared.donors, repeated)
     ranked = tuple(
         Importance(names[at], values[at], low[at], high[at])
@@ -132,8 +131,8 @@ def _scored_rows(
     splits, rows, owners = plan.splits, plan.test, np.zeros(len(plan.test), int)
     if not tested:
         few = with_few_splits(plan, design.seed)
-        splits, pairs = few.splits, slice(few.splits.offsets[len(few.main)])
-        rows, owners = plan.train[splits.pair_rows[pairs]], splits.pair_splits[pairs]
+        splits, rows = few.splits, few.held_out
+        owners = splits.pair_splits[: len(rows)]
     sample = np.sort(random.permutation(len(rows))[:most])
     numbers, sizes = np.unique(owners[sample], return_counts=True)
     held = one_split(design.dataset, plan, rows[sample], most_clusters(design.metrics[:1]))
@@ -144,9 +143,7 @@ def _scored_rows(
     return replace(held, sizes=sizes, test_to_train=ratio), parts
 
 
-def _places_in_matrix(
-    names: list[str], learner: Learner, dataset: Dataset
-) -> dict[int | None, int]:
+def _places_in_matrix(names: list[str], learner: Learner, dataset: Dataset) -> dict[int, int]:
     """For the source columns that become one column of the matrix, its place.
 
     They are shuffled there, which spares preprocessing the whole table again for each.
@@ -159,49 +156,38 @@ def _places_in_matrix(
     return {column: places[name] for column, name in enumerate(names) if name in places}
 
 
-def _predict(shared: _Shared, task: tuple[_Part, list[int | None]]) -> list[list[Predicted]]:
-    """By column, then by repeat. The column None leaves the rows as they are."""
+def _predict(shared: _Shared, task: tuple[_Part, list[int | None]]) -> list[np.ndarray]:
+    """The predictions and any class scores, as (columns, repeats, rows, ...).
+
+    The column None leaves the rows as they are.
+    """
     (train, places), columns = task
     model, search = shared.model or _fitted(shared, train), shared.search
+    learner = search.grid.locate(shared.best)[0]
     donors, scores = shared.donors[:, places], needs_class_scores(search.metrics[:1])
 
     @cache
-    def tables(preprocessed: bool) -> tuple[Any, Any]:
+    def tables(preprocess: bool) -> list[Any]:
         """The rows once for each repeat, and their donors."""
-        table = model[0].transform(shared.table) if preprocessed else shared.table
-        return repeated_rows(table, np.tile(places, len(donors))), repeated_rows(
-            table, donors.ravel()
-        )
+        table = shared.table if preprocess else model[0].transform(shared.table)
+        rows = np.tile(places, len(donors)), donors.ravel()
+        return [repeated_rows(table, each) for each in rows]
 
     found = []
     for column in columns:
-        preprocessed = column in shared.in_matrix
-        (table, others), place = tables(preprocessed), shared.in_matrix.get(column, column)
+        preprocess = column not in shared.in_matrix
+        (table, others), place = tables(preprocess), shared.in_matrix.get(column, column)
         mixed = deepcopy(table) if place is None else with_column(table, place, others)
-        y_pred, class_scores = predict_final(
-            model, mixed, search.dataset.classes, scores, not preprocessed
-        )
-        by_repeat = () if class_scores is None else (np.split(class_scores, len(donors)),)
-        found.append(list(map(Predicted, np.split(y_pred, len(donors)), *by_repeat)))
-    return found
+        outputs = predict_final(learner, model, mixed, search.dataset.classes, scores, preprocess)
+        found.append([a.reshape(*donors.shape, *a.shape[1:]) for a in outputs if a is not None])
+    return [np.array(arrays) for arrays in zip(*found, strict=True)]
 
 
 def _fitted(shared: _Shared, train: np.ndarray) -> Pipeline:
     search, dataset = shared.search, shared.search.dataset
     rows = search.plan.rows(dataset).take(train)
     model = fit_final(*search.grid.locate(shared.best), dataset, rows)
-    return model if shared.threshold is None else with_threshold(model, shared.threshold, dataset)
-
-
-def _of_repeat(
-    by_column: list[list[list[Predicted]]], repeat: int, probabilities: bool
-) -> Predictions:
-    """With the columns in the place of candidates, and the parts' rows one after another."""
-    own = [[part[repeat] for part in parts] for parts in by_column]
-    values, scores = np.array([np.concatenate([p.y_pred for p in parts]) for parts in own]), None
-    if own[0][0].class_scores is not None:
-        scores = np.array([np.concatenate([p.class_scores for p in parts]) for parts in own])
-    return from_arrays(values.T, "", scores, [probabilities] * len(own))
+    return model if shared.threshold is None else with_threshold(model, *shared.threshold, dataset)
 
 
 def _losses(

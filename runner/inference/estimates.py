@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from runner.inference.baseline import score_baseline
 from runner.inference.dependence import persistence
@@ -13,6 +14,8 @@ from runner.inference.intervals import ErrorShape, Uncertainty, interval, uncert
 from runner.metrics.fold_scores import FoldScores
 from runner.metrics.held_out import HeldOut
 from runner.metrics.metric import Metric
+
+_BLOCK_FOLDS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Scored:
             folds = np.full((splits, len(scores.mean)), np.nan)
             folds[scores.defined] = scores.folds
         elif splits > 1:
-            std = _spread(folds, self.held.weights)
+            std = _std(folds, self.held.weights)
         low, high = self._interval(scores.mean)
         pooled, method = bool(scores.pooled[best]), self.uncertainty.describe(best)
         return MetricScores(folds, scores.mean, std, low, high, pooled, method)
@@ -96,8 +99,8 @@ def estimates(scored: Sequence[Scored]) -> dict[str, Estimate]:
     return {one.metric.name: one.estimate() for one in scored if np.isfinite(one.scores.mean[0])}
 
 
-def _spread(folds: np.ndarray, weights: np.ndarray, block: int = 4096) -> np.ndarray:
+def _std(folds: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The standard deviation, as GridSearchCV's, without a second array of the folds' size."""
     mean = weights @ folds
-    parts = (slice(start, start + block) for start in range(0, len(folds), block))
+    parts = gen_batches(len(folds), _BLOCK_FOLDS)
     return np.sqrt(sum(weights[part] @ (folds[part] - mean) ** 2 for part in parts))

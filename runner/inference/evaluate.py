@@ -72,12 +72,11 @@ def evaluate(
     training = training_scores(design, predictions.training)
     paired = [paired_statistics(first, held, baseline[0].scores), choice.statistics]
     comparable = np.isfinite([each["score"] for each in paired]).all()
+    possible = possible_winners(first, held, scores, design.seed)
     return Evaluation(
         scores=tables,
         best=best,
-        level_with_best=level_with(
-            best, possible_winners(first, held, scores, design.seed), by_model
-        ),
+        level_with_best=level_with(best, possible, by_model),
         by_model=by_model,
         corrected=corrected,
         baseline=estimates(baseline),

@@ -116,10 +116,8 @@ def uncertainty_of(
     """`persistence` is as `dependence` finds it. `known` is from other rows of the same model."""
     clusters, splits, known = held.clusters, len(held.sizes), known or ErrorShape()
     count, worth, reason = _independent_clusters(held, scores)
-    holds, persistent_rows = (
-        np.full(len(scores.mean), count >= MIN_CLUSTERS),
-        np.zeros(len(scores.mean)),
-    )
+    holds = np.full(len(scores.mean), count >= MIN_CLUSTERS)
+    persistent_rows = np.zeros(len(holds))
     variance = cluster_variance(scores.influence, clusters.shares)
     if clusters.grouped and clusters.rows < known.rows and clusters.independent > 2 * known.groups:
         holds[:], reason = False, "a few large groups hold most rows, and none of them is scored"
@@ -142,6 +140,7 @@ def uncertainty_of(
     # A sample that missed the largest errors looks both better and surer than it is.
     skewness = np.maximum(_skewness(-metric.sign * scores.influence), MIN_SKEW / np.sqrt(count))
     reach = t_quantile(degrees) + SKEW_REACH * np.minimum(skewness, MOST_SKEW) ** 2
+    # So a test set's far margin is at least validation's, for an error and a sample of its size.
     perfect = metric.high if metric.greater_is_better else metric.low
     size = np.abs(scores.mean - perfect) if np.isfinite(perfect) else np.ones(len(reach))
     unit, far = size / np.sqrt(count), reach * np.sqrt(variance)

@@ -1,5 +1,6 @@
 """The winner, fitted on all training rows, and its predictions of other rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from runner.learners.inner import bind_inner_splits
 from runner.learners.learner import Learner
 from runner.learners.neighbours import tie_order
 from runner.learners.preprocess import make_preprocessor
-from runner.learners.traits import searches_neighbours
+from runner.learners.traits import ScoredByDecisions, searches_neighbours
 from runner.splits.rows import Rows, source_table
 
 _WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances between sparse rows
@@ -20,7 +21,7 @@ _WORKING_MEMORY_MB = 64  # scikit-learn would take a gigabyte for distances betw
 
 def fit_final(learner: Learner, number: int, dataset: Dataset, rows: Rows) -> Pipeline:
     """A scikit-learn pipeline that takes the source columns and gives the source labels."""
-    estimator = learner.candidate(number)
+    estimator = replace(learner, gives_decisions=False).candidate(number)
     if searches_neighbours(estimator):
         rows = rows.take(tie_order(learner, dataset, rows))
     preprocessor = make_preprocessor(dataset, learner.preprocessing)
@@ -33,10 +34,14 @@ def fit_final(learner: Learner, number: int, dataset: Dataset, rows: Rows) -> Pi
 
 
 def predict_final(
-    model: Pipeline, table: Any, classes: np.ndarray | None, scores: bool, preprocess: bool = True
+    learner: Learner,
+    model: Pipeline,
+    table: Any,
+    classes: np.ndarray | None,
+    scores: bool = True,
+    preprocess: bool = True,
 ) -> Predicted:
-    """As `fitting.predict`. Without `preprocess`, the table has been through the first step."""
+    """As `fitting.predict` in a fold. Without `preprocess`, the table is past the first step."""
+    last = ScoredByDecisions(model.steps[-1:]) if learner.gives_decisions else model[-1]
     with watched("Predicting the test rows", []), config_context(working_memory=_WORKING_MEMORY_MB):
-        return predict(
-            model[-1], model[0].transform(table) if preprocess else table, classes, scores
-        )
+        return predict(last, model[0].transform(table) if preprocess else table, classes, scores)

@@ -14,7 +14,7 @@ from runner.learners.inner import bind_inner_splits, early_stopping_split
 from runner.learners.labels import EncodedLabelsClassifier
 from runner.learners.neighbours import keep_distances_exact
 from runner.learners.recording import recorded_warnings
-from runner.learners.traits import has_probabilities, is_foreign
+from runner.learners.traits import ScoredByDecisions, has_probabilities, is_foreign
 from runner.messages import InputError, Message, Private
 from runner.splits.rows import Rows
 
@@ -35,6 +35,8 @@ class Predicted(NamedTuple):
 
 def fit(estimator: Any, table: Any, rows: Rows, classes: np.ndarray | None) -> Any:
     """Fit in place, on the source labels if it takes them. Use the estimator that is returned."""
+    if isinstance(estimator, ScoredByDecisions):  # the mark must stay outermost
+        return ScoredByDecisions([("model", fit(estimator[-1], table, rows, classes))])
     labels = rows.y if classes is None else classes[rows.y]
     keep_distances_exact(estimator, table)
     bind_inner_splits(estimator, rows)

@@ -12,6 +12,7 @@ from runner.data.dataset import Dataset
 from runner.learners.estimators import with_params
 from runner.learners.learner import Learner
 from runner.learners.preprocess import SCALERS, Preprocessing, Scaler
+from runner.learners.traits import has_probabilities
 
 
 def equivalents(learner: Learner, dataset: Dataset) -> Iterator[tuple[list[int], Learner]]:
@@ -19,6 +20,8 @@ def equivalents(learner: Learner, dataset: Dataset) -> Iterator[tuple[list[int],
 
     Its estimator is no pipeline. Candidates that have no such equivalent are left out.
     """
+    if learner.gives_decisions and any(map(has_probabilities, learner.bare_examples)):
+        return  # an engine would give its probabilities
     if type(learner.estimator) is not Pipeline:
         if preprocessing := _followed_by(learner.preprocessing, [], dataset):
             yield list(range(len(learner))), replace(learner, preprocessing=preprocessing)

@@ -7,7 +7,6 @@ from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -122,8 +121,7 @@ class ScoredByDecisions(Pipeline):
 
 def has_probabilities(estimator: Any) -> bool:
     """Whether its class scores are probabilities. If not, any that it has are decision values."""
-    scored = estimator.estimator if isinstance(estimator, FixedThresholdClassifier) else estimator
-    return hasattr(estimator, "predict_proba") and not isinstance(scored, ScoredByDecisions)
+    return hasattr(estimator, "predict_proba") and not isinstance(estimator, ScoredByDecisions)
 
 
 def has_class_scores(estimator: Any) -> bool:

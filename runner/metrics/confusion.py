@@ -29,9 +29,8 @@ class Counts:
     def outcomes(self) -> np.ndarray:
         """True positives, false positives, false negatives, true negatives, on a new last axis."""
         rest = self.true.sum(axis=-1, keepdims=True) - self.predicted - self.true + self.hits
-        return np.stack(
-            [self.hits, self.predicted - self.hits, self.true - self.hits, rest], axis=-1
-        )
+        false_positives, false_negatives = self.predicted - self.hits, self.true - self.hits
+        return np.stack([self.hits, false_positives, false_negatives, rest], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,16 @@ F2 = Ratio((5, 0, 0, 0), (5, 1, 4, 0))
 NPV = Ratio((0, 0, 0, 1), (0, 0, 1, 1))
 JACCARD = Ratio((1, 0, 0, 0), (1, 1, 1, 0))
 
+# What an agreement beyond chance is divided by, and what a row adds to the logarithm of that: by
+# its true class, and by its predicted one.
+Scale = Callable[[Counts], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
 
 def averaged(ratio: Ratio, average: Average, held: HeldOut, values: np.ndarray) -> FoldScores:
     return _in_blocks(partial(_averaged, ratio, average), held, values)
 
 
-def agreement(scale_of: "Scale", held: HeldOut, values: np.ndarray) -> FoldScores:
+def agreement(scale_of: Scale, held: HeldOut, values: np.ndarray) -> FoldScores:
     """Matthews' coefficient and Cohen's kappa, which differ only in their scale."""
     return _in_blocks(partial(_agreement, scale_of), held, values)
 
@@ -64,7 +67,7 @@ def average_of(ratio: Ratio, average: Average, counts: Counts, positive: int | N
     return _average(*_parts(ratio, average, counts, positive))
 
 
-def agreement_of(scale_of: "Scale", counts: Counts, _: int | None = None) -> np.ndarray:
+def agreement_of(scale_of: Scale, counts: Counts, _: int | None = None) -> np.ndarray:
     hits, rows = counts.hits.sum(axis=-1), counts.true.sum(axis=-1)
     return (hits * rows - (counts.predicted * counts.true).sum(axis=-1)) / scale_of(counts)[0]
 
@@ -137,11 +140,6 @@ def _class_weights(average: Average, counts: Counts, positive: int | None) -> np
         "weighted": counts.true,
     }[average]
     return weights / weights.sum(axis=-1, keepdims=True)
-
-
-# What an agreement beyond chance is divided by, and what a row adds to the logarithm of that: by
-# its true class, and by its predicted one.
-Scale = Callable[[Counts], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 def matthews_scale(counts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -20,9 +20,8 @@ def fold_scores(search: Search) -> list[dict[str, Any]]:
     """What `cross_validate` gives of each fit, by candidate and then by split."""
     start, splits = time.perf_counter(), search.plan.splits
     scoring = search.scoring
-    scoring = (
-        {name: name for name in scoring} if isinstance(scoring, list | tuple | set) else scoring
-    )
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
     entries = scoring if isinstance(scoring, dict) else {"score": scoring}
     named = {name: check_scoring(search.learner.estimator, entries[name]) for name in entries}
     class_scores = any(_methods_called(search, scorer) - {"predict"} for scorer in named.values())
@@ -51,7 +50,7 @@ def _methods_called(search: Search, scorer: Any) -> set[str]:
     """Found by letting it score the truth."""
     dataset, rows = search.dataset, np.union1d(*search.division(0))
     y = dataset.y[rows]
-    certain = y if dataset.classes is None else np.eye(len(dataset.classes))[y]
+    certain = y if dataset.classes is None else 1.0 * (y[:, None] == range(len(dataset.classes)))
     x = take_rows(search.X, rows)
     called: set[str] = set()
     for example in search.learner.examples:
@@ -84,9 +83,8 @@ def _score(
             tables[name][candidate] = np.add.reduceat(y_pred == truth, starts, dtype=int) / sizes
         for split, (x, y) in enumerate(data):
             own = slice(starts[split], starts[split] + sizes[split])
-            model = StandIn(
-                x, {name: outputs[name][own] for name in outputs}, search.dataset.classes
-            )
+            of_split = {method: output[own] for method, output in outputs.items()}
+            model = StandIn(x, of_split, search.dataset.classes)
             for name, scorer in called.items():
                 tables[name][candidate, split] = scorer(model, x, y)
     return tables

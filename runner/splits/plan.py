@@ -164,14 +164,16 @@ class Plan:
         count = min(len(self.main), MAX_SAMPLED_SPLITS) * self.scores_training
         pairs = self.splits.offsets[len(self.main)]
         size = max(MIN_TRAINING_SAMPLE, int(TRAINING_SAMPLE_SHARE * pairs)) // max(count, 1)
-        random, sample = np.random.default_rng(0), {}
+        random, sample, uses = np.random.default_rng(0), {}, np.zeros(len(self.train), np.int8)
         for split in np.linspace(0, len(self.main) - 1, count).astype(int).tolist():
             rows = self.splits.train(split)
             rows = random.choice(rows, min(size + _SPARE_ROWS, len(rows)), replace=False)
+            # The least used ones, so that a small table's sample covers the rows that validate.
+            rows = rows[uses[rows] <= np.sort(uses[rows])[:size][-1]]
             if self.y is not None:
                 rows = rows[np.argsort(self.y[self.train[rows]], kind="stable")]
             step = max(len(rows) / size, 1)
-            sample[split] = np.sort(
-                rows[np.arange(random.random() * step, len(rows), step).astype(int)]
-            )
+            evenly = np.arange(random.random() * step, len(rows), step).astype(int)
+            sample[split] = np.sort(rows[evenly])
+            uses[sample[split]] += 1
         return sample

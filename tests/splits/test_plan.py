@@ -192,3 +192,9 @@ def test_fewer_forward_folds_are_counted_rightly_with_groups():
     settings = "dataset.target=y", "dataset.time=t", "dataset.group=g", "split.test=0", "k_grid=1"
     notices = {each.code: each.message for each in quick(*settings, data=frame).info.notices}
     assert notices["fewer_folds"].endswith("so there are 3.")
+
+
+def test_the_training_sample_of_a_small_table_leaves_few_rows_out():
+    x = np.random.default_rng(0).random((1200, 2))
+    plan = prepare(load_config(["split.test=0"]), (x, x.sum(axis=1))).plan
+    assert len(np.unique(np.concatenate([*plan.training_sample.values()]))) > 1000

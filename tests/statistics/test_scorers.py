@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn import metrics as sk
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from runner import InputError
 from runner.engines.predictions import Predictions
 from runner.inference.evaluate import score_test
+from runner.learners.traits import has_probabilities
 from runner.metrics.names import choose_metrics
 from tests.statistics.support import blobs, evaluation_of, job_for, line
 from tests.support import quick
@@ -95,10 +96,11 @@ def test_scorers_of_one_name_are_told_apart():
 
 
 @pytest.mark.parametrize(
-    "model", [LogisticRegression(), HistGradientBoostingClassifier(max_iter=5)]
+    "model", [LogisticRegression(), LGBMClassifier(n_estimators=5, verbose=-1)]
 )
 def test_a_scorer_gets_decision_values_from_a_model_that_also_has_probabilities(model):
-    x, y = labelled()
+    x, y = blobs(120, 2)
+    y = y.astype(bool)  # for which LightGBM is wrapped once more
     hinge = sk.make_scorer(
         sk.hinge_loss, greater_is_better=False, response_method="decision_function"
     )
@@ -108,7 +110,7 @@ def test_a_scorer_gets_decision_values_from_a_model_that_also_has_probabilities(
     test = result.test_rows
     found = result.summary["test"]["hinge_loss"]["value"]
     assert found == pytest.approx(-hinge(result.model, x[test], y[test]))
-    assert result.model.predict_proba(x).shape == (120, 2)
+    assert has_probabilities(result.model[-1])
 
 
 def test_a_threshold_on_decision_values_is_that_of_the_saved_model():
