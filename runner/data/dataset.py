@@ -38,6 +38,7 @@ class Dataset:
 
     features: pd.DataFrame  # the source columns that the final pipeline takes
     numbers: np.ndarray  # (rows, d) C-ordered floats, NaN where missing
+    sparse: bool = False  # the source was sparse, and under a tenth of `numbers` is not zero
     categories: np.ndarray  # (rows, c) int32 codes from 0; missing is a category of its own
     levels: tuple[tuple[str, ...], ...] = ()  # what the codes of `categories` mean; "" is missing
     given: Any = None  # X as it was handed over, for an estimator that takes it so

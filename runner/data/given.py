@@ -53,7 +53,8 @@ def load_given(
     given = list(given) if isinstance(given, tuple) else given
     is_table = not sparse.issparse(given) and dimensions(given) == 2
     frame = given if typed or is_table else _stand_in(given)
-    frame = frame if isinstance(frame, pd.DataFrame) else _as_frame(frame)
+    if not isinstance(frame, pd.DataFrame):
+        frame = as_table("data", frame).cells.rename(columns=int)
     if groups is not None:
         frame, name = _with_groups(frame, groups)
         options = replace(options, group=name)
@@ -76,6 +77,10 @@ def load_given(
         if name not in dataset.reading["features"]
     }
     reading = dataset.reading | ({"as_given": unused} if unused else {})
+    if sparse.issparse(given) and typed:
+        dataset = replace(dataset, sparse=given.nnz < dataset.numbers.size / 10)
+    elif sparse.issparse(given):
+        reading["sparse_columns"] = given.shape[1]
     dataset = replace(dataset, given=given, reading=reading)
     return _with_source_labels(dataset, data[1]) if paired and not typed else dataset
 
@@ -106,11 +111,6 @@ def _with_source_labels(dataset: Dataset, y: Any) -> Dataset:
         return dataset
     alike = (classes[dataset.y] == labels).all() and (classes == np.sort(classes)).all()
     return replace(dataset, classes=classes) if alike else dataset
-
-
-def _as_frame(values: Any) -> pd.DataFrame:
-    cells = as_table("data", values).cells
-    return cells.set_axis(range(cells.shape[1]), axis="columns")
 
 
 def _stand_in(values: Any) -> pd.DataFrame:

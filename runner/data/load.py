@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from runner.data.checks import inspect
-from runner.data.checks.duplicates import duplicate_codes, row_contents, settle_duplicates
 from runner.data.columns import matrices, rows
 from runner.data.columns.reader import Reader
 from runner.data.columns.roles import choose_features, declare
 from runner.data.columns.target import encode_target, read_target
+from runner.data.columns.text import as_text
 from runner.data.dataset import Column, Dataset
+from runner.data.dependence import duplicate_codes, row_contents, settle_duplicates
+from runner.data.formats.files import read_table
+from runner.data.formats.memory import as_table, bundled_table, pair_table
 from runner.data.limits import MAX_CATEGORIES, check_size
-from runner.data.new_rows import describe_reading
-from runner.data.options import DatasetOptions
-from runner.data.source import read_source, source_mark
-from runner.data.table import listing
-from runner.messages import Message, Notice, Private
+from runner.data.new_rows import aligned, describe_reading
+from runner.data.options import IN_MEMORY, DatasetOptions
+from runner.data.table import Table, listing
+from runner.messages import InputError, Message, Notice, Private
 
 
 def load_dataset(options: DatasetOptions, data: Any = None, in_time_order: bool = False) -> Dataset:
@@ -35,7 +37,7 @@ def load_dataset(options: DatasetOptions, data: Any = None, in_time_order: bool 
     in_time_order : bool
         Whether the order of the rows stands for time.
     """
-    table, options = read_source(options, data)
+    table, options = _read_source(options, data)
     reader = Reader(table, declare(table, options))
     dataset, forward = _assemble(reader), bool(options.time) or in_time_order
     parts = row_contents(dataset, reader)
@@ -44,7 +46,7 @@ def load_dataset(options: DatasetOptions, data: Any = None, in_time_order: bool 
     dataset = settle_duplicates(dataset, parts, options.duplicates, forward)
     notices = (*dataset.notices, *inspect(dataset, reader, forward))
     digest = _content_digest(dataset, hashes)
-    origin = _digest(source_mark(options, data) or digest.encode(), dataset.y, dataset.groups)
+    origin = _digest(_source_mark(options, data) or digest.encode(), dataset.y, dataset.groups)
     return replace(dataset, digest=digest, origin=origin, notices=notices)
 
 
@@ -66,16 +68,17 @@ def _assemble(reader: Reader) -> Dataset:
         name: _column(name, found, len(levels.get(name, ())), missing.get(name, 0))
         for name, found in types.items()
     }
-    reading = describe_reading(reader, types, left_out)
-    carried = {name: reader.written(name) for name in (*reading["ids"], *options.time)}
+    ids = [name for name in table.names if columns[name].role in ("id", "group", "time")]
+    carried = {name: reader.written(name) for name in (*ids, *options.time)}
     carried |= {name: rows.read_subgroup(reader, name) for name in options.subgroups}
     return Dataset(
         name=table.name,
         columns=tuple(columns[name] for name in table.names),
-        reading=reading,
+        reading=describe_reading(reader, types, ids),
         notices=(*table.notices, *_reading_notices(reader, len(table.cells) - len(used))),
         features=features.reset_index(drop=True),
         numbers=numbers,
+        sparse=table.sparse and int(np.count_nonzero(numbers)) < numbers.size / 10,
         categories=categories,
         levels=tuple(levels.values()),
         target=options.target,
@@ -117,8 +120,64 @@ def _content_digest(dataset: Dataset, hashes: np.ndarray) -> str:
     return _digest(hashes, repr(names).encode(), *bonds, *words)
 
 
-def _digest(*parts: bytes | np.ndarray | None) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part.tobytes() if isinstance(part, np.ndarray) else part or b"")
-    return digest.hexdigest()[:32]
+def _digest(*parts: Any) -> str:
+    content = (part.tobytes() if isinstance(part, np.ndarray) else part or b"" for part in parts)
+    return hashlib.sha256(b"".join(content)).hexdigest()[:32]
+
+
+def _read_source(options: DatasetOptions, data: Any) -> tuple[Table, DatasetOptions]:
+    """The table, and the settings with what the source itself says filled in."""
+    table = _first_table(options, data)
+    if table.cells.empty:
+        raise InputError(f"{table.name} is empty. Give it rows and columns.")
+    implied = {k: value for k, value in table.implied.items() if getattr(options, k) in (None, ())}
+    if options.target not in (None, table.implied.get("target")):
+        implied.pop("positive", None)
+    options = replace(options, **implied)
+    if options.test_path:
+        alike = replace(options, decimal=options.decimal or table.decimal)
+        table = _with_test_rows(table, read_table(options.test_path, alike), options)
+    check_size(table.name, table.cells.size)
+    return table, options
+
+
+def _source_mark(options: DatasetOptions, data: Any) -> bytes | None:
+    """What tells this source from others, whichever of its columns are used. None if nothing."""
+    if options.path is None or not options.path.is_file():
+        return options.name.encode() if data is None and options.path is None else None
+    with options.path.open("rb") as file:
+        return b"%d " % options.path.stat().st_size + file.read(2**22)
+
+
+def _first_table(options: DatasetOptions, data: Any) -> Table:
+    if options.path and data is not None:
+        raise InputError("Both data= and dataset.path are given. Leave one out.")
+    if options.path:
+        return read_table(options.path, options)
+    if data is not None:
+        paired = isinstance(data, tuple | list) and len(data) == 2
+        return pair_table("data", *data) if paired else as_table("data", data)
+    if options.name != IN_MEMORY:
+        return bundled_table(options.name)
+    raise InputError(
+        "This study ran on data in memory, which it does not hold. Pass it again with "
+        "runner.run(STUDY, data=...), or set dataset.path."
+    )
+
+
+def _with_test_rows(table: Table, test: Table, options: DatasetOptions) -> Table:
+    """One table, so that both files are read by the same rules."""
+    cells, start = table.cells.copy(deep=False), int(table.cells.index[-1]) + 1
+    dropped = {table.find(column, "dataset.drop") for column in options.drop}
+    target = table.find(-1 if options.target is None else options.target, "dataset.target")
+    layouts = [[name for name in table.names if name not in out] for out in ([], [target], dropped)]
+    more = aligned(test, layouts, table.named, f"these columns of {table.name}").cells
+    more = more.reindex(columns=table.names).set_axis(more.index + start)
+    for name in table.names:
+        numeric = [part for part in (cells, more) if part[name].dtype.kind in "biuf"]
+        if len(numeric) == 1:  # the other file has a cell that must be parsed
+            numeric[0][name] = as_text(numeric[0][name]).str.replace(".", table.decimal or ".")
+    joined = pd.concat([cells, more])
+    joined = joined.astype(dict.fromkeys(cells.columns[cells.dtypes == "category"], "category"))
+    both: dict = {"notices": table.notices + test.notices, "markers": table.markers + test.markers}
+    return replace(table, cells=joined, test_file=(test.name, start), **both)

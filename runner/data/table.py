@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from shlex import quote
 from typing import Any
 from unicodedata import normalize
 
@@ -51,24 +52,12 @@ class Table:
             return match
         if str(column).removeprefix("-").isdecimal() and -len(names) <= int(column) < len(names):
             return names[int(column)]
-        raise InputError(f"{key}: {self.name} has no column {column!r}. {self._hint(str(column))}")
-
-    def match(self, wanted: Sequence[str]) -> dict[str, str]:
-        """This table's name for each of another table's columns that it has."""
-        names = self.names
-        found = {name: name if name in self.cells else find_name(name, names) for name in wanted}
-        return {name: match for name, match in found.items() if match}
-
-    def _hint(self, wanted: str) -> str:
+        close = get_close_matches(str(column), names, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns: {listing(names, 20)}."
         if not self.named:
-            return (
-                f"It has no header, so give a position from 0 to {len(self.names) - 1}, or -1 for "
-                "the last column. If its first row is a header, set dataset.header=true."
-            )
-        close = get_close_matches(wanted, self.names, n=1)
-        return (
-            f"Did you mean {close[0]!r}?" if close else f"Its columns: {listing(self.names, 20)}."
-        )
+            hint = f"It has no header, so give a position from 0 to {len(names) - 1}, or -1 for the"
+            hint += " last column. If its first row is a header, set dataset.header=true."
+        raise InputError(f"{key}: {self.name} has no column {column!r}. {hint}")
 
     def fault(self, column: str, row: Any, *problem: str | Private) -> InputError:
         """An error about one cell, which `row` gives as a label of the index."""
@@ -112,3 +101,8 @@ def listing(items: Iterable[Any], most: int = 6) -> str:
     words = [str(item) for item in items]
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + more
+
+
+def setting(key: str, *values: str) -> str:
+    """A `dataset` key with a list, as it can be pasted into a shell."""
+    return quote(f"dataset.{key}=[{','.join(values)}]")

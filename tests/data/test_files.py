@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from runner.data.new_rows import read_new_rows
 from runner.messages import InputError
 from tests.data.support import (
     assert_same,
@@ -266,3 +267,54 @@ def test_the_digest_follows_the_content():
     Path("c.csv").write_text(saved(frame.assign(units=frame["units"].mask(frame.index == 7, 99))))
     a, b, c = (load_file(f"{name}.csv").digest for name in "abc")
     assert a == b != c
+
+
+@pytest.mark.parametrize("marker", ["NA", " NA", "n/a"])
+@pytest.mark.parametrize("row", [5, 900])
+def test_a_marker_among_numbers_is_missing_among_labels_wherever_it_first_stands(marker, row):
+    frame = noise(1000).astype({"x0": object})
+    frame.loc[row, "x0"] = frame.loc[10, "y"] = marker
+    dataset = load_text(saved(frame))
+    assert (len(dataset), dataset.class_names, dataset.columns[0].missing) == (999, ("a", "b"), 1)
+
+
+@pytest.mark.parametrize(("name", "settings"), [("zip", []), ("c", ["dataset.categorical=[c]"])])
+def test_a_late_code_keeps_its_zeros(name, settings):
+    dataset = load_text(saved(noise(600).assign(**{name: ["7"] * 599 + ["007"]})), *settings)
+    assert dataset.levels == (("007", "7"),)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+def test_the_first_accent_may_come_late(encoding):
+    text = saved(noise(20_000).assign(town=["Bern"] * 19_999 + ["Zürich"]))
+    assert load_text(text.encode(encoding)).levels == (("Bern", "Zürich"),)
+
+
+def test_a_test_file_with_thousands_points_is_read_as_the_training_file_is():
+    Path("test.csv").write_text("x;y\n1.250;a\n2.500;b\n")
+    dataset = load_text("x;y\n1,5;a\n2,125;b\n", "dataset.test_path=test.csv")
+    assert dataset.numbers[:, 0].tolist() == [1.5, 2.125, 1250, 2500]
+
+
+def test_a_missing_file_suggests_its_neighbour():
+    Path("penguins.csv").touch()
+    with pytest.raises(InputError, match=r"Did you mean penguins\.csv"):
+        load_file("pengiuns.csv")
+
+
+@pytest.mark.parametrize("header", ["", "the text\n"])
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["good film", "bad film", "dull plot"],
+        ["it was long, and dull", "a joy", "see it; then, again, and again", "fine"],
+        ["rated 5 of 5"],
+    ],
+)
+def test_a_file_of_sentences_is_one_column_to_a_model_of_text(sentences, header):
+    frame = noise().assign(**{"the text": "some words"})[["the text", "y"]]
+    reading = load_frame(frame, "dataset.text=[the text]").reading
+    Path("new.txt").write_text(header + "\n".join(sentences))
+    pd.DataFrame({"id": "a", "the text": sentences}).to_csv("new.csv", index=False)
+    for name in ("new.txt", "new.csv"):
+        assert read_new_rows(Path(name), reading)[0]["the text"].tolist() == sentences

@@ -12,8 +12,12 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 from openpyxl import Workbook
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 
+from runner.data.given import load_given
 from runner.data.new_rows import read_new_rows
+from runner.data.options import DatasetOptions
 from runner.messages import InputError
 from tests.data.support import (
     assert_same,
@@ -38,6 +42,7 @@ WRITERS = {
     "t.feather": pd.DataFrame.to_feather,
     "t.dta": lambda f, path: f.to_stata(path, write_index=False, version=118),
     "t.sav": pyreadstat.write_sav,
+    "t.sas7bdat": pyreadstat.write_sas7bdat,
     "t.xpt": pyreadstat.write_xport,
 }
 
@@ -158,3 +163,36 @@ def test_a_small_file_of_too_many_cells_is_refused_without_unpacking_it():
     for name in ("t.csv.gz", "t.parquet"):
         with pytest.raises(InputError, match="past the limit"):
             load_file(name)
+
+
+def test_a_model_of_arrays_takes_libsvm_rows_by_position():
+    reading = load(data=(noise()[["x0", "x1", "x2"]].to_numpy(), noise()["y"].to_numpy())).reading
+    for rows in ("1 0:0.5\n0 1:2\n", "1 1:0.5 3:0\n0 2:2\n"):
+        Path("new").write_text(rows)
+        assert read_new_rows(Path("new"), reading)[0].to_numpy().tolist() == [
+            [0.5, 0, 0],
+            [0, 2, 0],
+        ]
+    for rows in ("1 1:0.5\n0 2:2\n", "1 0:0.5 3:2\n"):  # from 0 or 1; one too many
+        with pytest.raises(InputError, match="indices up to"):
+            Path("new").write_text(rows)
+            read_new_rows(Path("new"), reading)
+
+
+def test_a_model_that_was_given_sparse_rows_gets_sparse_rows():
+    x = sparse.csr_matrix(np.eye(30)[:, :20] + np.eye(30, 20, -20) * 2)
+    dump_svmlight_file(x, y := np.arange(30) % 2, "new")
+    dataset = load_given(DatasetOptions(), (x, y), None, False, typed=False)
+    assert (read_new_rows(Path("new"), dataset.reading)[0] != x).nnz == 0
+    assert load(data=(x, y)).sparse and not load(data=(x.toarray(), y)).sparse
+
+
+def test_a_whole_id_that_spss_stores_as_a_float_stays_whole():
+    pyreadstat.write_sav(noise().assign(id=np.arange(200.0) + 10001), "t.sav")
+    ids = read_new_rows(Path("t.sav"), load_file("t.sav").reading)[1]
+    assert str(ids["id"][0]) == "10001"
+
+
+def test_a_list_among_labels_leaves_the_column_out():
+    records = noise().assign(tags=["a"] * 199 + [["a", "b"]]).to_json(orient="records")
+    assert roles(load_text(records, name="t.json"))["tags"] == "unused"

@@ -1,6 +1,7 @@
 """The general rules: what a column holds, which rows are a header, and what is not guessed."""
 
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -140,6 +141,7 @@ def test_a_name_counts_only_where_the_cells_agree(name, cells, role):
         ("id,Run?,y\n,Response,Response", "{id},{label},{y}"),
         ("a,b,y\nWhere do you live?,And work?,Happy?", "{label},{label},{y}"),
         ("u\tv\ty\ncontinuous\tcontinuous\tdiscrete\n\t\tclass", "{number}\t{number}\t{y}"),
+        ("name\tu\ty\nstring\td\td\nmeta\t\tclass", "n{id}\t{label}\t{y}"),
         ("gene,1,2,7,4,call", "g{id},{whole},{whole},{whole},{whole},{y}"),
         ("400nm,2020-01-01,1h", "{number},{number},{y}"),
         ("400.5,401.0,401.5,kind", "{number},{number},{number},{y}"),
@@ -222,6 +224,22 @@ def test_a_count_is_no_group(name):
     frame = noise(1000).assign(**{name: np.random.default_rng(1).integers(50, 200, 1000)})
     frame = frame.assign(x1=frame[name] / 20 + frame["x1"], y=frame[name] / 30 + frame["x0"])
     assert "likely_group" not in notices(load_frame(frame))
+
+
+@pytest.mark.parametrize(("name", "role"), [("patid", "id"), ("patient", "id"), ("week", "number")])
+def test_subjects_that_are_numbered_in_order_are_no_feature(name, role):
+    dataset = load_frame(noise(ROWS).assign(**{name: 1001 + np.arange(ROWS) // 3}))
+    assert (roles(dataset)[name], "likely_group" in notices(dataset)) == (role, role == "id")
+    lipid = np.random.default_rng(0).integers(100, 140, ROWS)
+    assert roles(load_frame(noise(ROWS).assign(lipid=lipid)))["lipid"] == "number"
+
+
+def test_a_cure_can_be_pasted_into_a_shell():
+    frame = noise().assign(**{"Final grade (0-20)": lambda frame: frame["y"]})
+    with pytest.raises(InputError) as caught:
+        load_frame(frame)
+    [cure] = shlex.split(str(caught.value).split("Leave it out: ")[1].removesuffix("."))
+    assert len(load_frame(frame, cure).features.columns) == 3
 
 
 def test_groups_of_one_row_each_are_refused():

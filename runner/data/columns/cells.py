@@ -39,20 +39,10 @@ _SWAPPED_MARKS = str.maketrans(".,", ",.")
 
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])m)?")
 _TERM = re.compile(r"(\d+(?:[.,]\d+)?) ?([a-z]+)\.?[ ,]*(?:and )?")
-_SECONDS = {"ms": 0.001} | {
-    name + plural: seconds
-    for names, seconds in {
-        "s sec second": 1,
-        "m min minute": 60,
-        "h hr hour": 3600,
-        "d day": 86_400,
-        "w wk week": 604_800,
-        "mo month": 2_629_800,
-        "y yr year": 31_557_600,
-    }.items()
-    for name in names.split()
-    for plural in ("", "s" * (len(name) > 1))
-}
+_UNITS = {"s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86_400, "ms": 0.001}
+_UNITS |= {"w wk week": 604_800, "mo month": 2_629_800, "y yr year": 31_557_600}
+_SECONDS = {name: seconds for names, seconds in _UNITS.items() for name in names.split()}
+_SECONDS |= {f"{name}s": seconds for name, seconds in _SECONDS.items() if len(name) > 1}
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
 _DAY = r"\d\d?(st|nd|rd|th|[.])?"
@@ -63,7 +53,7 @@ YEAR_LAST = re.compile(
     rf"({_PART}[-/]{_PART}[-/](\d\d)?\d\d|{_PART}\. ?{_PART}\. ?\d{{4}}"
     rf"|[0-3]\d\.(0[1-9]|1[012])\.\d\d){_TIME}"
 )
-_DATE = re.compile(
+DATE = re.compile(
     rf"{YEAR_FIRST.pattern}|{YEAR_LAST.pattern}"
     rf"|(?i:([a-z]{{3,9}},? )?({_DAY}[- /]?{_MONTH}|{_MONTH}[- /]{_DAY}|{_MONTH}),?[- /]?"
     rf"(\d\d)?\d\d{_TIME})"
@@ -139,16 +129,12 @@ def parse_duration(text: str, notation: str = "h:m") -> float | None:
     return sign * sum(float(count.replace(",", ".")) * _SECONDS[unit] for count, unit in terms)
 
 
-def is_date(text: str) -> bool:
-    return bool(_DATE.fullmatch(text))
-
-
 def value_form(text: str) -> str | None:
     """number, date or measure (a duration, or a number with a unit); None for a word."""
     number = parse_number(text)
     if number and is_symbol(number.unit):
         return "number"
-    if is_date(text):
+    if DATE.fullmatch(text):
         return "date"
     return "measure" if number or parse_duration(text) else None
 

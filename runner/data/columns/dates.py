@@ -53,11 +53,8 @@ def to_dates(text: pd.Series, spelling: Spelling) -> pd.Series:
 
 
 def in_utc(dates: pd.Series) -> pd.Series:
-    if isinstance(dates.dtype, np.dtype):
-        return dates
-    return pd.Series(
-        pd.DatetimeIndex(pd.to_datetime(dates, utc=True)).tz_convert(None), dates.index
-    )
+    stamps = pd.DatetimeIndex(pd.to_datetime(dates, utc=True, cache=False))
+    return pd.Series(stamps.tz_convert(None), dates.index)
 
 
 def to_days(dates: pd.Series) -> np.ndarray:

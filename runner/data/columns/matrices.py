@@ -1,6 +1,7 @@
 """Typed columns as the arrays that the checks and the engines work on."""
 
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from runner.data.columns.cells import ColumnType
 from runner.data.columns.dates import to_days
 from runner.data.columns.text import as_text
-from runner.data.table import Table
+from runner.data.table import Table, setting
 
 ColumnTypes = dict[str, ColumnType]  # by the name of each feature
 
@@ -34,7 +35,7 @@ def number_matrix(
     arrays += [np.stack(features[name]) for name in of_kind(types, "vector")]
     blocks = [pd.DataFrame(array, features.index, copy=False) for array in arrays]
     frame = pd.concat([features[of_kind(types, "number")], *blocks], axis="columns")
-    dtype: type = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
+    dtype: Any = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
     first = frame[:2].to_numpy()
     if first.flags.c_contiguous and np.shares_memory(first, frame[:2].to_numpy()):
         numbers = np.ascontiguousarray(frame.to_numpy(), dtype)  # an array is not copied
@@ -44,16 +45,13 @@ def number_matrix(
             numbers[start : start + step] = frame[start : start + step].to_numpy(dtype)
     if float(np.einsum("ij,ij", numbers, numbers)) <= _LARGEST**2:  # so none is missing either
         return numbers, {}
-    refuse_infinite(table, numbers, names := number_names(types), features.index)
-    return numbers, dict(zip(names, np.isnan(numbers).sum(0, np.uint32).tolist(), strict=True))
-
-
-def refuse_infinite(table: Table, numbers: np.ndarray, names: list[str], rows: pd.Index) -> None:
-    ends = (float(end.reduce(numbers, None, initial=0)) for end in (np.fmin, np.fmax))
-    if max(map(abs, ends)) > _LARGEST:
+    names, ends = number_names(types), [end.reduce(numbers, None) for end in (np.fmin, np.fmax)]
+    if float(np.abs(ends).max()) > _LARGEST:
         row, column = np.argwhere(np.abs(numbers) > np.float64(_LARGEST))[0]
-        cure = "Give a number, or set dataset.na_values=[inf,-inf]."
-        raise table.fault(names[column], rows[row], f"the value is infinite, or nearly. {cure}")
+        problem = "the value is infinite, or nearly. Give a number, or set"
+        cure = setting("na_values", "inf", "-inf")
+        raise table.fault(names[column], features.index[row], f"{problem} {cure}.")
+    return numbers, dict(zip(names, np.isnan(numbers).sum(0, np.uint32).tolist(), strict=True))
 
 
 def category_matrix(

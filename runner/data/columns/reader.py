@@ -13,17 +13,26 @@ from runner.data.columns import cells, dates
 from runner.data.columns.cells import ColumnType
 from runner.data.columns.matrices import ColumnTypes
 from runner.data.columns.spellings import stray_spellings
-from runner.data.columns.text import SAMPLE_ROWS, Distinct, as_text, plain_numbers, spread
-from runner.data.columns.types import decimal_mark, infer_type, nearly_all
+from runner.data.columns.text import (
+    SAMPLE_ROWS,
+    Distinct,
+    as_text,
+    decimal_mark,
+    infer_type,
+    nearly_all,
+    plain_numbers,
+    spread,
+)
 from runner.data.options import DatasetOptions
-from runner.data.table import Table
+from runner.data.table import Table, setting
 from runner.messages import Private
 
 _JUDGED_COLUMNS = 100  # for the missing markers of the whole file
+_KINDS = {**dict.fromkeys("biufm", "number"), "M": "date", "c": "other", "category": "category"}
 
 
-def is_vector(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | np.ndarray) and any(map(is_number, cell[:1]))
+def _vector_size(cell: Any) -> int:
+    return len(cell) if is_list_like(cell) and is_number(next(iter(cell), None)) else 0
 
 
 class Reader:
@@ -33,7 +42,7 @@ class Reader:
         self.respelled: dict[str, dict[str, str]] = {}  # by column, so far
         self.distinct = cache(lambda name: Distinct(table.cells[name]))
         self._missing = cells.missing_markers(options.na_values)
-        self._types: dict[str, ColumnType] = {}
+        self._type = cache(self._infer)
         dtypes = list(zip(table.names, table.cells.dtypes.tolist(), strict=True))
         self._text = [name for name, dtype in dtypes if isinstance(dtype, pd.StringDtype)]
         typed = [name for name, one in dtypes if isinstance(one, np.dtype) and one.kind in "biuf"]
@@ -50,10 +59,8 @@ class Reader:
             self.plain_types[name] |= {"gaps": True, "decimal": mark}
 
     def kind(self, name: str) -> str:
-        """number, date, vector, category, or empty."""
-        if name not in self._types:
-            self._types[name] = self.plain_types.get(name) or self._infer(name)
-        return self._types[name]["kind"]
+        """number, date, vector, category, empty or other."""
+        return self._type(name)["kind"]
 
     def read(self, name: str, kind: str, known: ColumnType | None = None) -> tuple[pd.Series, Any]:
         """The column as `kind`, and its type. `known` is its type in a fitted model."""
@@ -97,13 +104,13 @@ class Reader:
         return sorted(one for one in found if one.lower() in cells.EXPORTED_MISSING)
 
     def _infer(self, name: str) -> ColumnType:
+        if name in self.plain_types:
+            return self.plain_types[name]
         column = self.table.cells[name]
-        if column.dtype.kind in "biufmM":
-            return {"kind": "date" if column.dtype.kind == "M" else "number"}
-        if column.dtype == "category":
-            return {"kind": "category"}
+        if kind := _KINDS.get("category" if column.dtype == "category" else column.dtype.kind):
+            return {"kind": kind}
         if column.dtype == object and any(map(is_list_like, column.to_numpy())):
-            return {"kind": "vector"}
+            return {"kind": "vector" if _vector_size(column.dropna().iloc[0]) else "other"}
         distinct, counts = self.distinct(name), Counter[str]()
         some = spread(len(distinct.text))
         texts = distinct.text.array[some].tolist()
@@ -129,14 +136,13 @@ class Reader:
             return self._without_sentinels(column.astype(np.float64)), {"kind": "number"}
         if name in self.plain_types and "duration" not in known and known.get("decimal") != ",":
             return self.plain[name], self.plain_types[name]
-        self.kind(name)
-        distinct, found = self.distinct(name), self._types[name] | {"kind": "number", "gaps": True}
+        distinct, found = self.distinct(name), self._type(name) | {"kind": "number", "gaps": True}
         found = known if "duration" in known or known.get("unit") else found
         found = found | {"decimal": self._decimal_of(name, known)}
         values = [cells.read_number(one, found, self._missing) for one in distinct.text.tolist()]
         if None in values:
             expected = "a duration" if "duration" in found else "a number"
-            cure, unit = f"dataset.categorical=[{name}]", found.get("unit", "")
+            cure, unit = setting("categorical", name), str(found.get("unit", ""))
             raise self._odd_cell(name, values.index(None), expected, cure, unit)
         return self._without_sentinels(distinct.by_row(np.array(values, float))), found
 
@@ -171,7 +177,7 @@ class Reader:
         told = {"format": self.options.date_format} if self.options.date_format else None
         yield from filter(None, (told, known.get("spelling"), {"format": "ISO8601"}))
         dayfirst, doubtful = dates.day_comes_first(text)
-        if told and (doubtful is not None or not any(map(cells.is_date, text))):
+        if told and (doubtful is not None or not any(map(cells.DATE.fullmatch, text))):
             yield told
         elif doubtful is None:
             yield from dates.likely_spellings(text, dayfirst)
@@ -182,7 +188,7 @@ class Reader:
 
     def _vectors(self, name: str, known: ColumnType) -> tuple[pd.Series, ColumnType]:
         column = self.table.cells[name]
-        sizes = column.map(lambda cell: len(cell) if is_vector(cell) else 0)
+        sizes = column.map(_vector_size)
         size = known.get("size") or max(1, int(sizes.mode()[0]))
         if (odd := sizes != size).any():
             problem = f"the vector has {sizes[odd.idxmax()]} numbers instead of {size}."

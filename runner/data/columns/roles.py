@@ -10,12 +10,12 @@ import pandas as pd
 
 from runner.data.columns.cells import BLANKS
 from runner.data.columns.matrices import ColumnTypes, of_kind
-from runner.data.columns.reader import Reader, is_vector
+from runner.data.columns.reader import Reader
 from runner.data.columns.text import SAMPLE_ROWS, spread
 from runner.data.dataset import Column, Role
 from runner.data.limits import MAX_CATEGORIES
 from runner.data.options import DatasetOptions
-from runner.data.table import Table, listing
+from runner.data.table import Table, listing, setting
 from runner.messages import InputError
 
 COUNTER, NAMED_ID, MOSTLY_UNIQUE = "a row counter", "named like an id", "most values occur once"
@@ -34,9 +34,11 @@ _SERIAL_NAME = re.compile(
     r"(?i)(subject|patient|participant|respondent|customer|client|employee|account|case|sample"
     r"|record|serial|invoice|ticket|(tele)?phone)([\W_]?(code|key|no|nr|num|number)\.?)*"
 )
+_MAYBE_ID = re.compile(f"{_SERIAL_NAME.pattern}|.*id")  # patid, but also lipid
 _QUANTITY_NAME = re.compile(
     r"(?i)(.*[\W_])?(years?|yr|age|temp(erature)?|dose|depth|distance|speed)([\W_].*)?"
 )
+_IF_WANTED = {"empty": "number", "other": "category"}
 _FEW = 20  # with fewer values, all being different or in order says nothing
 _SETTINGS = {"fold": "cv.column", "subgroups": "subgroups"} | {
     key: f"dataset.{key}"
@@ -48,11 +50,11 @@ _CLASHES = [("target", key) for key in ("group", "time", "fold", "features", "dr
 def declare(table: Table, options: DatasetOptions) -> DatasetOptions:
     """The options, with each column that they refer to given by its name in this table."""
     names, declared = {}, dict[str, Any]()
-    for key, setting in _SETTINGS.items():
+    for key, spelled in _SETTINGS.items():
         given = getattr(options, key)
         several = isinstance(given, tuple | list)
         columns = given if several else [] if given is None else [given]
-        names[key] = found = tuple(dict.fromkeys(table.find(one, setting) for one in columns))
+        names[key] = found = tuple(dict.fromkeys(table.find(one, spelled) for one in columns))
         declared[key] = found if several else next(iter(found), None)
     for first, second in [*_CLASHES, ("features", "drop"), ("categorical", "text")]:
         if both := set(names[first]) & set(names[second]):
@@ -96,7 +98,7 @@ def choose_features(reader: Reader) -> tuple[pd.DataFrame, ColumnTypes, dict[str
         elif name not in wanted and (unfit := _unfit_text(reader, name, kind)):
             left_out[name] = unfit
         else:
-            columns[name], types[name] = reader.read(name, "number" if kind == "empty" else kind)
+            columns[name], types[name] = reader.read(name, _IF_WANTED.get(kind, kind))
     as_they_are = plain[[name for name in types if name not in columns]]
     frame = pd.concat([as_they_are, pd.DataFrame(columns, plain.index, copy=False)], axis="columns")
     numbers = [name for name in of_kind(types, "number") if name not in wanted]
@@ -134,11 +136,9 @@ def _about_rows(reader: Reader, names: list[str]) -> Iterator[tuple[str, str]]:
 
 def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
     """Why a column that is not plain numbers is no feature, if it is none."""
+    if kind in ("empty", "other"):
+        return Column(name, "unused", kind.replace("other", "neither numbers, labels nor dates"))
     column = reader.table.cells[name]
-    if kind == "empty":
-        return Column(name, "unused", "empty")
-    if column.dtype.kind == "c" or (kind == "vector" and not is_vector(column.dropna().iloc[0])):
-        return Column(name, "unused", "neither numbers, labels nor dates")
     named = ID_NAME.fullmatch(name) and column.dtype.kind not in "biuf" and kind != "vector"
     if kind != "category" and not named:
         return None
@@ -153,7 +153,7 @@ def _unfit_text(reader: Reader, name: str, kind: str) -> Column | None:
     mostly_different = len(counts) > counts.sum() / 2
     mostly_pooled = counts[-MAX_CATEGORIES:].sum() < counts.sum() / 2
     if (mostly_different and words >= 2) or (mostly_pooled and words >= 6):
-        return Column(name, "unused", f"free text, which dataset.text=[{name}] would use")
+        return Column(name, "unused", f"free text, which {setting('text', name)} would use")
     role: Role = "id" if len(counts) == len(column) else "unused"  # an id tells every row
     return Column(name, role, MOSTLY_UNIQUE) if mostly_different else None
 
@@ -164,13 +164,12 @@ def _unfit_numbers(frame: pd.DataFrame, names: list[str]) -> Iterator[Column | N
     whole = (head == np.rint(head)).mean(axis=0) >= 0.5
     wide = np.fmax.reduce(head) >= np.fmin.reduce(head) + len(head) / 2
     for name, some, many, empty in zip(names, whole, wide, np.isnan(head[0]), strict=True):
-        if empty or (some and (many or ID_NAME.fullmatch(name) or _may_be_id(name))):
+        if empty or (some and (many or ID_NAME.fullmatch(name) or _MAYBE_ID.fullmatch(name))):
             yield _unfit_number(name, frame[name].to_numpy(np.float64))
 
 
 def _unfit_number(name: str, values: np.ndarray) -> Column | None:
-    values = values[~np.isnan(values)]
-    if not len(values):
+    if not len(values := values[~np.isnan(values)]):
         return Column(name, "unused", "empty")
     sample = values[spread(len(values))]
     if (sample == np.rint(sample)).mean() < 0.5:
@@ -178,20 +177,16 @@ def _unfit_number(name: str, values: np.ndarray) -> Column | None:
     distinct = len(np.unique(sample))
     if ID_NAME.fullmatch(name) and distinct > min(_FEW, len(sample) - 1):
         return Column(name, "id", NAMED_ID)
-    if distinct < 0.75 * len(sample):  # as where each subject has a few rows on end
-        subjects = distinct > _FEW and _may_be_id(name)
-        numbered = subjects and _counts_rows(values[np.diff(values, prepend=np.nan) != 0])
-        return Column(name, "id", NAMED_ID) if numbered else None
-    if _QUANTITY_NAME.fullmatch(name):
+    if distinct < 0.75 * len(sample):  # an id only if it numbers subjects with a few rows on end
+        firsts = values[np.append(True, values[1:] != values[:-1])]
+        named: object = distinct > _FEW and _MAYBE_ID.fullmatch(name) and _counts_rows(firsts)
+    elif _QUANTITY_NAME.fullmatch(name):
         return None
-    if _INDEX_NAME.fullmatch(name) or (len(values) >= _FEW and _counts_rows(values)):
+    elif _INDEX_NAME.fullmatch(name) or (len(values) >= _FEW and _counts_rows(values)):
         return Column(name, "id", COUNTER)
-    serial = distinct > _FEW and _SERIAL_NAME.fullmatch(name)
-    return Column(name, "id", NAMED_ID) if serial else None
-
-
-def _may_be_id(name: str) -> bool:
-    return name.lower().endswith("id") or bool(_SERIAL_NAME.fullmatch(name))  # patid, or lipid
+    else:
+        named = _SERIAL_NAME.fullmatch(name)
+    return Column(name, "id", NAMED_ID) if named and distinct > _FEW else None
 
 
 def _counts_rows(values: np.ndarray) -> bool:

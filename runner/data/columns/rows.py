@@ -22,8 +22,10 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
     counted = reader.kind(names[0]) == "number" and not (reader.options.date_format or names[1:])
     times = reader.read(names[0], "number" if counted else "date")[0][rows]
     _refuse_missing(reader, names[0], ~np.isfinite(times), _NO_TIME)
-    if not counted:
-        times = _last_century(times, reader.table.cells[names[0]])
+    # pandas reads the years 68 and 69 as 2068 and 1969, which would put the past last.
+    year = 0 if counted or times.empty else times.max().year
+    if year >= _PIVOT and str(year) not in str(reader.table.cells[names[0]][times.idxmax()]):
+        times = times.mask(times.dt.year >= _PIVOT, times - pd.DateOffset(years=100))
     if len(names) == 1:
         return times
     clock = reader.distinct(names[1])
@@ -40,14 +42,6 @@ def _since_midnight(text: str) -> float | None:
     if not clock or int(clock[1]) > 24:
         return None if clock else parse_duration(text)
     return parse_duration(f"{clock[1]}:{clock[2] or '00'}:{clock[3] or '00'}{clock[4] or ''}")
-
-
-def _last_century(times: pd.Series, cells: pd.Series) -> pd.Series:
-    """pandas reads the years 68 and 69 as 2068 and 1969, which would put the past last."""
-    latest = times.max()
-    if times.empty or latest.year < _PIVOT or str(latest.year) in str(cells[times.idxmax()]):
-        return times
-    return times.mask(times.dt.year >= _PIVOT, times - pd.DateOffset(years=100))
 
 
 def _refuse_missing(reader: Reader, name: str, missing: pd.Series, problem: str) -> None:

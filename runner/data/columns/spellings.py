@@ -11,7 +11,7 @@ _LETTERS = {"y", "n", "m", "f"}  # which stand for words
 _CODE = re.compile(r"(?!no|ok).{1,2}|(?:(.)\1+)+|.*\d.*")  # where case tells: Aa, AAbb, Tp53
 
 
-def stray_spellings(labels: Sequence[str | None], counts: Iterable[int]) -> dict[Any, str]:
+def stray_spellings(labels: Sequence[Any], counts: Iterable[int]) -> dict[Any, str]:
     """The usual spelling of each label that differs from it only by a slip of the hand."""
     if len(labels) > 20_000:  # ids, which nobody types
         return {}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from runner.data.columns.cells import BOOLEANS, as_floats, missing_markers
-from runner.data.columns.matrices import refuse_infinite
+from runner.data.columns.matrices import number_matrix
 from runner.data.columns.reader import Reader
 from runner.data.options import Task
 from runner.data.table import find_name, listing
@@ -20,6 +20,7 @@ _MANY_VALUES = 50
 _RARE = 0.25  # of the rows; a class this rare is taken to be the one that is looked for
 _POSITIVE_PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("n", "y"), ("f", "t")]
 _POSITIVE = {"true", "yes", "positive", "pos", "present", "case", "malignant", "spam", "fraud"}
+_DENIALS = ("no", "non", "not", "without")
 _NEGATIVE = {"false", "no", "negative", "neg", "absent", "none", "control", "healthy", "normal"}
 
 
@@ -34,7 +35,7 @@ def read_target(reader: Reader) -> tuple[pd.Series, Task]:
         )
     if task == "auto" and (name in options.categorical or options.positive is not None):
         task = "classification"
-    if (kind := reader.kind(name)) in {"vector", "empty"}:
+    if (kind := reader.kind(name)) in {"vector", "other", "empty"}:
         problem = "is empty" if kind == "empty" else "holds several values a row"
         raise InputError(f"{table.name}: the target {name!r} {problem}. Check dataset.target.")
     if task == "auto" and kind == "number" and not _is_code(reader, name):
@@ -104,15 +105,18 @@ def encode_target(reader: Reader, values: pd.Series, task: Task) -> dict[str, An
     table, name, wanted = reader.table, reader.options.target, reader.options.positive
     subject = f"{table.name}: the target {name!r} has"
     if values.dtype.kind == "f":
-        refuse_infinite(table, values.to_numpy(float)[:, None], [name], values.index)
+        number_matrix(table, values.to_frame(name), {name: {"kind": "number"}})  # refuses infinity
     if values.empty or (values == values.iloc[0]).all():
-        found = "no values" if values.empty else "only one class or value"
-        cure = "so there is nothing to predict. Check dataset.target."
-        raise InputError(f"{subject} {found}, {cure}")
+        few = "no values" if values.empty else "only one class or value"
+        raise InputError(f"{subject} {few}, so there is nothing to predict. Check dataset.target.")
     if task == "regression":
         return {"y": values.to_numpy(np.float64)}
     y, distinct = pd.factorize(values, sort=True)
-    classes = _as_classes(pd.Series(distinct.tolist()))
+    found = pd.Series(distinct.tolist())
+    if found.dtype.kind in "biuf" and (found % 1 == 0).all():
+        classes = found.to_numpy(bool if found.dtype == bool else np.int64)
+    else:  # scikit-learn takes no fractions for classes
+        classes = found.astype(str).to_numpy(object)
     if len(classes) > max(_FEW_CLASSES, 0.75 * len(y)):
         problem = f"{subject} {len(classes):,} different labels in {len(y):,} rows ("
         cure = "), too many to be classes. Check dataset.target, or set dataset.task=regression."
@@ -129,26 +133,14 @@ def encode_target(reader: Reader, values: pd.Series, task: Task) -> dict[str, An
     return fields
 
 
-def _as_classes(distinct: pd.Series) -> np.ndarray:
-    """In a dtype that scikit-learn takes for classes, which fractions are not."""
-    if distinct.dtype.kind == "b":
-        return distinct.to_numpy(bool)
-    if distinct.dtype.kind in "iuf" and (distinct % 1 == 0).all():
-        return distinct.to_numpy(np.int64)
-    return distinct.astype(str).to_numpy(object)
-
-
 def _positive_by_label(names: Sequence[str]) -> int | None:
     words = [re.sub(r"(?<=\w)[\W_]+", "", name.lower()) for name in names]
-    found = [
-        at
-        for at, (word, other) in enumerate([words, words[::-1]])
-        if (other, word) in _POSITIVE_PAIRS
-        or word in _POSITIVE
-        or other in _NEGATIVE
-        or (word not in _NEGATIVE and re.fullmatch(f"(no[nt]?|without){re.escape(word)}", other))
-    ]
-    return found[0] if len(found) == 1 else None
+    found = set()
+    for at, (word, other) in enumerate([words, words[::-1]]):
+        denied = word not in _NEGATIVE and other in [prefix + word for prefix in _DENIALS]
+        if denied or (other, word) in _POSITIVE_PAIRS or word in _POSITIVE or other in _NEGATIVE:
+            found.add(at)
+    return found.pop() if len(found) == 1 else None
 
 
 def _named_positive(wanted: str, labels: Sequence[str], names: Sequence[str]) -> int:

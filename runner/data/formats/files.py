@@ -1,39 +1,42 @@
-"""A file of any supported format as a table."""
+"""A file of any supported format as a table: one reader for each format."""
 
 import json
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from io import BytesIO
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from runner.data.formats.arff import read_arff
-from runner.data.formats.delimited import parse_delimited
+from runner.data.columns.cells import cell_text
+from runner.data.formats.layout import cell_columns, find_header, table_below
 from runner.data.formats.memory import as_table, pair_table
-from runner.data.formats.sheets import read_sheet
-from runner.data.formats.statistical import STATISTICAL_READERS, read_statistical
-from runner.data.formats.text import UNPACKERS, open_text, utf8_source
+from runner.data.formats.text import UNPACKERS, open_text, parse_delimited, utf8_source
 from runner.data.limits import check_size
 from runner.data.options import DatasetOptions
-from runner.data.table import Table, listing
+from runner.data.table import Table, find_name, listing, named_table
 from runner.messages import InputError, Message, Private
 
-_DAMAGED = (OSError, ValueError, EOFError, RecursionError, pa.ArrowException)
-_BADLY_PACKED = (zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 _FOREIGN = {  # which would otherwise be taken for text, and get a misleading message
     *(".rds", ".rda", ".rdata", ".mat", ".h5", ".xml", ".pkl", ".db", ".sqlite", ".numbers", ".pdf")
 }
 # LIBSVM files often have no extension, but their lines are unmistakable: 1 3:0.5 7:1.2
 _LIBSVM = re.compile(r"(?>(#.*|[-+.\d]+ *\r?)\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *[#\r\n]")
+# Weka's tokens: quoted text, a brace, a comment, or a word. Commas and blanks only part them.
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|[^\s,{}%]+""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_DATE_FIELDS = {  # Java's, longest first
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
+    **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f"},
+    **{"a": "%p", "EEE": "%a", "XXX": "%z", "Z": "%z", "z": "%Z"},
+}
 
 
 def read_table(path: Path, options: DatasetOptions) -> Table:
@@ -47,11 +50,11 @@ def read_table(path: Path, options: DatasetOptions) -> Table:
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as CSV or Parquet.")
     try:
         table = read(path, options)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (*_DAMAGED, *_BADLY_PACKED, LookupError) as error:
+    except Exception as error:  # each library has errors of its own for a damaged file
         cure = "Check that it is whole and of the format that its name says."
-        if isinstance(error, UnicodeError | LookupError):
+        if isinstance(error, UnicodeError) or type(error) is LookupError:
             cure = "Set dataset.encoding to the file's encoding, such as cp1252."
         problem = f"{path.name} cannot be read ("
         raise InputError(Message(problem, Private(error), f"). {cure}")) from None
@@ -82,19 +85,16 @@ def _json(path: Path, options: DatasetOptions) -> Table:
     if isinstance(content, dict):
         if {"columns", "data"} <= content.keys():
             return as_table(path.name, pd.DataFrame(content["data"], columns=content["columns"]))
-        lists = [one for one in content.values() if isinstance(one, list) and _are_records(one)]
+        lists = [one for one in content.values() if _are_records(one)]
         if lists or not all(isinstance(one, list | dict) for one in content.values()):
             content = max(lists, key=len, default=[content])
-        elif all(map(str.isdecimal, content)) and _are_records(list(content.values())):
-            content = list(content.values())  # by row number
-    records = isinstance(content, list) and _are_records(content)
-    if not (records or isinstance(content, dict) or np.ndim(content) == 2):
-        raise ValueError("it holds no list of records")
-    return as_table(path.name, pd.json_normalize(content) if records else content)
+        elif all(map(str.isdecimal, content)) and _are_records([*content.values()]):
+            content = [*content.values()]  # by row number
+    return as_table(path.name, pd.json_normalize(content) if _are_records(content) else content)
 
 
-def _are_records(items: list[Any]) -> bool:
-    return bool(items) and all(isinstance(item, dict) for item in items)
+def _are_records(items: Any) -> bool:
+    return isinstance(items, list) and {type(item) for item in items} == {dict}
 
 
 def _parquet(path: Path, options: DatasetOptions) -> Table:
@@ -139,18 +139,116 @@ def _npz(path: Path, options: DatasetOptions) -> Table:
     table = as_table(path.name, arrays.pop([*matrices, *arrays][0]))
     for name, array in arrays.items():
         if array.size == len(table.cells):
-            column = as_table(name, array.ravel()).cells.set_axis([name], axis="columns")
-            table = pair_table(path.name, table.cells, column)
+            table = pair_table(path.name, table.cells, array.ravel(), name)
     return replace(table, implied={"target": "y"} if "y" in table.names else {})
+
+
+def _sheet(path: Path, options: DatasetOptions) -> Table:
+    """The sheet that is asked for or the largest in view, as the text that a CSV would hold."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    with CalamineWorkbook.from_path(path) as book:
+        names, wanted, visible = book.sheet_names, options.sheet, SheetVisibleEnum.Visible
+        chosen = [one.name for one in book.sheets_metadata if one.visible == visible]
+        if wanted is not None:
+            by_position: dict[Any, str] = dict(enumerate(2 * names, -len(names)))
+            if not (found := find_name(str(wanted), names) or by_position.get(wanted)):
+                problem = f"dataset.sheet: {path.name} has no sheet {wanted!r}."
+                raise InputError(f"{problem} It has {listing(names)}.")
+            chosen = [found]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen or names)
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        rows = [list(map(cell_text, row)) for row in sheet.to_python()]
+    header = find_header(path.name, rows, options)
+    return table_below(path.name, header, cell_columns(rows[header.start :], header.width), ".")
+
+
+def _statistical(path: Path, options: DatasetOptions) -> Table:
+    import pyreadstat
+
+    kind = path.suffix.lower()[1:].replace("zsav", "sav").replace("xpt", "xport")
+    read = getattr(pyreadstat, f"read_{kind}")
+    frame, about = read(path, encoding=options.encoding)
+    # SAS keeps its value labels in a catalogue of their own.
+    catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
+    catalogue = next(filter(Path.is_file, catalogues), None)
+    sets = pyreadstat.read_sas7bcat(catalogue)[1].value_labels if catalogue else {}
+    for name, label_set in about.variable_to_label.items():
+        if labels := about.value_labels.get(label_set) or sets.get(label_set):
+            frame[name] = _labelled(frame[name], labels)
+    return as_table(path.name, frame)
+
+
+def _labelled(column: pd.Series, labels: dict[Any, str]) -> pd.Series:
+    """Categories if every value has a label, and otherwise the numbers.
+
+    A labelled code far from the other numbers, such as 99 for "refused", is no amount. It becomes
+    its label, which is then missing or refused like any word among numbers.
+    """
+    others = column[~column.isin(list(labels))].dropna()
+    if others.empty or column.dtype.kind not in "iuf":
+        return column.map(lambda value: labels.get(value, value)).astype("category")
+    low, high = others.min(), others.max()
+    margin = max(2, (high - low) / 10)
+    apart = {
+        code: label
+        for code, label in labels.items()
+        if isinstance(code, str) or code < 0 <= low or not low - margin <= code <= high + margin
+    }
+    return column.astype(object).replace(apart) if column.isin(list(apart)).any() else column
+
+
+def _arff(path: Path, options: DatasetOptions) -> Table:
+    """SciPy's reader knows neither strings nor sparse rows, and liac-arff knows no dates."""
+    lines = filter(None, map(_arff_tokens, open_text(utf8_source(path, options.encoding))))
+    head = takewhile(lambda tokens: tokens[0].lower() != "@data", lines)
+    if not (attributes := [rest for word, *rest in head if word.lower() == "@attribute"]):
+        raise ValueError("it has no @attribute")
+    # A sparse row leaves out zeros and first labels.
+    zeros = [kind[1] if kind[0] == "{" and kind[1:] else "0" for _, *kind in attributes]
+    check_size(path.name, len(written := list(lines)) * len(zeros))
+    rows = [_arff_row(number, tokens, zeros) for number, tokens in enumerate(written, 1)]
+    cells = pd.DataFrame(rows, columns=range(len(zeros)), dtype=object)
+    columns = {at: _arff_column(cells[at], *kind) for at, (_, *kind) in enumerate(attributes)}
+    return named_table(path.name, pd.DataFrame(columns), [name for name, *_ in attributes])
+
+
+def _arff_tokens(line: str) -> list[str]:
+    unescaped = partial(re.sub, r"\\(.)", lambda sign: _ESCAPES.get(sign[1], sign[1]))
+    tokens = (token for token in _TOKEN.findall(line) if token[0] != "%")
+    return [unescaped(token[1:-1]) if token[0] in "'\"" else token for token in tokens]
+
+
+def _arff_row(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
+    tokens = tokens[:-3] if tokens[3:] and tokens[-3::2] == ["{", "}"] else tokens  # its weight
+    if tokens[0] == "{":
+        given = dict(zip(map(int, tokens[1:-1:2]), tokens[2:-1:2], strict=True))
+        return [given.get(at, zero) for at, zero in enumerate(zeros)]
+    if len(tokens) != len(zeros):
+        raise ValueError(f"data row {number} has {len(tokens)} values for {len(zeros)} attributes")
+    return tokens
+
+
+def _arff_column(column: pd.Series, kind: str, *details: str) -> pd.Series:
+    column = column.mask(column == "?")
+    if kind == "{":
+        if len(odd := column[~column.isin(details)].dropna()):
+            raise ValueError(f"data row {odd.index[0] + 1} has the undeclared label {odd.iloc[0]}")
+        return column.astype("category")
+    if kind.lower() == "date":
+        field = "|".join(["'(.*?)'", *_DATE_FIELDS])
+        form = re.sub(field, lambda one: _DATE_FIELDS.get(one[0], one[1]), " ".join(details))
+        return pd.to_datetime(column, format=form or "ISO8601", utc=True)
+    return column if kind.lower() == "string" else column.astype(float)
 
 
 _READERS: dict[str, Callable[[Path, DatasetOptions], Table]] = {
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     **dict.fromkeys([".feather", ".arrow"], _feather),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_sheet),
-    **dict.fromkeys(STATISTICAL_READERS, read_statistical),
-    ".arff": read_arff,
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _sheet),
+    **dict.fromkeys([".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"], _statistical),
+    ".arff": _arff,
     ".npy": _npy,
     ".npz": _npz,
 }
