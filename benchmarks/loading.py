@@ -12,7 +12,7 @@ from benchmarks.timing import process, seconds, table
 from runner.data.load import load_dataset
 from runner.data.options import DatasetOptions
 
-IMPORTS = "import sys, bs4, clevercsv\nfrom benchmarks.loading import load\n"
+IMPORTS = "import sys, clevercsv\nfrom benchmarks.loading import load\n"
 
 
 def make_table(rows, mixed=False):
@@ -37,12 +37,15 @@ def against_pandas(path, read):
     return f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"
 
 
-def large_csv(folder, kind, frame):
-    path = folder / "large.csv"
+def large_csv(folder, kind, frame, decimal="."):
+    path, read = folder / "large.csv", pd.read_csv
     write_csv(frame, path)
+    if decimal == ",":
+        path.write_bytes(path.read_bytes().translate(bytes.maketrans(b",.", b";,")))
+        read = partial(pd.read_csv, sep=";", decimal=",")
     idle, peak = (process("-c", IMPORTS + code, path)[1] for code in ("", "load(sys.argv[1])"))
     name, size = f"{len(frame):,} x {frame.shape[1]:,}, {kind}", path.stat().st_size / 2**20
-    return name, *against_pandas(path, pd.read_csv), f"{size:.0f}", f"{peak - idle:.0f}"
+    return name, *against_pandas(path, read), f"{size:.0f}", f"{peak - idle:.0f}"
 
 
 def write_csv(frame, path):
@@ -86,6 +89,7 @@ def main(rows=1_000_000):
         large = [
             large_csv(folder, "numbers", make_table(rows)),
             large_csv(folder, "mixed", make_table(rows, mixed=True)),
+            large_csv(folder, "mixed, decimal commas", make_table(rows, mixed=True), ","),
             large_csv(folder, "numbers", wide.add_prefix("x")),
         ]
         table(["CSV", *times, "File (MB)", "Peak memory (MB)"], large)

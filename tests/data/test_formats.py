@@ -1,5 +1,6 @@
 """Formats other than delimited text, and the limit on a file's size."""
 
+import ctypes
 import gzip
 import json
 from datetime import datetime, timedelta
@@ -82,6 +83,39 @@ def test_value_labels(name, write):
     dataset = load_file(name, "dataset.na_values=[Refused]")
     assert (dataset.levels, dataset.class_names) == ((("land", "town"),), ("no", "yes"))
     np.testing.assert_array_equal(dataset.numbers, frame[["mood", "age"]].replace(99, np.nan))
+
+
+def write_sas_catalogue(path, name, labels):
+    """With the C library inside pyreadstat, which has no function for it in Python."""
+    readstat, pointer = ctypes.CDLL(pyreadstat._readstat_writer.__file__), ctypes.c_void_p
+    if not hasattr(readstat, "readstat_writer_init"):
+        pytest.skip("this build of pyreadstat hides its C library")
+    readstat.readstat_writer_init.restype = readstat.readstat_add_label_set.restype = pointer
+    writer, double = pointer(readstat.readstat_writer_init()), 5
+    with Path(path).open("wb") as file:
+        callback = ctypes.CFUNCTYPE(ctypes.c_ssize_t, pointer, ctypes.c_size_t, pointer)
+        write = callback(lambda data, size, _: file.write(ctypes.string_at(data, size)))
+        readstat.readstat_set_data_writer(writer, write)
+        label_set = pointer(readstat.readstat_add_label_set(writer, double, name))
+        for code, label in labels.items():
+            readstat.readstat_label_double_value(label_set, ctypes.c_double(code), label)
+        readstat.readstat_begin_writing_sas7bcat(writer, None)
+        readstat.readstat_end_writing(writer)
+
+
+@pytest.mark.parametrize(
+    ("name", "catalogue", "form"),
+    [
+        ("t.sas7bdat", "formats.sas7bcat", "AREA"),
+        ("t.sas7bdat", "t.sas7bcat", "AREA8."),
+        ("t.xpt", "formats.sas7bcat", "area."),
+    ],
+)
+def test_sas_labels_come_from_the_catalogue_beside_the_file(name, catalogue, form):
+    WRITERS[name](noise().assign(area=[1, 2] * 100), name, variable_format={"area": form})
+    assert roles(load_file(name))["area"] == "number"
+    write_sas_catalogue(catalogue, b"AREA", {1: b"town", 2: b"land"})
+    assert load_file(name).features["area"].tolist() == ["town", "land"] * 100
 
 
 @pytest.mark.parametrize("name", ["t.libsvm", "a9a", "t.txt"])

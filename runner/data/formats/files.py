@@ -173,8 +173,10 @@ def _statistical(path: Path, options: DatasetOptions) -> Table:
     catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
     catalogue = next(filter(Path.is_file, catalogues), None)
     sets = pyreadstat.read_sas7bcat(catalogue)[1].value_labels if catalogue else {}
+    sets = {name.upper().rstrip("."): labels for name, labels in sets.items()}
     for name, label_set in about.variable_to_label.items():
-        if labels := about.value_labels.get(label_set) or sets.get(label_set):
+        without_width = label_set.upper().rstrip(".0123456789")
+        if labels := about.value_labels.get(label_set) or sets.get(without_width):
             frame[name] = _labelled(frame[name], labels)
     return as_table(path.name, frame)
 
