@@ -1,8 +1,9 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
-from runner.engines.knn import kernels
 
-
-@pytest.fixture(params=[False, True], ids=["numpy", "numba"])
-def kernel_mode(request, monkeypatch):
-    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: request.param)
+@pytest.fixture(autouse=True, scope="package")
+def _one_library_thread():
+    """On such small tables, scikit-learn's threads spend most of their time waiting."""
+    with threadpool_limits(1):
+        yield

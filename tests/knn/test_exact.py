@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from runner.config.compose import load_config
-from runner.engines.knn import kernels, neighbours
+from runner.engines.knn import neighbours
 from runner.engines.knn.engine import nearest_rows
 from runner.engines.knn.ranking import Ranker
 from runner.engines.knn.spaces import Distance
@@ -14,6 +15,7 @@ from runner.learners.neighbours import tie_order
 from runner.learners.tie_rules import TOLERANCE
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
+from tests.knn.support import with_kernels
 
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "robust": RobustScaler}
 
@@ -100,26 +102,29 @@ def sorted_rows(job, split, k, p):
         scale = SCALERS[scaler]().fit(X[train]).scale_
         factors = scale if scaler == "minmax" else 1 / scale
     held_out = plan.splits.held_out(split)
-    distances = sum(
-        factor**p * np.abs(column[held_out, None] - column[train]) ** p
-        for factor, column in zip(factors, X.T, strict=True)
-    )
-    order = np.argsort(distances, axis=1)
+    # Differences come before scaling, or a large offset would round them.
+    distances = cdist(X[held_out], X[train], "minkowski", p=p, w=factors**p) ** p
+    # Only rows up to the K-th, or tied with it, can come first. Each tie is one step of tolerance.
+    kth = np.partition(distances, k - 1)[:, k - 1 : k]
+    count = (distances <= kth * (1 + 2 * p * TOLERANCE * len(train))).sum(axis=1).max()
+    near = np.argpartition(distances, count - 1)[:, :count]
+    order = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(), 1)
     ordered = np.take_along_axis(distances, order, 1)
     ties = np.cumsum(np.diff(ordered, prepend=0) > p * TOLERANCE * ordered, axis=1)
     return train[np.sort(ties * len(train) + order)[:, :k] % len(train)]
 
 
-def assert_exact(job, k, p):
-    found, splits = engine_rows(job, k, p), job.plan.splits
+def assert_exact(job, k, p, compiled=(False, True)):
+    results, splits = with_kernels(engine_rows, job, k, p, compiled=compiled), job.plan.splits
     for split in range(0, len(splits), len(splits) // 25 + 1):
-        own = found[splits.offsets[split] : splits.offsets[split + 1]]
-        np.testing.assert_array_equal(own, sorted_rows(job, split, k, p), f"split {split}")
+        own, expected = slice(*splits.offsets[split : split + 2]), sorted_rows(job, split, k, p)
+        for found in results:
+            np.testing.assert_array_equal(found[own], expected, f"split {split}")
 
 
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("seed", range(len(PLANS)))
-def test_small_tables(kind, seed, kernel_mode):
+def test_small_tables(kind, seed):
     random = np.random.default_rng([seed, list(TABLES).index(kind)])
     X = TABLES[kind](random, (random.integers(80, 400), random.integers(3, 12)))
     scaler = random.choice(["none", *SCALERS])
@@ -133,20 +138,18 @@ def test_small_tables(kind, seed, kernel_mode):
 @pytest.mark.parametrize(
     ("columns", "p", "scaler"), [(3, 2, "standard"), (12, 2, "none"), (12, 1, "standard")]
 )
-def test_tables_large_enough_for_trees_and_symmetry(kind, columns, p, scaler, monkeypatch):
-    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: True)
+def test_tables_large_enough_for_trees_and_symmetry(kind, columns, p, scaler):
     X = TABLES[kind](np.random.default_rng(columns), (2200, columns))
-    assert_exact(make_job(X, "cv=kfold", "cv.n_splits=5", f"preprocess={scaler}"), k=20, p=p)
+    assert_exact(make_job(X, "cv=kfold", "cv.n_splits=5", f"preprocess={scaler}"), 20, p, [True])
 
 
 @pytest.mark.parametrize("p", [3, 1.5])
-def test_other_powers_in_tiles(p, monkeypatch):
-    monkeypatch.setattr(kernels, "worth_compiling", lambda seconds: True)
+def test_other_powers_in_tiles(p):
     X = TABLES["heavy tails"](np.random.default_rng(0), (1500, 12))
-    assert_exact(make_job(X, "cv=holdout"), k=5, p=p)
+    assert_exact(make_job(X, "cv=holdout"), 5, p, [True])
 
 
-def test_groups_that_hide_all_near_rows(kernel_mode):
+def test_groups_that_hide_all_near_rows():
     random = np.random.default_rng(0)
     subject = np.repeat(np.arange(12), 200)
     X = 10 * random.standard_normal((12, 6))[subject] + random.standard_normal((2400, 6))

@@ -12,6 +12,7 @@ from runner.engines.knn import engine
 from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.splits.plan import EXCLUDED, TRAINS, Splits
+from tests.knn.support import with_kernels
 
 ROWS = 700
 
@@ -41,11 +42,16 @@ def problem_for(kinds, arguments):
 
 
 def assert_like_refit(problem, splits):
-    found, offsets = engine.predict(problem, Workers(1)), problem.plan.splits.offsets
+    results, offsets = (
+        with_kernels(engine.predict, problem, Workers(1)),
+        problem.plan.splits.offsets,
+    )
     part = replace(problem, plan=replace(problem.plan.only(splits), scores_training=False))
     pairs = np.concatenate([np.arange(offsets[s], offsets[s + 1]) for s in splits])
-    assert found.values[pairs] == pytest.approx(refit.predict(part, Workers(1)).values, abs=1e-6)
-    return found
+    expected = refit.predict(part, Workers(1)).values
+    for found in results:
+        np.testing.assert_allclose(found.values[pairs], expected, rtol=0, atol=1e-6)
+    return results
 
 
 @pytest.mark.parametrize("plan", ["cv=loo", "cv=kfold cv.n_splits=20"])
@@ -65,16 +71,16 @@ def assert_like_refit(problem, splits):
         ("words", "model.estimator.metric=cosine preprocess.text=counts"),
     ],
 )
-def test_equal_to_refitting(kinds, arguments, plan, kernel_mode):
+def test_equal_to_refitting(kinds, arguments, plan):
     problem = problem_for(kinds, f"{plan} {arguments}")
     count = len(problem.plan.splits)
-    found = assert_like_refit(problem, list(range(0, count, 100 if count > 20 else 10)))
-    assert plan != "cv=loo" or "per split" not in found.engine
+    results = assert_like_refit(problem, list(range(0, count, 100 if count > 20 else 10)))
+    assert plan != "cv=loo" or all("per split" not in found.engine for found in results)
 
 
 @pytest.mark.parametrize("plan", ["cv=loo", "cv=kfold cv.n_splits=3", "cv=holdout ties=first"])
 @pytest.mark.parametrize("metric", ["cosine", "euclidean"])
-def test_short_texts_that_tie_with_all_the_rest(metric, plan, kernel_mode):
+def test_short_texts_that_tie_with_all_the_rest(metric, plan):
     random = np.random.default_rng(0)
     words = (random.zipf(1.2, random.integers(1, 4)) % 900 for _ in range(ROWS))
     notes = [" ".join(f"w{n}" for n in each) for each in words]
@@ -85,7 +91,7 @@ def test_short_texts_that_tie_with_all_the_rest(metric, plan, kernel_mode):
     assert_like_refit(part.problem, list(range(0, len(part.problem.plan.splits), 70)))
 
 
-def test_training_sets_of_many_sizes(kernel_mode):
+def test_training_sets_of_many_sizes():
     """As in a learning curve: each split is a round that excludes some of its training rows."""
     problem, folds = problem_for("", "cv=kfold cv.n_splits=3"), []
     for size in (20, 100, 400):

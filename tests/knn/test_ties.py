@@ -20,6 +20,7 @@ from runner.learners.tie_rules import with_tie_rule
 from runner.parallel.workers import Workers
 from runner.portable import dump_model
 from runner.prepare.job import prepare
+from tests.knn.support import with_kernels
 from tests.support import means, notice_codes, quick
 
 TABLES = {
@@ -61,17 +62,22 @@ def probabilities(predictions):
 
 
 def reference(train, targets, queries, n_neighbors, weights, metric):
-    """The weighted mean of (rows, columns) targets, one query at a time."""
+    """The weighted mean of (rows, columns) targets, from all distances."""
     distances = cdist(queries, train, metric.replace("manhattan", "cityblock"))
-    found = []
-    for own in np.where(distances < 1e-14, 0, distances):
-        tied = np.isclose(own, np.sort(own)[n_neighbors - 1], rtol=1e-10, atol=0)
-        closer = (own < own[tied].min()).astype(float)
-        shares = closer + tied * (n_neighbors - closer.sum()) / tied.sum()
-        if weights == "distance":
-            shares *= 1 / own if own.all() else own == 0
-        found.append(shares @ targets / shares.sum())
-    return np.array(found)
+    distances[distances < 1e-14] = 0
+    tied = np.isclose(distances, np.sort(distances)[:, [n_neighbors - 1]], rtol=1e-10, atol=0)
+    closer = distances < distances.min(axis=1, where=tied, initial=np.inf, keepdims=True)
+    shares = closer + tied * ((n_neighbors - closer.sum(axis=1)) / tied.sum(axis=1))[:, None]
+    if weights == "distance":
+        apart = distances.all(axis=1)
+        shares[apart] /= distances[apart]
+        shares[~apart] *= distances[~apart] == 0
+    return shares / shares.sum(axis=1, keepdims=True) @ targets
+
+
+def assert_close(results, expected):
+    for found in results:
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
 
 
 def leaders(shares):
@@ -81,12 +87,13 @@ def leaders(shares):
 @pytest.mark.parametrize("classes", [0, 3])
 @pytest.mark.parametrize("seed", range(len(PLANS)))
 @pytest.mark.parametrize("kind", TABLES)
-def test_the_engine_and_the_model_equal_the_reference(kind, seed, classes, kernel_mode):
+def test_the_engine_and_the_model_equal_the_reference(kind, seed, classes):
     X, y = make_case(kind, seed, classes)
     metric = METRICS[(seed + list(TABLES).index(kind)) % 3]
     problem = make_problem(X, y, f"{PLANS[seed]} k_grid=[1,2,5,8] model.estimator.metric={metric}")
-    found, splits = engine.predict(problem, Workers(1)), problem.plan.splits
-    targets, scores = (np.eye(classes)[y], probabilities(found)) if classes else (y, found.values)
+    results, splits = with_kernels(engine.predict, problem, Workers(1)), problem.plan.splits
+    targets = np.eye(classes)[y] if classes else y
+    scores = [probabilities(found) if classes else found.values for found in results]
     for split in range(0, len(splits), len(splits) // 4 + 1):
         train = np.random.default_rng(split).permutation(splits.train(split))
         scaler, own = StandardScaler().fit(X[train]), slice(*splits.offsets[split : split + 2])
@@ -94,12 +101,12 @@ def test_the_engine_and_the_model_equal_the_reference(kind, seed, classes, kerne
         for number, params in enumerate(problem.learner.grid):
             expected = reference(known, targets[train], new, **params, metric=metric)
             model = problem.learner.candidate(number).fit(known, y[train])
-            assert scores[own, number] == pytest.approx(expected)
+            assert_close([each[own, number] for each in scores], expected)
             if classes:
-                assert model.predict_proba(new) == pytest.approx(expected)
+                assert_close([model.predict_proba(new)], expected)
                 expected = leaders(expected)
-            assert found.values[own, number] == pytest.approx(expected)
-            assert model.predict(new) == pytest.approx(expected)
+            assert_close([found.values[own, number] for found in results], expected)
+            assert_close([model.predict(new)], expected)
 
 
 @pytest.mark.parametrize("ties", ["share", "random", "first"])

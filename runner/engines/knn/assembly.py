@@ -78,7 +78,7 @@ def in_grid_order(results: list[tuple[Voting, Assembled]], name: str) -> np.ndar
 def class_scores(
     results: list[tuple[Voting, Assembled]], pairs: slice, wanted: Iterable[int]
 ) -> Iterator[tuple[int, ClassScores]]:
-    wanted = set(wanted)
+    wanted = list(wanted)
     for voting, found in results:
         arrays = {name: array[pairs] for name, array in found.arrays.items()}
         yield from voting.class_scores(arrays, found.tied_among(pairs), wanted)

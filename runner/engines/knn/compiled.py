@@ -6,57 +6,49 @@ import numpy as np
 
 from runner.engines.knn.hits import append_below, limit_for, tighten
 from runner.engines.knn.jit import in_any_order, inlined, jit
-from runner.engines.knn.nearby import NO_ROW
+from runner.engines.knn.kernels import Product, Scaled
+from runner.engines.knn.pairs import Block
+from runner.engines.knn.search import NO_ROW
 from runner.engines.knn.vectors import LANES
 from runner.learners.tie_rules import TOLERANCE, ZERO_LENGTH
 from runner.splits.plan import EXCLUDED
 
 
 @inlined
-def raised(difference: float, p: float) -> float:
+def _raised(difference: float, p: float) -> float:
     size = abs(difference)
     return size * size if p == 2 else size if p == 1 else size * size * size if p == 3 else size**p
 
 
-@inlined
-def _cell(values: np.ndarray, row: int, j: int, fills: np.ndarray | None, place: int) -> float:
-    value = np.float64(values[row, j])
-    if fills is None:  # settled when the caller is compiled
-        return value
+@jit
+def _filled(value: float, fills: np.ndarray | None, place: int, j: int) -> float:
+    if fills is None:  # settled when this is compiled
+        return np.float64(value)
     fill = fills[place, j]
-    return fill if np.isnan(value) else value
+    return fill if np.isnan(value) else np.float64(value)
 
 
 @in_any_order
-def measure(
-    values: np.ndarray,
-    queries: np.ndarray,
-    nearby: np.ndarray,
-    lists: np.ndarray,
-    places: np.ndarray,
-    weights: np.ndarray,
-    fills: np.ndarray | None,
-    p: float,
-) -> np.ndarray:
+def measure(block: Block, points: Scaled, places: np.ndarray, p: float) -> np.ndarray:
     """Four rows at a time, so that their loads overlap, for all pairs that share them."""
-    width, stop = nearby.shape[1], 0
+    (_, _, lists, queries, nearby, _), width, stop = block, block.nearby.shape[1], 0
     powers, rows = np.empty((len(lists), width)), np.zeros(width + 3, np.uint32)
     while stop < len(lists):
         start, query = stop, queries[lists[stop]]
         while stop < len(lists) and lists[stop] == lists[start]:
             stop += 1
         for m in range(width):
-            rows[m] = min(nearby[lists[start], m], len(values) - 1)
+            rows[m] = min(nearby[lists[start], m], len(points[0]) - 1)
         for m in range(0, width, 4):
             four = rows[m], rows[m + 1], rows[m + 2], rows[m + 3]
             for i in range(start, stop):
                 # Each common power has a loop of its own, which the compiler can vectorise.
                 if p == 2:
-                    a, b, c, d = _measure_four(values, query, four, weights, fills, places[i], 2)
+                    a, b, c, d = _measure_four(points, places[i], query, four, 2)
                 elif p == 1:
-                    a, b, c, d = _measure_four(values, query, four, weights, fills, places[i], 1)
+                    a, b, c, d = _measure_four(points, places[i], query, four, 1)
                 else:
-                    a, b, c, d = _measure_four(values, query, four, weights, fills, places[i], p)
+                    a, b, c, d = _measure_four(points, places[i], query, four, p)
                 # Backwards, so that what lies beyond the list's end is overwritten.
                 powers[i, min(m + 3, width - 1)], powers[i, min(m + 2, width - 1)] = d, c
                 powers[i, min(m + 1, width - 1)], powers[i, m] = b, a
@@ -64,95 +56,66 @@ def measure(
 
 
 @inlined
-def _measure_four(
-    values: np.ndarray, query: int, rows: Any, weights: Any, fills: Any, place: int, p: float
-) -> tuple[float, float, float, float]:
+def _measure_four(points: Scaled, place: int, query: int, rows: Any, p: float) -> tuple:
+    values, weights, fills = points
     a = b = c = d = 0.0
     for j in range(values.shape[1]):
-        weight, here = weights[place, j], _cell(values, query, j, fills, place)
-        a += weight * raised(_cell(values, rows[0], j, fills, place) - here, p)
-        b += weight * raised(_cell(values, rows[1], j, fills, place) - here, p)
-        c += weight * raised(_cell(values, rows[2], j, fills, place) - here, p)
-        d += weight * raised(_cell(values, rows[3], j, fills, place) - here, p)
+        weight, here = weights[place, j], _filled(values[query, j], fills, place, j)
+        a += weight * _raised(_filled(values[rows[0], j], fills, place, j) - here, p)
+        b += weight * _raised(_filled(values[rows[1], j], fills, place, j) - here, p)
+        c += weight * _raised(_filled(values[rows[2], j], fills, place, j) - here, p)
+        d += weight * _raised(_filled(values[rows[3], j], fills, place, j) - here, p)
     return a, b, c, d
 
 
 @in_any_order
-def measure_angles(
-    values: np.ndarray,
-    queries: np.ndarray,
-    nearby: np.ndarray,
-    lists: np.ndarray,
-    places: np.ndarray,
-    factors: np.ndarray,
-    fills: np.ndarray | None,
-    centres: np.ndarray,
-) -> np.ndarray:
-    powers, last = np.empty((len(lists), nearby.shape[1])), len(values) - 1
-    query, point = np.empty(values.shape[1]), np.empty(values.shape[1])
+def measure_angles(block: Block, points: Scaled, places: np.ndarray, centres: Any) -> np.ndarray:
+    (_, _, lists, queries, nearby, _), (values, factors, fills) = block, points
+    powers, columns = np.empty((len(lists), nearby.shape[1])), values.shape[1]
+    scaled, scales = np.empty((1 + nearby.shape[1], columns)), np.empty(1 + nearby.shape[1])
     for i, place in enumerate(places):
-        query_is_zero = False
-        for m in range(-1, nearby.shape[1]):  # the query first
-            row = queries[lists[i]] if m < 0 else min(nearby[lists[i], m], last)
-            squares = total = 0.0
-            for j in range(len(point)):
-                centred = _cell(values, row, j, fills, place) - centres[place, j]
-                point[j] = centred * factors[place, j]
-                squares += point[j] * point[j]
-            is_zero = squares < ZERO_LENGTH**2
-            scale = 0.0 if is_zero else 1 / np.sqrt(squares)
-            if m < 0:
-                for j in range(len(point)):
-                    query[j] = point[j] * scale
-                query_is_zero = is_zero
-                continue
-            for j in range(len(point)):
-                total += (point[j] * scale - query[j]) ** 2
-            powers[i, m] = total + (is_zero != query_is_zero)
+        for m in range(len(scaled)):  # the query, then the rows nearby
+            row, square = (
+                min(nearby[lists[i], m - 1], len(values) - 1) if m else queries[lists[i]],
+                0.0,
+            )
+            for j in range(columns):
+                centred = _filled(values[row, j], fills, place, j) - centres[place, j]
+                scaled[m, j] = centred * factors[place, j]
+                square += scaled[m, j] ** 2
+            scales[m] = 0.0 if square < ZERO_LENGTH**2 else 1 / np.sqrt(square)
+        for j in range(columns):
+            scaled[0, j] *= scales[0]
+        for m in range(1, len(scaled)):
+            total = 0.0
+            for j in range(columns):
+                total += (scaled[m, j] * scales[m] - scaled[0, j]) ** 2
+            powers[i, m - 1] = total + ((scales[m] == 0) != (scales[0] == 0))
     return powers
 
 
 @jit
-def exclude(
-    powers: np.ndarray,
-    nearby: np.ndarray,
-    lists: np.ndarray,
-    folds: np.ndarray,
-    splits: np.ndarray,
-    rounds: np.ndarray,
-) -> None:
-    last, added = np.uint32(folds.shape[1] - 1), np.array([0, np.inf])  # in place of a branch
-    for i in range(len(lists)):
-        own, split, round_ = lists[i], splits[i], rounds[i]
-        for m in range(nearby.shape[1]):
-            row = nearby[own, m]
-            fold = folds[round_, min(row, last)]
-            powers[i, m] += added[np.uint8((fold == split) | (fold == EXCLUDED) | (row == NO_ROW))]
-
-
-@jit
 def nearest(
-    powers: np.ndarray, nearby: np.ndarray, lists: np.ndarray, keep: int
+    block: Block, powers: np.ndarray, folds: np.ndarray, rounds: np.ndarray, keep: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """By insertion, since the search leaves each list almost in order."""
+    (_, splits, lists, _, nearby, _), last = block, np.uint32(folds.shape[1] - 1)
     rows, first = np.zeros((len(lists), keep), nearby.dtype), np.full((len(lists), keep), np.inf)
-    finite = np.empty(nearby.shape[1], np.uint32)
+    usable = np.empty(nearby.shape[1], np.uint32)
     one, end = np.uint64(1), np.uint64(keep)  # unsigned indices need no wrap-around check
-    for i in range(len(lists)):
-        own, count, size = lists[i], np.uint64(0), np.uint64(0)
-        for m in range(len(finite)):
-            finite[count] = m
-            count += np.uint64(powers[i, m] < np.inf)
+    for i, split in enumerate(splits):
+        own, round_, count, size = lists[i], rounds[split], np.uint64(0), np.uint64(0)
+        for m in range(len(usable)):
+            fold, usable[count] = folds[round_, min(nearby[own, m], last)], m
+            count += np.uint64((fold != split) & (fold != EXCLUDED) & (nearby[own, m] != NO_ROW))
         for n in range(count):
-            power, row, place = powers[i, finite[n]], nearby[own, finite[n]], size
-            if size == end:
-                if power >= first[i, end - one]:
-                    continue
-                place -= one
+            power, row, place = powers[i, usable[n]], nearby[own, usable[n]], min(size, end - one)
+            if power >= first[i, place]:
+                continue
             while place and power < first[i, place - one]:
                 first[i, place], rows[i, place] = first[i, place - one], rows[i, place - one]
                 place -= one
-            first[i, place], rows[i, place], size = power, row, min(size + one, end)
+            first[i, place], rows[i, place], size = power, row, size + one
     return rows, first
 
 
@@ -173,16 +136,9 @@ def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
 
 
 @jit
-def share(
-    labels: np.ndarray,
-    weights: np.ndarray,
-    tied: np.ndarray,
-    last_sizes: np.ndarray,
-    last_counts: tuple[np.ndarray, np.ndarray, np.ndarray],
-    classes: int,
-) -> np.ndarray:
-    """`vote` where tied rows share the places left, from the fields of `TiedLists`."""
-    (counts, counted, starts), k = last_counts, labels.shape[1]
+def share(labels: np.ndarray, weights: np.ndarray, ties: Any, classes: int) -> np.ndarray:
+    """`vote` with `TiedLists.shared_votes`. `ties` are its `tied`, `last_sizes` and `last_sums`."""
+    (tied, last_sizes, (counts, counted, starts)), k = ties, labels.shape[1]
     leaders, before, inside = np.empty_like(labels), np.zeros(classes), np.zeros(classes)
     rivals = np.empty(max(k, classes) + 1, np.uint32)  # the last leader and the tie's classes
     for i in range(len(labels)):
@@ -225,29 +181,19 @@ def _leader(rivals: Any, count: int, before: np.ndarray, inside: np.ndarray, sha
 
 @jit
 def closest(
-    queries: tuple[np.ndarray, np.ndarray, np.ndarray],
-    by_word: tuple[np.ndarray, np.ndarray, np.ndarray],
-    table: np.ndarray,
-    offsets: np.ndarray,
-    k: int,
-    width: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    product: Product, chosen: np.ndarray, table: np.ndarray, offsets: np.ndarray, k: int, width: int
+) -> tuple[np.ndarray, ...]:
     """One query's powers at a time, which stay in the cache."""
-    (amounts, words, ends), (weights, rows, starts), size = queries, by_word, table.shape[1]
-    shape, least = (len(offsets), width), (k + width) // 2 + 1
-    places, chosen = np.zeros(shape, np.int64), np.full(shape, np.inf)
-    bounds, farthest = np.empty(len(offsets)), np.full(len(offsets), np.inf)
-    pools = LANES * (4 * width // LANES + 1)
+    size, least, pools = table.shape[1], (k + width) // 2 + 1, LANES * (4 * width // LANES + 1)
+    places, kept = np.zeros((len(chosen), width), np.int64), np.full((len(chosen), width), np.inf)
+    bounds, farthest = np.empty(len(chosen)), np.full(len(chosen), np.inf)
     powers = np.full(pools * (size // pools + 1), np.inf)
     found, found_places = np.empty(size), np.empty(size, np.int64)
     for i, offset in enumerate(offsets):
         own = i % len(table)
         for m in range(size):
             powers[m] = table[own, m] + offset
-        for n in range(ends[i], ends[i + 1]):
-            amount = amounts[n]
-            for m in range(np.uint64(starts[words[n]]), np.uint64(starts[words[n] + 1])):
-                powers[np.uint32(rows[m])] += amount * weights[m]
+        _add_product(product, chosen[i], powers)
 
         # Where so many pools of rows have a minimum below a limit, as many rows are below it.
         limit = limit_for(_minima(powers, pools), pools, least, width) if size > pools else np.inf
@@ -255,11 +201,11 @@ def closest(
         if count > width:
             count, limit = tighten(found, found_places, count, least, width)
         for m in range(count):
-            places[i, m], chosen[i, m] = found_places[m], found[m]
+            places[i, m], kept[i, m] = found_places[m], found[m]
         bounds[i] = limit
         if count < k:  # a long tie begins at the limit
-            farthest[i] = _fill_up(powers, limit, places[i, count:], chosen[i, count:])
-    return places, chosen, bounds, farthest
+            farthest[i] = _fill_up(powers, limit, places[i, count:], kept[i, count:])
+    return places, kept, bounds, farthest
 
 
 @inlined
@@ -272,12 +218,33 @@ def _minima(values: np.ndarray, pools: int) -> np.ndarray:
 
 
 @inlined
-def _fill_up(powers: np.ndarray, limit: float, places: np.ndarray, chosen: np.ndarray) -> float:
+def _fill_up(powers: np.ndarray, limit: float, places: np.ndarray, kept: np.ndarray) -> float:
     """Fill the rest of a list with any rows from the limit on. Returns their largest power."""
     count, farthest = 0, 0.0
     for m, power in enumerate(powers):
         if limit <= power < np.inf:
             farthest = max(farthest, power)
             if count < len(places):
-                places[count], chosen[count], count = m, power, count + 1
+                places[count], kept[count], count = m, power, count + 1
     return farthest
+
+
+@jit
+def add_products(
+    product: Product, changes: Product, chosen: np.ndarray, squares: np.ndarray, table: np.ndarray
+) -> None:
+    for i, query in enumerate(chosen):
+        products, grown = np.zeros(len(squares)), squares.copy()
+        _add_product(product, query, products)
+        _add_product(changes, query, grown)
+        for m in range(len(squares)):
+            table[i, m] += products[m] / np.sqrt(grown[m])
+
+
+@jit
+def _add_product(product: Product, query: int, sums: np.ndarray) -> None:
+    (amounts, words, ends), (weights, rows, starts) = product
+    for n in range(ends[query], ends[query + 1]):
+        amount = amounts[n]
+        for m in range(np.uint64(starts[words[n]]), np.uint64(starts[words[n] + 1])):
+            sums[np.uint32(rows[m])] += amount * weights[m]

@@ -1,6 +1,6 @@
 """Where scikit-learn's own estimator could answer otherwise, by its rounding or its ties."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,9 +11,9 @@ _UNSURE_WEIGHT = 1e-4  # a weight less certain than this share is no mere roundi
 _ALL_THE_WEIGHT = 2.0**500  # at distance zero
 
 
-def unsure_scores(lists: TiedLists, weighted: bool, ks: Sequence[int], classes: int) -> np.ndarray:
+def unsure_scores(lists: TiedLists, weighted: bool, ks: np.ndarray, classes: int) -> np.ndarray:
     """(lists, ks): whether the class scores, or the mean target, could differ."""
-    k, places = lists.tied.shape[1], np.array(ks) - 1
+    k, places = lists.tied.shape[1], ks - 1
     changes = np.zeros((len(lists.pairs), k + 1), np.int32)  # of the target, up to each place
     np.cumsum(lists.targets[:, 1:] != lists.targets[:, :-1], axis=1, out=changes[:, 1:k])
     changes[:, k] = changes[:, k - 1] + (np.diff(lists.last_sums.indptr) > 1 if classes else 1)
@@ -26,22 +26,18 @@ def unsure_scores(lists: TiedLists, weighted: bool, ks: Sequence[int], classes: 
 
 
 def unsure_leaders(
-    lists: TiedLists,
-    distance: Distance | None,
-    ks: Sequence[int],
-    classes: int,
-    leaders: np.ndarray,
+    lists: TiedLists, distance: Distance | None, ks: np.ndarray, classes: int, leaders: np.ndarray
 ) -> np.ndarray:
     """(lists, ks): whether a rival could overtake the leader. `distance` is for the weights.
 
     A rival does best if it takes all the tied places that it can, and the leader gets only those
     for which no other row is left.
     """
-    most = least = np.ones(lists.powers.shape)
-    tallies: Iterable[tuple] = ((each, each, each) for each in lists.tallies(None, ks, classes))
+    most = least = ones = np.ones(lists.powers.shape)
+    tallies: Iterable[tuple] = ((each, each, each) for each in lists.tallies(ones, ks, classes))
     if distance is not None:
         most, least = (_weights(lists.powers + sign * lists.margins, distance) for sign in (-1, 1))
-        tallies = zip(*(lists.tallies(w, ks, classes) for w in (None, least, most)), strict=True)
+        tallies = zip(*(lists.tallies(w, ks, classes) for w in (ones, least, most)), strict=True)
     unsure = np.zeros(leaders.shape, bool)
     for place, ((before, through), (lowest, _), (highest, _)) in enumerate(tallies):
         k = ks[place]

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from runner.engines.knn import costs
+from runner.engines.knn import candidates
 from runner.engines.knn.assembly import assemble, class_scores, in_grid_order, settle_ties
-from runner.engines.knn.candidates import by_distance, can_search, imitated
 from runner.engines.knn.features import Features, make_features
 from runner.engines.knn.leave_p_out import expected_loss
 from runner.engines.knn.neighbours import find_neighbours
@@ -39,7 +38,9 @@ _TIE_RULES = {
 
 
 def supports(problem: Problem) -> bool:
-    return can_search(problem.learner, problem.dataset) and costs.beats_refitting(problem)
+    return candidates.can_search(problem.learner, problem.dataset) and candidates.beats_refitting(
+        problem
+    )
 
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
@@ -91,9 +92,9 @@ def _votings(problem: Problem, pairs: Pairs) -> list[Voting]:
     dataset, learner = problem.dataset, problem.learner
     classes = 0 if dataset.classes is None else len(dataset.classes)
     y = dataset.y[problem.plan.train].astype(np.min_scalar_type(classes - 1) if classes else float)
-    groups = by_distance(learner).items()
+    groups = candidates.by_distance(learner).items()
     ks = {distance: max(each.k for each in own) for distance, own in groups}
-    compiled = costs.should_compile(dataset, pairs, ks)
+    compiled = candidates.should_compile(dataset, pairs, ks)
     return [Voting(own, distance, y, classes, learner.ties, compiled) for distance, own in groups]
 
 
@@ -138,7 +139,7 @@ def _predictions(
 def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers) -> np.ndarray:
     """(pairs, k): each held-out pair's nearest training rows, in order."""
     pairs = Pairs.of(replace(problem.plan, scores_training=False))
-    compiled = costs.should_compile(problem.dataset, pairs, {distance: k})
+    compiled = candidates.should_compile(problem.dataset, pairs, {distance: k})
     threads = Threads(workers).within("rows")
     request = NeighbourRequest(pairs, k, _ranks(problem), compiled, _only_rows)
     found = assemble(find_neighbours(request, _features(problem), distance, threads), pairs)
@@ -147,7 +148,7 @@ def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers)
 
 def _features(problem: Problem) -> Features:
     dataset, learner, rows = problem.dataset, problem.learner, problem.plan.rows(problem.dataset)
-    return make_features(dataset, rows, learner.preprocessing, imitated(problem))
+    return make_features(dataset, rows, learner.preprocessing, candidates.imitated(problem))
 
 
 def _ranks(problem: Problem) -> np.ndarray | None:

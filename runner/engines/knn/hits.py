@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from runner.engines.knn.jit import inlined, jit
-from runner.engines.knn.nearby import NO_ROW, Nearby
+from runner.engines.knn.search import NO_ROW, Nearby
 from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
 
 BLOCK = 512  # queries that are searched together

@@ -1,7 +1,4 @@
-"""The inner loops in NumPy, so that a small job never waits for Numba. See `compiled.py`.
-
-A search gives each query a list of rows `nearby`. Consecutive pairs with one query share its list.
-"""
+"""The inner loops in NumPy, so that a small job never waits for Numba. See `compiled.py`."""
 
 import sys
 from importlib import import_module
@@ -11,9 +8,16 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.sparsefuncs import sparse_matmul_to_dense
 
-from runner.engines.knn.nearby import NO_ROW, smallest
+from runner.engines.knn.pairs import Block
+from runner.engines.knn.search import NO_ROW, smallest
 from runner.learners.tie_rules import TOLERANCE, unit_rows
 from runner.splits.plan import EXCLUDED
+
+Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]  # the data, indices and indptr of a CSR array
+Product = tuple[Sparse, Sparse]  # of (queries, words) and (words, rows)
+
+# (rows, columns) values, then (splits, columns) weights and what missing values become, if any.
+Scaled = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 _COMPILED = "runner.engines.knn.compiled"
 
@@ -30,74 +34,48 @@ def load(compiled: bool) -> Any:
     return import_module(_COMPILED if compiled else __name__)
 
 
-def measure(
-    values: np.ndarray,  # (rows, columns)
-    queries: np.ndarray,  # (queries,)
-    nearby: np.ndarray,  # (queries, width)
-    lists: np.ndarray,  # (pairs,): each pair's row in the last two
-    places: np.ndarray,  # (pairs,): and its split's row in the next two
-    weights: np.ndarray,  # (splits, columns)
-    fills: np.ndarray | None,  # (splits, columns): what missing values become
-    p: float,
-) -> np.ndarray:
-    """(pairs, width): each split's own distance, to the power p, to the rows nearby."""
-    points = _gather(values, queries, nearby)
-    if fills is not None:
-        points = _filled(points[lists], fills[places])
-    differences = points[:, 1:] - points[:, :1]
-    terms = differences * differences if p == 2 else np.abs(differences) ** p
-    return np.einsum("iwj,ij->iw", terms[lists] if fills is None else terms, weights[places])
+def unpack(table: Any) -> Sparse:
+    return table.data, table.indices, table.indptr
 
 
-def measure_angles(
-    values: np.ndarray,
-    queries: np.ndarray,
-    nearby: np.ndarray,
-    lists: np.ndarray,
-    places: np.ndarray,
-    factors: np.ndarray,
-    fills: np.ndarray | None,
-    centres: np.ndarray,
-) -> np.ndarray:
+def measure(block: Block, points: Scaled, places: np.ndarray, p: float) -> np.ndarray:
+    """(pairs, width): the powers to the rows nearby. `places` are the pairs' splits in `points`."""
+    values, weights, fills = points
+    rows = _gather(block, values, fills, places)
+    terms = rows[:, 1:] - rows[:, :1]
+    terms = np.square(terms, out=terms) if p == 2 else np.abs(terms) ** p
+    terms = terms[block.lists] if fills is None else terms
+    return (terms @ weights[places, :, None])[:, :, 0]
+
+
+def measure_angles(block: Block, points: Scaled, places: np.ndarray, centres: Any) -> np.ndarray:
     """As `measure`, but the squared distances between each split's own unit vectors."""
-    points = _gather(values, queries[lists], nearby[lists])
-    points = points if fills is None else _filled(points, fills[places])
-    points = (points - centres[places, None]) * factors[places, None]
-    points = unit_rows(points.reshape(-1, values.shape[1])).reshape(*points.shape[:2], -1)
-    differences = points[:, 1:] - points[:, :1]
+    values, factors, fills = points
+    rows = _gather(block, values, fills, places)
+    rows = rows[block.lists] if fills is None else rows
+    rows = (rows - centres[places, None]) * factors[places, None]
+    rows = unit_rows(rows.reshape(-1, values.shape[1])).reshape(*rows.shape[:2], -1)
+    differences = rows[:, 1:] - rows[:, :1]
     return np.einsum("iwj,iwj->iw", differences, differences)
 
 
-def _gather(values: np.ndarray, queries: np.ndarray, nearby: np.ndarray) -> np.ndarray:
-    """(queries, 1 + width, columns): each query, then the rows nearby."""
-    rows = np.column_stack([queries, nearby])
-    return values.take(rows, axis=0, mode="clip").astype(np.float64, copy=False)
-
-
-def _filled(points: np.ndarray, fills: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(points), fills[:, None], points)
-
-
-def exclude(
-    powers: np.ndarray,
-    nearby: np.ndarray,
-    lists: np.ndarray,
-    folds: np.ndarray,
-    splits: np.ndarray,
-    rounds: np.ndarray,
-) -> None:
-    """Put the rows that each pair's split may not train on infinitely far away."""
-    rows = nearby[lists]
-    fold = folds[rounds[:, None], np.minimum(rows, folds.shape[1] - 1)]
-    powers[(fold == splits[:, None]) | (fold == EXCLUDED) | (rows == NO_ROW)] = np.inf
+def _gather(block: Block, values: np.ndarray, fills: Any, places: np.ndarray) -> np.ndarray:
+    """Each query's values, then those of the rows nearby; with `fills`, for each pair."""
+    numbers = np.column_stack([block.queries, block.nearby])
+    numbers = numbers if fills is None else numbers[block.lists]
+    rows = values.take(numbers, axis=0, mode="clip").astype(np.float64, copy=False)
+    return rows if fills is None else np.where(np.isnan(rows), fills[places, None], rows)
 
 
 def nearest(
-    powers: np.ndarray, nearby: np.ndarray, lists: np.ndarray, keep: int
+    block: Block, powers: np.ndarray, folds: np.ndarray, rounds: np.ndarray, keep: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and the powers of each pair's `keep` nearest, by a stable sort."""
-    order = np.argsort(powers, kind="stable")[:, :keep]
-    return nearby[lists[:, None], order], np.take_along_axis(powers, order, 1)
+    """Each pair's `keep` nearest training rows and their powers, or infinities for lack of rows."""
+    rows, splits = block.nearby[block.lists], block.splits[:, None]
+    fold = folds[rounds[splits], np.minimum(rows, folds.shape[1] - 1)]
+    powers = np.where((fold == splits) | (fold == EXCLUDED) | (rows == NO_ROW), np.inf, powers)
+    order = powers.argsort()[:, :keep]
+    return np.take_along_axis(rows, order, 1), np.take_along_axis(powers, order, 1)
 
 
 def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
@@ -116,22 +94,30 @@ def vote(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
 
 
 def closest(
-    queries: tuple[np.ndarray, np.ndarray, np.ndarray],  # sparse, as (data, indices, indptr)
-    by_word: tuple[np.ndarray, np.ndarray, np.ndarray],  # likewise, (words, rows)
-    table: np.ndarray,  # (queries or 1, rows)
-    offsets: np.ndarray,  # (queries,)
-    k: int,
-    width: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The smallest of each query's powers, which are `queries @ by_word + table + offsets`.
+    product: Product, chosen: np.ndarray, table: np.ndarray, offsets: np.ndarray, k: int, width: int
+) -> tuple[np.ndarray, ...]:
+    """The smallest powers of the `chosen` queries: their `product`, plus `table` and `offsets`.
 
-    Returns the places and the values of up to `width` of them, a lower bound on the others, and
-    an upper bound on all that are finite.
+    Returns the places and the values of up to `width`, and a lower bound on the others. Where the
+    `k`-th reaches that bound, the last array has the largest finite power.
     """
-    size, words = table.shape[1], len(by_word[2]) - 1
-    left, right = csr_array(queries, (len(offsets), words)), csr_array(by_word, (words, size))
-    powers = np.full((len(offsets), max(size, width + 1)), np.inf)
-    powers[:, :size] = sparse_matmul_to_dense(left, right) + table + offsets[:, None]
-    places, chosen = smallest(powers, width + 1)
+    size = table.shape[1]
+    powers = np.full((len(chosen), max(size, width + 1)), np.inf)
+    powers[:, :size] = _multiply(*product, chosen, size) + table + offsets[:, None]
+    places, least = smallest(powers, width + 1)
     farthest = powers.max(axis=1, where=powers < np.inf, initial=0)
-    return places[:, :-1], chosen[:, :-1], chosen[:, -1], farthest
+    return places[:, :-1], least[:, :-1], least[:, -1], farthest
+
+
+def add_products(
+    product: Product, changes: Product, chosen: np.ndarray, squares: np.ndarray, table: np.ndarray
+) -> None:
+    """Add the `chosen` queries' `product`, over lengths whose `squares` grow by `changes`."""
+    products, growth = (_multiply(*each, chosen, len(squares)) for each in (product, changes))
+    table += products / np.sqrt(squares + growth)
+
+
+def _multiply(queries: Sparse, by_word: Sparse, chosen: np.ndarray, size: int) -> np.ndarray:
+    count, words = len(queries[2]) - 1, len(by_word[2]) - 1
+    left = csr_array(queries, (count, words))[chosen]
+    return sparse_matmul_to_dense(left, csr_array(by_word, (words, size)))

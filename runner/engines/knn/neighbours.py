@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.engines.knn.brute_force import Coordinates, Search
 from runner.engines.knn.duplicates import Duplicates
 from runner.engines.knn.features import Features
 from runner.engines.knn.indexing import gather
+from runner.engines.knn.methods import make_search
 from runner.engines.knn.pairs import Pairs
 from runner.engines.knn.ranking import NeighbourRequest, Ranker
-from runner.engines.knn.search import make_search
+from runner.engines.knn.search import Coordinates, Search
 from runner.engines.knn.spaces import Distance
 from runner.engines.knn.text import TextFeatures
 from runner.engines.knn.threads import Threads

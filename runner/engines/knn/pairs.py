@@ -1,6 +1,7 @@
 """What the engine must predict: rows, each from the training rows of one split."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,3 +45,17 @@ class Pairs:
         if len(chosen) == 1:
             return self.splits.train(chosen[0])
         return np.flatnonzero((self.rounds_of(chosen) != EXCLUDED).any(axis=0))
+
+
+class Block(NamedTuple):
+    """Pairs that are ranked together. Consecutive pairs with one query share its nearby rows."""
+
+    pairs: np.ndarray
+    splits: np.ndarray  # of each pair
+    lists: np.ndarray  # each pair's place in the three arrays of a `Nearby`, which follow
+    queries: np.ndarray
+    nearby: np.ndarray
+    bounds: np.ndarray
+
+    def take(self, some: np.ndarray) -> "Block":
+        return Block(self.pairs[some], self.splits[some], self.lists[some], *self[3:])

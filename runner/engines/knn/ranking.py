@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.engines.knn import kernels
-from runner.engines.knn.brute_force import Search
 from runner.engines.knn.duplicates import Duplicates, RowSets
-from runner.engines.knn.nearby import Nearby
-from runner.engines.knn.pairs import Pairs
+from runner.engines.knn.pairs import Block, Pairs
+from runner.engines.knn.search import Search
 from runner.engines.knn.spaces import Space
 from runner.engines.knn.threads import Threads
 
@@ -51,14 +50,6 @@ class NeighbourRequest:
     digest: Callable[[Neighbours], Any]
 
 
-class Block(NamedTuple):
-    """Pairs that are ranked together."""
-
-    pairs: np.ndarray
-    lists: np.ndarray  # each pair's query in `nearby`, ascending
-    nearby: Nearby
-
-
 @dataclass(frozen=True, eq=False)
 class Ranker:
     """Answers a request in one space."""
@@ -81,55 +72,52 @@ class Ranker:
         count = -(-work // (_BLOCK_WORK if self.request.compiled else _NUMPY_BLOCK_WORK))
         blocks = []
         for part in np.array_split(keys, min(count, len(keys))):
-            lists = part >> 32
-            nearby = Nearby(*(each[lists[0] : lists[-1] + 1] for each in found))
-            blocks.append(Block(part & (2**32 - 1), lists - lists[0], nearby))
+            pairs, lists = part & (2**32 - 1), part >> 32
+            nearby = (each[lists[0] : lists[-1] + 1] for each in found)
+            blocks.append(Block(pairs, self.request.pairs.owners[pairs], lists - lists[0], *nearby))
         return threads.map(Ranker._rank, self, blocks, "rank", keys, width, count)
 
     def _rank(self, block: Block) -> tuple[Any, np.ndarray]:
-        splits, owners = self.request.pairs.splits, self.request.pairs.owners[block.pairs]
-        run, (_, lists, nearby) = kernels.load(self.request.compiled), block
-        measured = self.space.measure(run, nearby, lists, owners)
-        run.exclude(measured, nearby.rows, lists, splits.folds, owners, splits.rounds[owners])
-        return self.select(block, measured)
+        return self.select(block, self.space.measure(kernels.load(self.request.compiled), block))
 
     def select(self, block: Block, measured: np.ndarray) -> tuple[Any, np.ndarray]:
         """The digest of the lists that these (pairs, width) powers prove, and the other pairs."""
         request, rounding, k = self.request, self.space.rounding, self.request.k
-        pairs, owners = block.pairs, request.pairs.owners[block.pairs]
+        queries = request.pairs.rows[block.pairs]
         rows, powers, tied = self._sorted(block, measured, k + 1)
 
         # A row that the search left out is at least as far as its bound, and must not even tie.
-        bounds = self.space.own_bounds(block.nearby.bounds[block.lists], owners)
+        bounds = self.space.own_bounds(block.bounds[block.lists], block.splits)
         with np.errstate(invalid="ignore"):
-            safe = bounds - rounding.margins(bounds[:, None], request.pairs.rows[pairs])[:, 0]
+            safe = bounds - rounding.margins(bounds[:, None], queries)[:, 0]
         safe[bounds == np.inf] = np.inf
         proven, last_ties = powers[:, k - 1] < safe, None
+
+        # If the K-th row ties with the next, the whole of that tie must be proven.
         if len(open_ := np.flatnonzero(tied[:, k - 1] & proven)):
-            again = Block(pairs[open_], block.lists[open_], block.nearby)
-            all_rows, all_powers, all_tied = self._sorted(again, measured[open_], measured.shape[1])
-            groups = _group_numbers(all_tied)
+            whole = self._sorted(block.take(open_), measured[open_], measured.shape[1])
+            (all_rows, all_powers, _), groups = whole, _group_numbers(whole[2])
             in_tie = groups == groups[:, k - 1 : k]
-            proven[open_] = whole = np.where(in_tie, all_powers, 0).max(axis=1) < safe[open_]
+            proven[open_] = np.where(in_tie, all_powers, 0).max(axis=1) < safe[open_]
             rows[open_] = all_rows[:, : k + 1]
-            if request.ranks is None and whole.any():
-                in_tie &= whole[:, None]
+            if request.ranks is None:
+                in_tie &= proven[open_, None]
                 sets = (proven.cumsum() - 1)[open_].repeat(in_tie.sum(axis=1))
                 last_ties = self.duplicates.with_all_copies(
-                    sets, all_rows[in_tie], owners[proven], request.pairs.splits
+                    sets, all_rows[in_tie], block.splits[proven], request.pairs.splits
                 )
+
         kept = slice(None) if proven.all() else np.flatnonzero(proven)
-        powers, margins = powers[kept, :k], None
-        if rounding.absolute is not None:
-            margins = rounding.margins(powers, request.pairs.rows[pairs[kept]])
-        found = Neighbours(pairs[kept], rows[kept, :k], powers, tied[kept], margins, last_ties)
-        return request.digest(found), pairs[~proven]
+        rows, powers = rows[kept, :k], powers[kept, :k]
+        margins = None if rounding.absolute is None else rounding.margins(powers, queries[kept])
+        found = Neighbours(block.pairs[kept], rows, powers, tied[kept], margins, last_ties)
+        return request.digest(found), block.pairs[~proven]
 
     def _sorted(self, block: Block, measured: np.ndarray, keep: int) -> tuple[np.ndarray, ...]:
         """The nearest `keep` rows, their powers, and which of them tie with the next."""
-        request, rounding = self.request, self.space.rounding
+        request, rounding, splits = self.request, self.space.rounding, self.request.pairs.splits
         run = kernels.load(request.compiled)
-        rows, powers = run.nearest(measured, block.nearby.rows, block.lists, keep)
+        rows, powers = run.nearest(block, measured, splits.folds, splits.rounds, keep)
         if rounding.zero:
             powers[powers < rounding.zero] = 0
         with np.errstate(invalid="ignore"):  # a short list ends in infinities, which do not tie

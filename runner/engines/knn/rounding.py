@@ -23,7 +23,8 @@ class Rounding:
 
     def margins(self, powers: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """How far below each of (queries, places) powers another one ties with it."""
-        margins = powers * (self.p * self.relative) + self.zero
+        margins = powers * (self.p * self.relative)
+        margins += self.zero
         if self.absolute is not None and self.of_power is not None:
             slopes = self.p * powers ** (1 - 1 / self.p) * (powers > 0)  # copies round alike
             margins += 2 * (slopes * self.absolute[queries, None] + self.of_power[queries, None])

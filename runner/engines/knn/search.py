@@ -1,68 +1,170 @@
-"""Chooses the fastest search that is precise enough for a table."""
+"""The plain search, by all distances in NumPy, and the bound that every search gives."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from runner.engines.knn.brute_force import Coordinates, Search
+from runner.engines.knn.threads import Threads
 
-# Nanoseconds, fitted to timings of both methods on Gaussian tables of 2 to 16 columns.
-_TERM_NS = {1.0: 0.017, 2.0: 0.006, 3.0: 0.06}  # for a column of one distance in a tile, by p
-_POWER_NS = 13  # for any other p
-_TILE_ROW_NS, _LEAF_ROW_NS, _LEAF_TERM_NS = 0.07, 0.5, 0.04
-_HIT_NS = 20  # that tiles spend more than a tree on each row that they find
-_GROW_NS = 250  # for each row of a tree
+NO_ROW = 2**32 - 1
 
-# On those tables a tree scans 100 x columns² rows. Real rows may lie on a surface, so it is
-# probed unless even this many would be too slow.
-_TREE_ROWS = 30
+_CACHED_CELLS = 32_768  # coordinates at a time
+_BLOCK_CELLS = 500_000  # distances at a time
+_PROBES = 8
 
-
-def make_search(
-    points: Coordinates,
-    p: float,
-    trained: np.ndarray,
-    queries: np.ndarray,
-    width: int,
-    compiled: bool,
-) -> Search:
-    """Prepare to find about `width` of the `trained` rows for each of the `queries`."""
-    if compiled:
-        searches = _compiled_searches(points, p, trained, queries, width)
-    else:
-        searches = _numpy_searches(points, p, trained)
-    return next(search for search in searches if search.resolves(queries, width))
+# Rounding is harmless if, for this share of the probes, it is that many times less than the
+# power of the last row wanted. The other queries only cost a second search.
+_RESOLVED_SHARE, _RESOLVED_RATIO = 0.7, 50
 
 
-def _numpy_searches(points: Coordinates, p: float, trained: np.ndarray) -> Iterator[Search]:
-    """From the fastest to the most precise, which is needed where one column dwarfs the rest."""
-    for dtype in (np.float32, np.float64) if p == 2 else ():
-        yield Search.by_products(points, dtype, trained)
-    yield Search.by_differences(points, p, np.float64, trained)
+class Nearby(NamedTuple):
+    """What a search finds, and what it promises about everything else."""
+
+    queries: np.ndarray  # in the search's own order, which may keep near ones together
+    rows: np.ndarray  # (queries, width) uint32, closest first, padded with `NO_ROW`
+    bounds: np.ndarray  # (queries,): no row left out is closer than this
 
 
-def _compiled_searches(
-    points: Coordinates, p: float, trained: np.ndarray, queries: np.ndarray, width: int
-) -> Iterator[Search]:
-    from runner.engines.knn.tiles import TiledSearch  # these load Numba
-    from runner.engines.knn.tree import Tree
-    from runner.engines.knn.vectors import MULTIPLIES_PAIRS
+class Coordinates(NamedTuple):
+    """A search sees `(points - centre) * factors`. Times `unit`, its distances are true."""
 
-    columns, term = len(points.centre), _TERM_NS.get(p, _POWER_NS)
-    share = 0.6 if len(queries) > len(trained) / 2 else 1.1  # of all distances, given symmetry
-    by_tiles = len(trained) * share * (_TILE_ROW_NS + columns * term) + _HIT_NS * width
-    by_leaf = _LEAF_ROW_NS + columns * max(term, _LEAF_TERM_NS)
-    repays_growing = len(queries) * by_tiles > len(trained) * _GROW_NS
-    if repays_growing and _TREE_ROWS * columns**2 * by_leaf < by_tiles:
-        tree = Tree.by_differences(points, p, np.float32 if p in _TERM_NS else np.float64, trained)
-        if tree.resolves(queries, width) and tree.rows_scanned(queries, width) * by_leaf < by_tiles:
-            yield tree
+    points: np.ndarray
+    centre: np.ndarray
+    factors: np.ndarray
+    unit: float
 
-    if p == 2 and MULTIPLIES_PAIRS:
-        yield TiledSearch.by_integers(points, trained)
-    for dtype in (np.float32, np.float64) if p == 2 else ():
-        yield TiledSearch.by_products(points, dtype, trained)
-    if p in (1, 3):
-        yield TiledSearch.by_differences(points, p, np.float32, trained)
-    # If one column dwarfs the rest, a tree splits along it and prunes well.
-    yield (Tree if p in _TERM_NS else TiledSearch).by_differences(points, p, np.float64, trained)
+    @classmethod
+    def of(cls, points: np.ndarray, factors: np.ndarray) -> Self:
+        """Centred on medians, since rounding errors grow with the norms, and of a size near 1."""
+        sample = points[:: len(points) // 64 + 1].astype(np.float64)
+        centre = np.sort(sample, axis=0)[len(sample) // 2]
+        unit = 2.0 ** np.frexp(np.median(np.abs((sample - centre) * factors).max(axis=1)))[1]
+        return cls(points, centre, factors / unit, unit)
+
+    def table(self, dtype: type, spare: int = 0) -> np.ndarray:
+        """With `spare` further columns of zeros. Each coordinate is rounded to `dtype` once."""
+        count, columns = self.points.shape
+        table: np.ndarray = np.zeros((count, columns + spare), dtype)
+        step = _CACHED_CELLS // columns + 1
+        with np.errstate(over="ignore"):  # `resolves` rejects such a table
+            for start in range(0, count, step):
+                block = self.points[start : start + step] - self.centre
+                block *= self.factors
+                table[start : start + step, :columns] = block
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Finds rows near each query among the `trained` ones, in arithmetic that may be coarse.
+
+    Attributes
+    ----------
+    table
+        Rounded coordinates. With `products`, two columns follow, so that the product of two rows
+        is half their squared distance: |a|²/2 + |b|²/2 - a.b.
+    unit
+        The true distance where the table gives a power of 1.
+    errors
+        For each query, the most by which rounded coordinates can overstate a distance.
+    resolution
+        For each query, the least power at which rounding is harmless.
+    """
+
+    table: np.ndarray
+    p: float
+    products: bool
+    trained: np.ndarray
+    unit: float
+    errors: np.ndarray
+    resolution: np.ndarray
+
+    @classmethod
+    def by_products(cls, points: Coordinates, dtype: type, trained: np.ndarray) -> Self:
+        """Euclidean distance. The product's rounding error is taken off in advance."""
+        table, eps = points.table(dtype, spare=2), float(np.finfo(dtype).eps)
+        squares, error = np.einsum("ij,ij->i", table, table), 2 * (table.shape[1] + 2) * eps
+        table[:, -2], table[:, -1] = squares * (1 - error) / 2, 1
+        bounds = 4 * eps * np.sqrt(squares), _RESOLVED_RATIO * error * squares
+        return cls(table, 2.0, True, trained, points.unit * np.sqrt(2), *bounds)
+
+    @classmethod
+    def by_differences(cls, points: Coordinates, p: float, dtype: type, rows: np.ndarray) -> Self:
+        """Any Minkowski distance."""
+        table = points.table(dtype)
+        norms = np.sqrt(np.einsum("ij,ij->i", table, table), dtype=np.float64)
+        errors = 4 * float(np.finfo(dtype).eps) * norms * table.shape[1] ** max(1 / p - 0.5, 0)
+        with np.errstate(over="ignore"):
+            resolution = (_RESOLVED_RATIO * p * errors) ** p
+        return cls(table, p, False, rows, points.unit, errors, resolution)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of the powers."""
+        return np.dtype(np.float64 if self.table.dtype == np.float64 else np.float32)
+
+    def find(self, queries: np.ndarray, width: int, threads: Threads) -> Nearby:
+        """Rows near each query, and perhaps near others. The bounds are on true powers."""
+        if width >= len(self.trained):
+            rows = np.full((len(queries), width), NO_ROW, np.uint32)
+            rows[:, : len(self.trained)] = self.trained
+            return Nearby(queries, rows, np.full(len(queries), np.inf))
+        parts = self._search(queries, width, threads)
+        queries, rows, bounds = map(np.concatenate, zip(*parts, strict=True))
+        eps = float(np.finfo(self.dtype).eps)
+        reach = np.maximum(bounds.astype(np.float64) - eps**4, 0) ** (1 / self.p)  # underflow
+        reach *= 1 - (self.table.shape[1] + 16) * eps  # the rounding of the sum
+        reach -= self.errors[queries]
+        return Nearby(queries, rows, (np.maximum(reach, 0) * self.unit) ** self.p)
+
+    def resolves(self, queries: np.ndarray, width: int) -> bool:
+        """Whether rounding is small beside the distances that matter, on a few queries."""
+        if not self.products and self.dtype == np.float64:
+            return True  # no other method is more exact
+        largest = np.finfo(self.dtype).max ** (1 / max(self.p, 2)) / 4
+        if not self.errors.max() < largest * np.finfo(self.dtype).eps:
+            return False  # a power could overflow
+        probes = queries[:: len(queries) // _PROBES + 1]
+        reach = self._reach(probes, min(4 * width, len(self.trained) - 1))
+        return bool(np.mean(reach > self.resolution[probes]) > _RESOLVED_SHARE)
+
+    def as_queries(self, rows: np.ndarray) -> np.ndarray:
+        """These rows of the table, as the left side of a product or a difference."""
+        table = self.table[rows]
+        if self.products:
+            coordinates = table[:, :-2].view(np.int16) if table.dtype == np.int32 else table[:, :-2]
+            coordinates *= -1
+            table[:, -2:] = table[:, [-1, -2]]
+        return table
+
+    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+        """Roughly, the power within which each query has so many rows."""
+        return np.partition(self._powers(queries), width)[:, width]
+
+    def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
+        """With bounds on the table's powers."""
+        step = _BLOCK_CELLS // len(self.trained) + _PROBES
+        tasks = [queries[start : start + step] for start in range(0, len(queries), step)]
+        return list(threads.map(_search_block, (self, width), tasks, "search", queries, width))
+
+    def _powers(self, queries: np.ndarray) -> np.ndarray:
+        left = self.as_queries(queries)
+        right = self.table if len(self.trained) == len(self.table) else self.table[self.trained]
+        if self.products:
+            return left @ right.T
+        return cdist(left, right, "minkowski", p=self.p) ** self.p
+
+
+def _search_block(shared: tuple[Search, int], queries: np.ndarray) -> Nearby:
+    search, width = shared
+    places, powers = smallest(search._powers(queries), width + 1)
+    return Nearby(queries, search.trained[places[:, :-1]].astype(np.uint32), powers[:, -1])
+
+
+def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and the values of each row's `count` smallest cells, in order."""
+    places = np.argpartition(table, count - 1)[:, :count]
+    places = np.take_along_axis(places, np.take_along_axis(table, places, 1).argsort(), 1)
+    return places, np.take_along_axis(table, places, 1)

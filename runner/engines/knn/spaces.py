@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from runner.engines.knn.nearby import Nearby
-from runner.engines.knn.pairs import Pairs
+from runner.engines.knn.pairs import Block, Pairs
 from runner.engines.knn.rounding import Rounding
 from runner.learners.tie_rules import COSINE_ZERO, SPARSE_COSINE_ZERO, TOLERANCE
 
@@ -32,15 +31,16 @@ class Pooling(NamedTuple):
     codes: list[np.ndarray]  # (rows,): such a category from 1, a rare one as 0, any other as -1
     kept: list[np.ndarray]  # (splits, codes): the code where the split keeps it, or else 0
 
-    def further(self, queries: np.ndarray, nearby: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """What each pair's split adds to the powers: two one-hot columns for rows that it parts."""
-        added = np.zeros(nearby.shape)
+    def add(self, block: Block, places: np.ndarray, powers: np.ndarray) -> None:
+        """Where a split tells two rows' categories apart, two more one-hot columns differ."""
         for codes, kept in zip(self.codes, self.kept, strict=True):
-            rare = np.flatnonzero(codes[queries] >= 0)
-            own, theirs = codes[queries[rare], None], codes.take(nearby[rare], mode="clip")
-            splits = places[rare, None]
-            added[rare] += 2 * ((theirs >= 0) & (kept[splits, own] != kept[splits, theirs]))
-        return added
+            rare = np.flatnonzero(codes[block.queries[block.lists]] >= 0)
+            lists, splits = block.lists[rare], places[rare, None]
+            own, theirs = (
+                codes[block.queries[lists], None],
+                codes.take(block.nearby[lists], mode="clip"),
+            )
+            powers[rare] += 2 * ((theirs >= 0) & (kept[splits, own] != kept[splits, theirs]))
 
 
 class OwnPoints(NamedTuple):
@@ -74,19 +74,17 @@ class Space:
         weights = self.weights[np.searchsorted(self.splits, splits)]
         return replace(self, splits=splits, weights=weights)
 
-    def measure(
-        self, kernels: Any, nearby: Nearby, lists: np.ndarray, splits: np.ndarray
-    ) -> np.ndarray:
-        """(pairs, width) powers, for pairs with these `lists` in `nearby` and these `splits`."""
-        places, own = np.searchsorted(self.splits, splits), self.own
-        wanted = (nearby.queries, nearby.rows, lists, places)
+    def measure(self, kernels: Any, block: Block) -> np.ndarray:
+        """(pairs, width): each split's own distances to the rows nearby, to the power p."""
+        places, own = np.searchsorted(self.splits, block.splits), self.own
         if own is None:
-            return kernels.measure(self.points, *wanted, self.weights, None, self.p)
+            return kernels.measure(block, (self.points, self.weights, None), places, self.p)
         if own.centres is not None:
-            return kernels.measure_angles(own.values, *wanted, own.factors, own.fills, own.centres)
-        powers = kernels.measure(own.values, *wanted, self.weights, own.fills, self.p)
+            points = (own.values, own.factors, own.fills)
+            return kernels.measure_angles(block, points, places, own.centres)
+        powers = kernels.measure(block, (own.values, self.weights, own.fills), places, self.p)
         if own.pooling is not None:
-            powers += own.pooling.further(nearby.queries[lists], nearby.rows[lists], places)
+            own.pooling.add(block, places, powers)
         return powers
 
     def identities(self, rows: np.ndarray) -> np.ndarray:

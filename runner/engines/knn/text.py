@@ -10,17 +10,17 @@ from scipy.sparse import csr_array, eye_array, hstack
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.sparsefuncs import sparse_matmul_to_dense
 
 from runner.engines.knn import kernels
 from runner.engines.knn.duplicates import Duplicates, RowSets
 from runner.engines.knn.indexing import equal_rows
-from runner.engines.knn.nearby import Nearby
-from runner.engines.knn.pairs import Pairs
+from runner.engines.knn.kernels import Product
+from runner.engines.knn.pairs import Block, Pairs
 from runner.engines.knn.pooled import PooledFeatures
-from runner.engines.knn.ranking import Block, NeighbourRequest, Neighbours, Ranker
+from runner.engines.knn.ranking import NeighbourRequest, Neighbours, Ranker
 from runner.engines.knn.scaled import ScaledFeatures
 from runner.engines.knn.spaces import Distance, Space
+from runner.engines.knn.text_less_one import NumbersLessOne, WordsLessOne
 from runner.engines.knn.threads import Threads
 from runner.learners.blocks import FoldTables
 
@@ -31,26 +31,17 @@ _WIDENING = 8  # for a second look
 _ROUNDING = 1e-12  # of a sparse product, at most
 
 
-class _Powers(NamedTuple):
-    """From some queries to the rows in hand: `queries @ by_word + table + offsets[:, None]`."""
+_NO_WORDS = (kernels.unpack(csr_array((1, 1))),) * 2
 
-    queries: Any
-    by_word: Any
-    table: np.ndarray
-    offsets: np.ndarray
-
-    @classmethod
-    def stored(cls, table: np.ndarray) -> "_Powers":
-        return cls(
-            csr_array((len(table), 1)), csr_array((1, table.shape[1])), table, 0 * table[:, 0]
-        )
+# For some pairs, the first four arguments of `kernels.closest`.
+_Powers = tuple[Product, np.ndarray, np.ndarray, np.ndarray]
 
 
 class _Search(NamedTuple):
     ranker: Ranker
-    rows: np.ndarray  # those in hand
-    powers: Callable[[np.ndarray], _Powers]  # for some pairs
-    stored: bool  # whether all those powers take memory
+    rows: np.ndarray  # to search among
+    powers: Callable[[np.ndarray], _Powers]
+    stored: bool  # whether the powers of all those rows take memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +75,9 @@ class TextFeatures:
             train, queries = self.tables.split(rows, every.rows[pairs])
             powers = _in_one_split(pairs, queries, train, distance)
         else:
-            columns: list[Any] = [_WordsLessOne.of(n, every, rows, self.tfidf) for n in self.counts]
-            columns += [_NumbersLessOne.of(self.others, every, splits, rows)] if self.others else []
-            powers = partial(_less_one, columns, np.searchsorted(rows, every.rows), distance)
+            words = [WordsLessOne.of(counts, rows, self.tfidf) for counts in self.counts]
+            numbers = self.others and NumbersLessOne.of(self.others, every, splits, rows)
+            powers = partial(_less_one, request, rows, words, numbers, distance)
         space = Space(every, np.empty((0, 0)), splits, np.empty((0, 0)), distance.tolerance(True))
         ranker = Ranker(request, space, Duplicates.none(every.splits.folds.shape[1]))
         stored = len(splits) > 1 or distance.p == 1 or not request.compiled
@@ -105,121 +96,40 @@ def _in_one_split(
         own, squares = np.ones(len(pairs)), np.ones(train.shape[0])
     else:
         own, squares = row_norms(queries, squared=True), row_norms(train, squared=True)
-    by_word = train.T.tocsr()
+    product = kernels.unpack(-2 * queries), kernels.unpack(train.T.tocsr())
 
-    def powers(chosen: np.ndarray) -> _Powers:
-        places = np.searchsorted(pairs, chosen)
+    def powers(some: np.ndarray) -> _Powers:
+        chosen = np.searchsorted(pairs, some)
         if distance.p == 1:
-            return _Powers.stored(pairwise_distances(queries[places], train, "manhattan"))
-        return _Powers(-2 * queries[places], by_word, squares[None], own[places])
+            table = pairwise_distances(queries[chosen], train, "manhattan")
+            return _NO_WORDS, 0 * chosen, table, np.zeros(len(some))
+        return product, chosen, squares[None], own[chosen]
 
     return powers
 
 
 def _less_one(
-    columns: list[Any], places: np.ndarray, distance: Distance, pairs: np.ndarray
+    request: NeighbourRequest,
+    rows: np.ndarray,
+    words: list[WordsLessOne],
+    numbers: NumbersLessOne | None,
+    distance: Distance,
+    pairs: np.ndarray,
 ) -> _Powers:
-    """For splits that each leave out one row, whose `places` among the rows in hand are by pair.
-
-    Each of the `columns` gives -q.b and b.b for all rows b, and q.q for the row q left out.
-    """
-    parts = zip(*(part.products(pairs) for part in columns), strict=True)
-    table, squares, own = (sum(rest, first) for first, *rest in parts)
+    """As q.q + b.b - 2 q.b, each summed over the columns."""
+    queries, shape = request.pairs.rows[pairs], (len(pairs), len(rows))
+    table, squares, own = numbers.products(pairs) if numbers else (np.zeros(shape), 0.0, 0.0)
+    for each in words:
+        run = kernels.load(request.compiled)
+        run.add_products(each.product, each.changes, queries, each.lengths, table)
+        squares, own = squares + each.squares, own + each.own[queries]
     if distance.cosine:
-        table *= 2 / np.sqrt(np.where(own > 0, own, 1))[:, None]
-        table /= np.sqrt(np.where(squares > 0, squares, 1))
-        own = np.full(len(pairs), 2.0)
+        table *= 1 / np.sqrt(np.where(own > 0, own, 1))[:, None]
+        table *= 1 / np.sqrt(np.where(squares > 0, squares, 1))
     else:
-        table *= 2
         table += squares
-    table[np.arange(len(pairs)), places[pairs]] = np.inf
-    return _Powers.stored(table)._replace(offsets=own)
-
-
-@dataclass(frozen=True, eq=False)
-class _WordsLessOne:
-    """Leaving a row out changes the document frequencies of its own words alone."""
-
-    pairs: Pairs
-    counts: csr_array
-    by_word: csr_array  # (words, rows in hand)
-    tfidf: bool
-    weights: np.ndarray  # squared, of each word when the row left out has it: 0 if no other does
-    changes: csr_array  # (words, rows in hand): what that adds to a row's squared length
-    squares: np.ndarray  # the squared lengths without it
-
-    @classmethod
-    def of(cls, counts: csr_array, pairs: Pairs, rows: np.ndarray, tfidf: bool) -> "_WordsLessOne":
-        by_word = counts[rows].T.tocsr()
-        documents, squared = np.diff(by_word.indptr), by_word.power(2)
-        usual, own = (
-            1 + tfidf * np.log(len(rows) / np.maximum(1 + documents - left_out, 1))
-            for left_out in (0, 1)
-        )
-        changes = csr_array(squared.multiply((own**2 - usual**2)[:, None]))
-        return cls(
-            pairs, counts, by_word, tfidf, own**2 * (documents > 1), changes, usual**2 @ squared
-        )
-
-    def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        counts = self.counts[self.pairs.rows[pairs]]
-        own = counts.power(2) @ self.weights
-        # In one allocation, or the system would take the memory back after every block.
-        products, lengths = np.empty((2, len(pairs), len(self.squares)))
-        weighted = -counts.data * self.weights[counts.indices]
-        if self.tfidf:
-            weighted /= np.repeat(np.sqrt(np.where(own > 0, own, 1)), np.diff(counts.indptr))
-        sparse_matmul_to_dense(
-            csr_array((weighted, counts.indices, counts.indptr), counts.shape),
-            self.by_word,
-            products,
-        )
-        if not self.tfidf:
-            return products, self.squares, own
-        sparse_matmul_to_dense(counts.sign(), self.changes, lengths)
-        lengths += np.where(self.squares > 0, self.squares, 1)
-        products /= np.sqrt(lengths, out=lengths)
-        return products, 1.0 * (self.squares > 0), 1.0 * (own > 0)
-
-
-@dataclass(frozen=True, eq=False)
-class _NumbersLessOne:
-    """Under any split, a scaled row is linear in its known values and in where they are missing."""
-
-    pairs: Pairs
-    splits: np.ndarray
-    values: np.ndarray
-    terms: np.ndarray  # (3 x columns, rows in hand): known values, missing ones, squares
-    fills: np.ndarray
-    centres: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def of(
-        cls, features: ScaledFeatures | PooledFeatures, pairs: Pairs, splits: np.ndarray, rows: Any
-    ) -> "_NumbersLessOne":
-        if isinstance(features, PooledFeatures):
-            features, pairs, _ = features.encoded(pairs, splits)
-        fills, centres, factors = features.fit(pairs, splits)
-        origin = centres[0]  # near all centres, so that the sums below lose no digits
-        values, fills = features.values - origin, np.broadcast_to(fills, centres.shape) - origin
-        known = np.nan_to_num(values[rows])
-        terms = np.hstack([known, np.isnan(values[rows]), known**2]).T
-        return cls(pairs, splits, values, terms, fills, centres - origin, factors**2)
-
-    def products(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        own = np.searchsorted(self.splits, self.pairs.owners[pairs])
-        fills, centres, weights = self.fills[own], self.centres[own], self.weights[own]
-        queries = self.values[self.pairs.rows[pairs]]
-        queries = np.where(np.isnan(queries), fills, queries) - centres
-        linear = np.hstack([weights * queries, weights * queries * fills])
-        products = -linear @ self.terms[: linear.shape[1]]
-        products += (weights * queries * centres).sum(axis=1, keepdims=True)
-        square = np.hstack(
-            [-2 * weights * centres, weights * fills * (fills - 2 * centres), weights]
-        )
-        squares = square @ self.terms + (weights * centres**2).sum(axis=1, keepdims=True)
-        return products, squares, (weights * queries**2).sum(axis=1)
+    table[np.arange(len(pairs)), np.searchsorted(rows, queries)] = np.inf
+    return _NO_WORDS, 0 * pairs, table, np.full(len(pairs), 2.0) if distance.cosine else own
 
 
 def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
@@ -233,12 +143,13 @@ def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
     # A text that shares a word with fewer than K others ties with all the rest. Those are counted.
     floor = farthest * (1 - _ROUNDING)
     far = (np.minimum(bounds, powers[:, request.k - 1]) >= floor) & (request.ranks is None)
-    nearby = Nearby(pairs, rows, np.where(far, np.inf, bounds))
+    bounds, owners = np.where(far, np.inf, bounds), request.pairs.owners[pairs]
+    block = Block(pairs, owners, np.arange(len(pairs)), request.pairs.rows[pairs], rows, bounds)
     counting = replace(ranker, request=replace(request, digest=partial(_with_the_rest, shared)))
     digests = []
     for own, lists in [(ranker, np.flatnonzero(~far)), (counting, np.flatnonzero(far))]:
         if len(lists):
-            digest, unproven = own.select(Block(pairs[lists], lists, nearby), powers[lists])
+            digest, unproven = own.select(block.take(lists), powers[lists])
             digests.append(digest)
             for again in _cut(unproven, _BLOCK_CELLS // width):
                 digests += _select(shared, again, min(_WIDENING * width, len(shared.rows) + 1))
@@ -247,10 +158,8 @@ def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
 
 def _closest(shared: _Search, pairs: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
     """As `kernels.closest`, but with rows in place of places, and in order."""
-    request, (*factors, table, offsets) = shared.ranker.request, shared.powers(pairs)
-    arrays = ((each.data, each.indices, each.indptr) for each in factors)
-    run = kernels.load(request.compiled)
-    places, powers, *bounds = run.closest(*arrays, table, offsets, request.k, width)
+    request, run = shared.ranker.request, kernels.load(shared.ranker.request.compiled)
+    places, powers, *bounds = run.closest(*shared.powers(pairs), request.k, width)
     order = np.argsort(powers, axis=1)
     rows = shared.rows.take(np.take_along_axis(places, order, 1), mode="clip").astype(np.uint32)
     return rows, np.maximum(np.take_along_axis(powers, order, 1), 0), *bounds

@@ -85,13 +85,13 @@ class TiedLists:
         return sizes[:, None], k - starts[:, None]
 
     def tallies(
-        self, weights: np.ndarray | None, ks: Sequence[int], classes: int
+        self, weights: np.ndarray, ks: np.ndarray, classes: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """At each of the ascending `ks`: the sums before the k-th row's tie, and through it.
 
         They are (lists, classes) votes or (lists, 1) targets, in arrays that are used again.
         """
-        weights = np.ones(self.targets.shape) if weights is None else weights
+        weights = np.broadcast_to(weights, self.targets.shape)
         count, width = self.last_sums.shape
         cells = np.arange(count)[:, None] * width + (self.targets if classes else 0 * self.starts)
         amounts = weights if classes else weights * self.targets
@@ -104,27 +104,27 @@ class TiedLists:
         return zip(before, _running_sums(cells, amounts, starts, ks, (count, width)), strict=True)
 
     def shared_votes(
-        self, weights: np.ndarray | None, ks: Sequence[int], classes: int
+        self, weights: np.ndarray, ks: np.ndarray, classes: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """At each of `ks`: the lists with a tie across it, and their votes or mean targets."""
-        totals = None if classes or weights is None else weights.cumsum(axis=1)
+        totals = np.broadcast_to(weights.cumsum(axis=1), self.targets.shape)
         for k, (before, through) in zip(ks, self.tallies(weights, ks, classes), strict=True):
             lists = np.flatnonzero(self.tied[:, k - 1])
             sizes, left = self.shares(lists, k)
             # Times the size of the tie, which keeps equal weights' votes whole numbers.
             votes = before[lists] * (sizes - left) + through[lists] * left
             if not classes:
-                votes /= sizes * (k if totals is None else totals[lists, k - 1 : k])
+                votes /= sizes * totals[lists, k - 1 : k]
             yield lists, votes
 
 
 def _running_sums(
-    cells: np.ndarray, amounts: np.ndarray, places: np.ndarray, ks: Sequence[int], shape: tuple
+    cells: np.ndarray, amounts: np.ndarray, places: np.ndarray, ks: np.ndarray, shape: tuple
 ) -> Iterator[np.ndarray]:
     """At each of `ks`, the sum in each cell of the amounts whose place is below it."""
     order = np.argsort(places, kind="stable")
     cells, amounts, sums, done = cells[order], amounts[order], np.zeros(shape), 0
-    for stop in np.searchsorted(places[order], np.array(ks, places.dtype)):
+    for stop in np.searchsorted(places[order], ks.astype(places.dtype)):
         np.add.at(sums.ravel(), cells[done:stop], amounts[done:stop])
         done = stop
         yield sums

@@ -11,10 +11,9 @@ from typing import Self
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.brute_force import Coordinates, Search
 from runner.engines.knn.hits import BLOCK, pack, side_by_side
 from runner.engines.knn.jit import in_any_order, jit
-from runner.engines.knn.nearby import Nearby
+from runner.engines.knn.search import Coordinates, Nearby, Search
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.vectors import HEIGHT, LANES, PRODUCT, below_mask, fill_tile, lowest_bit
 

@@ -1,15 +1,14 @@
 """Search in few dimensions: a k-d tree whose nodes are scanned with vector instructions."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from runner.engines.knn import hits
-from runner.engines.knn.brute_force import Search
 from runner.engines.knn.hits import append_below, side_by_side, tighten
 from runner.engines.knn.jit import inlined, jit
-from runner.engines.knn.nearby import Nearby
+from runner.engines.knn.search import Nearby, Search
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.vectors import LANES, fill_row
 
@@ -50,10 +49,10 @@ class Tree(Search):
     def rows_scanned(self, queries: np.ndarray, width: int) -> float:
         """The work for one query, on average over a few."""
         probes = self.table[queries[:: len(queries) // _PROBES + 1]]
-        return _collect(probes, *self.nodes, self.p, width)[2] * LANES / len(probes)
+        return _collect(probes, self.nodes, self.p, width)[2] * LANES / len(probes)
 
     def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
-        return _collect(self.table[queries], *self.nodes, self.p, width)[1]
+        return _collect(self.table[queries], self.nodes, self.p, width)[1]
 
     def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         # Queries that are close together need the same leaves and about the same limit.
@@ -80,7 +79,7 @@ def _in_tree_order(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _search_block(shared: tuple[np.ndarray, _Nodes, float, int], queries: np.ndarray) -> Nearby:
     table, nodes, p, width = shared
-    keys, limits, _ = _collect(table[queries], *nodes, p, width)
+    keys, limits, _ = _collect(table[queries], nodes, p, width)
     return hits.closest(keys, queries, limits, width)
 
 
@@ -102,17 +101,9 @@ def _widest_column(points: np.ndarray, level: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _collect(
-    queries: np.ndarray,
-    rows: np.ndarray,
-    leaves: np.ndarray,
-    lows: np.ndarray,
-    highs: np.ndarray,
-    children: np.ndarray,
-    p: float,
-    width: int,
-) -> tuple[np.ndarray, np.ndarray, int]:
+def _collect(queries: np.ndarray, nodes: _Nodes, p: float, width: int) -> tuple[Any, Any, int]:
     """The hits within a limit of each query, the limit leaving `width` rows unless they tie."""
+    rows, leaves, lows, highs, children = nodes
     most, room, dtype = width + width // 4 + 1, 3 * width, queries.dtype
     keys, limits = np.empty(len(queries) * most, np.uint64), np.empty(len(queries), dtype)
     found, places = np.empty(room + LANES, dtype), np.empty(room + LANES, np.int64)

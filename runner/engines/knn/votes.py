@@ -29,9 +29,8 @@ class Weighting(NamedTuple):
     """The candidates that weigh their neighbours alike."""
 
     weighted: bool
-    ks: list[int]  # distinct and ascending
+    ks: np.ndarray  # ascending
     columns: np.ndarray  # the candidates' places in `Voting.candidates`
-    places: np.ndarray  # and those of their K in `ks`
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +51,9 @@ class Voting:
     @cached_property
     def weightings(self) -> list[Weighting]:
         _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
-        found = []
-        for weighs in np.unique(weighted).tolist():
-            columns = np.flatnonzero(weighted == weighs)
-            distinct, places = np.unique(ks[columns], return_inverse=True)
-            found.append(Weighting(weighs, distinct.tolist(), columns, places))
-        return found
+        order = np.argsort(ks, kind="stable")
+        columns = {each: order[weighted[order] == each] for each in np.unique(weighted).tolist()}
+        return [Weighting(each, ks[own], own) for each, own in columns.items()]
 
     def count(self, found: Neighbours) -> Counted:
         """The candidates' `values`; for classes also the votes, from which scores are made."""
@@ -65,8 +61,8 @@ class Voting:
         _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
         arrays, tables = {"labels": targets} if self.classes else {}, []
         for weighting in self.weightings:
-            weights = self._weights(found.powers, weighting)
-            arrays |= {"weights": weights} if self.classes and weights is not None else {}
+            weights = self._weights(found.powers, weighting.weighted)
+            arrays |= {"weights": weights} if self.classes and weighting.weighted else {}
             tables.append(self._running_predictions(targets, weights))
         columns = ks - 1 + targets.shape[1] * weighted * (len(tables) - 1)
         arrays["values"] = np.hstack(tables).take(columns, axis=1)
@@ -76,77 +72,65 @@ class Voting:
             tied = TiedLists.among(found, targets, self.y, self.classes, every)
         return Counted(found.pairs, arrays, tied)
 
-    def _weights(self, powers: np.ndarray, weighting: Weighting) -> np.ndarray | None:
-        return distance_weights(self.distance.from_power(powers)) if weighting.weighted else None
+    def _weights(self, powers: np.ndarray, weighted: bool) -> np.ndarray:
+        """A row for each list, or one for all."""
+        return (
+            distance_weights(self.distance.from_power(powers)) if weighted else np.ones((1, self.k))
+        )
 
-    def _running_predictions(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    def _running_predictions(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(pairs, K): column k holds the prediction of the first k + 1 neighbours."""
-        if not self.classes:
-            if weights is None:
-                return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
-            return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
-        weights = np.ones((1, targets.shape[1])) if weights is None else weights
-        return kernels.load(self.compiled).vote(targets, weights, self.classes)
+        if self.classes:
+            return kernels.load(self.compiled).vote(targets, weights, self.classes)
+        return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
 
     def share(self, lists: TiedLists, values: np.ndarray) -> np.ndarray:
         """The `values` of these lists, corrected in place where tied rows share the vote."""
-        for weighting in self.weightings:
-            weights = self._weights(lists.powers, weighting)
+        for weighted, ks, columns in self.weightings:
+            weights = self._weights(lists.powers, weighted)
             if self.compiled and self.classes:
-                weights = np.ones((1, self.k)) if weights is None else weights
-                counts = (lists.last_sums.data, lists.last_sums.indices, lists.last_sums.indptr)
-                ties = (lists.tied, lists.last_sizes, counts, self.classes)
-                leaders = kernels.load(True).share(lists.targets, weights, *ties)
-                values[:, weighting.columns] = leaders[
-                    :, np.array(weighting.ks)[weighting.places] - 1
-                ]
+                ties = (lists.tied, lists.last_sizes, kernels.unpack(lists.last_sums))
+                leaders = kernels.load(True).share(lists.targets, weights, ties, self.classes)
+                values[:, columns] = leaders[:, ks - 1]
                 continue
-            shared = lists.shared_votes(weights, weighting.ks, self.classes)
-            for place, (rows, votes) in enumerate(shared):
-                if self.classes:
-                    leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TOLERANCE)
-                    votes = leading.argmax(axis=1, keepdims=True)
-                values[rows[:, None], weighting.columns[weighting.places == place]] = votes
+            shared = lists.shared_votes(weights, ks, self.classes)
+            for column, (rows, votes) in zip(columns, shared, strict=True):
+                leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TOLERANCE)
+                values[rows, column] = leading.argmax(axis=1) if self.classes else votes[:, 0]
         return values
 
     def doubtful(self, lists: TiedLists, values: np.ndarray, scores: bool) -> np.ndarray:
         """Which `values` of these lists, or their class `scores`, scikit-learn might not give."""
         doubtful = np.zeros(values.shape, bool)
-        for weighted, ks, columns, places in self.weightings:
-            unsure = np.zeros((len(values), len(ks)), bool)
+        for weighted, ks, columns in self.weightings:
             if scores or not self.classes:
-                unsure |= doubt.unsure_scores(lists, weighted, ks, self.classes)
+                doubtful[:, columns] = doubt.unsure_scores(lists, weighted, ks, self.classes)
             if self.classes:
-                leaders = np.empty(unsure.shape, int)
-                leaders[:, places] = values[:, columns]
-                distance = self.distance if weighted else None
-                unsure |= doubt.unsure_leaders(lists, distance, ks, self.classes, leaders)
-            doubtful[:, columns] = unsure[:, places]
+                distance, leaders = self.distance if weighted else None, values[:, columns]
+                doubtful[:, columns] |= doubt.unsure_leaders(
+                    lists, distance, ks, self.classes, leaders
+                )
         return doubtful
 
     def class_scores(
-        self, arrays: dict[str, np.ndarray], lists: TiedLists | None, wanted: Iterable[int]
+        self, arrays: dict[str, np.ndarray], lists: TiedLists | None, wanted: Sequence[int]
     ) -> Iterator[tuple[int, ClassScores]]:
         """For the `wanted` candidates. `lists.pairs` are rows of `arrays`."""
-        wanted = set(wanted)
-        for weighting in self.weightings:
-            own = (self.candidates[column] for column in weighting.columns)
-            chosen = sorted((each.k, each.number) for each in own if each.number in wanted)
-            if not chosen:
+        for weighted, ks, columns in self.weightings:
+            numbers = np.array([self.candidates[column].number for column in columns])
+            if not (chosen := np.isin(numbers, wanted)).any():
                 continue
-            ks, numbers = zip(*chosen, strict=True)
-            weights = arrays["weights"] if weighting.weighted else None
-            scores = _running_scores(arrays["labels"], weights, self.classes, ks)
+            weights = arrays["weights"] if weighted else None
+            scores = _running_scores(arrays["labels"], weights, self.classes, ks[chosen])
             if lists is not None:
-                shared = lists.shared_votes(
-                    self._weights(lists.powers, weighting), ks, self.classes
-                )
+                weights = self._weights(lists.powers, weighted)
+                shared = lists.shared_votes(weights, ks[chosen], self.classes)
                 scores = _with_shared_votes(scores, shared, lists.pairs)
-            yield from zip(numbers, scores, strict=True)
+            yield from zip(numbers[chosen].tolist(), scores, strict=True)
 
 
 def _running_scores(
-    labels: np.ndarray, weights: np.ndarray | None, classes: int, ks: Sequence[int]
+    labels: np.ndarray, weights: np.ndarray | None, classes: int, ks: np.ndarray
 ) -> Iterator[ClassScores]:
     """The votes for each class at each of the ascending `ks`, in arrays that are used again."""
     votes = np.zeros((len(labels), classes), np.int32 if weights is None else np.float64)

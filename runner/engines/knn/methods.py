@@ -1,0 +1,68 @@
+"""Chooses the fastest search that is precise enough for a table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from runner.engines.knn.search import Coordinates, Search
+
+# Nanoseconds, fitted to timings of both methods on Gaussian tables of 2 to 16 columns.
+_TERM_NS = {1.0: 0.017, 2.0: 0.006, 3.0: 0.06}  # for a column of one distance in a tile, by p
+_POWER_NS = 13  # for any other p
+_TILE_ROW_NS, _LEAF_ROW_NS, _LEAF_TERM_NS = 0.07, 0.5, 0.04
+_HIT_NS = 20  # that tiles spend more than a tree on each row that they find
+_GROW_NS = 250  # for each row of a tree
+
+# On those tables a tree scans 100 x columns² rows. Real rows may lie on a surface, so it is
+# probed unless even this many would be too slow.
+_TREE_ROWS = 30
+
+
+def make_search(
+    points: Coordinates,
+    p: float,
+    trained: np.ndarray,
+    queries: np.ndarray,
+    width: int,
+    compiled: bool,
+) -> Search:
+    """Prepare to find about `width` of the `trained` rows for each of the `queries`."""
+    if compiled:
+        searches = _compiled_searches(points, p, trained, queries, width)
+    else:
+        searches = _numpy_searches(points, p, trained)
+    return next(search for search in searches if search.resolves(queries, width))
+
+
+def _numpy_searches(points: Coordinates, p: float, trained: np.ndarray) -> Iterator[Search]:
+    """From the fastest to the most precise, which is needed where one column dwarfs the rest."""
+    for dtype in (np.float32, np.float64) if p == 2 else ():
+        yield Search.by_products(points, dtype, trained)
+    yield Search.by_differences(points, p, np.float64, trained)
+
+
+def _compiled_searches(
+    points: Coordinates, p: float, trained: np.ndarray, queries: np.ndarray, width: int
+) -> Iterator[Search]:
+    from runner.engines.knn.tiles import TiledSearch  # these load Numba
+    from runner.engines.knn.tree import Tree
+    from runner.engines.knn.vectors import MULTIPLIES_PAIRS
+
+    columns, term = len(points.centre), _TERM_NS.get(p, _POWER_NS)
+    share = 0.6 if len(queries) > len(trained) / 2 else 1.1  # of all distances, given symmetry
+    by_tiles = len(trained) * share * (_TILE_ROW_NS + columns * term) + _HIT_NS * width
+    by_leaf = _LEAF_ROW_NS + columns * max(term, _LEAF_TERM_NS)
+    repays_growing = len(queries) * by_tiles > len(trained) * _GROW_NS
+    if repays_growing and _TREE_ROWS * columns**2 * by_leaf < by_tiles:
+        tree = Tree.by_differences(points, p, np.float32 if p in _TERM_NS else np.float64, trained)
+        if tree.resolves(queries, width) and tree.rows_scanned(queries, width) * by_leaf < by_tiles:
+            yield tree
+
+    if p == 2 and MULTIPLIES_PAIRS:
+        yield TiledSearch.by_integers(points, trained)
+    for dtype in (np.float32, np.float64) if p == 2 else ():
+        yield TiledSearch.by_products(points, dtype, trained)
+    if p in (1, 3):
+        yield TiledSearch.by_differences(points, p, np.float32, trained)
+    # If one column dwarfs the rest, a tree splits along it and prunes well.
+    yield (Tree if p in _TERM_NS else TiledSearch).by_differences(points, p, np.float64, trained)
