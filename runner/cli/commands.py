@@ -20,7 +20,7 @@ from runner.sweep.plan import Sweep, plan_sweep
 
 if TYPE_CHECKING:
     from runner.output.results.record import JobRecord
-    from runner.sweep.job import Ending
+    from runner.sweep.ranking import Outcome
 
 NOT_TRACKED = 3
 _SETTING = re.compile(r"[^=/]+=")  # and not a URI with a query
@@ -89,12 +89,12 @@ def _run_sweep(sweep: Sweep, arguments: list[str]) -> int:
         from runner.sweep.run import run_sweep
         from runner.sweep.terminal import format_closing, format_progress
 
-        def report(ending: "Ending") -> None:
-            (complain if ending.outcome.error else say)(format_progress(ending))
+        def report(outcome: "Outcome") -> None:
+            (complain if outcome.error else say)(format_progress(outcome))
 
         result = run_sweep(sweep, report)
     say(f"\n{format_closing(result)}")
-    if any(ending.outcome.error for ending in result.endings):
+    if any(outcome.error for outcome in result.outcomes):
         return 1
     return 0 if result.tracked else NOT_TRACKED
 

@@ -120,7 +120,7 @@ def _finish(draft: _Draft, request: Request) -> JobConfig:
     has_members = settings.get("model.members") and "model.estimator._target_" not in settings
     several = has_members or isinstance(settings["model.name"], list)
     derived = {
-        "models": members(request.library, as_list(settings["model.name"])) if several else (),
+        "models": members(request.search_path, as_list(settings["model.name"])) if several else (),
         "typed": typed,
         "given": request.named,
         "notices": notices,

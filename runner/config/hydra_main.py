@@ -15,7 +15,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
 from runner.config.keys import GROUPS, Settings
-from runner.config.presets import BUILT_IN, Library, as_override, quoted, spelled_out
+from runner.config.presets import BUILT_IN, SearchPath, as_override, quoted, spelled_out
 from runner.config.request import Request
 from runner.config.values import read_value
 from runner.messages import InputError
@@ -27,7 +27,7 @@ _RAISE = {"HYDRA_FULL_ERROR": "1"}  # and print no traceback
 def print_information(request: Request) -> int:
     """Answer --cfg, --info or --hydra-help."""
     overrides = _as_overrides(request, request.first_point())
-    return _main(request.library, [*request.flags, *overrides, *request.hydra])
+    return _main(request.search_path, [*request.flags, *overrides, *request.hydra])
 
 
 def with_callbacks(request: Request, directory: Path | None, task: Callable[[], Any]) -> None:
@@ -36,7 +36,7 @@ def with_callbacks(request: Request, directory: Path | None, task: Callable[[], 
         overrides = [*_as_overrides(request, {}), *_QUIET, *request.hydra]
         overrides += [f"hydra.run.dir={quoted(folder)}", "hydra.mode=RUN"]
         try:
-            _main(request.library, overrides, lambda config: task())
+            _main(request.search_path, overrides, lambda config: task())
         except HydraException as error:
             raise InputError(f"Hydra cannot set up its callbacks: {cause_of(error)}.") from error
 
@@ -96,34 +96,34 @@ def launch(
             OmegaConf.update(config, f"{key}.name" if key in GROUPS else key, value, force_add=True)
         return task(HydraConfig.get().job.num, point)
 
-    settings = _as_overrides(request, {}) if watched else request.library.choices(fixed)
+    settings = _as_overrides(request, {}) if watched else request.search_path.choices(fixed)
     overrides = [*settings, *_QUIET, *own, *request.hydra]
     overrides += [f"hydra.sweep.dir={quoted(scratch)}", "hydra.sweep.subdir=."]
     if request.running.get("sweeper", {}).get("params"):  # among the axes now
         overrides.append("hydra.sweeper.params=null")
     overrides += [f"+swept.{names[key]}={space}" for key, space in spaces.items()]
     with env_override(_RAISE):
-        _main(request.library, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
+        _main(request.search_path, ["--multirun", "hydra.mode=MULTIRUN", *overrides], call)
 
 
 def _as_overrides(request: Request, point: Settings) -> list[str]:
     settings = request.fixed | point
     own = spelled_out("model", settings.get("model")) | spelled_out("split", settings.get("split"))
     values = [f"++{k}={as_override(to)}" for k, to in (own | settings).items() if k not in GROUPS]
-    return [*request.library.choices(settings), *values]
+    return [*request.search_path.choices(settings), *values]
 
 
 def _main(
-    library: Library, arguments: Sequence[str], task: Callable[[DictConfig], Any] = print
+    search_path: SearchPath, arguments: Sequence[str], task: Callable[[DictConfig], Any] = print
 ) -> int:
     def cv_runner(config: DictConfig) -> Any:
         return task(config)
 
     if str(Path.cwd()) not in sys.path:  # for a callback of the user's, as under `python -m`
         sys.path.append(str(Path.cwd()))
-    theirs, sys.argv = sys.argv, [sys.argv[0], *arguments, *library.search_path]
+    theirs, sys.argv = sys.argv, [sys.argv[0], *arguments, *search_path.as_overrides]
     try:
-        hydra.main(str(library.path), library.name, version_base="1.3")(cv_runner)()
+        hydra.main(str(search_path.path), search_path.name, version_base="1.3")(cv_runner)()
     except SystemExit as end:  # Hydra has said why
         return int(bool(end.code))
     finally:

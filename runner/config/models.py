@@ -4,7 +4,7 @@ from typing import Any
 
 from runner.config.keys import Settings, choices_hint, flatten, nest
 from runner.config.passed import as_entry
-from runner.config.presets import Library
+from runner.config.presets import SearchPath
 from runner.config.syntax import literal
 from runner.config.values import read_preset
 from runner.messages import InputError
@@ -14,18 +14,18 @@ MAX_MODELS = 100
 
 
 def members(
-    library: Library, entries: list[Any], within: tuple[str, ...] = ()
+    search_path: SearchPath, entries: list[Any], within: tuple[str, ...] = ()
 ) -> list[dict[str, Any]]:
     """Each name or mapping of a list of models, with what its model file holds."""
     found: list[dict[str, Any]] = []
     for entry in entries:
-        found += _members(library, entry, within)
+        found += _members(search_path, entry, within)
         if len(found) > MAX_MODELS:
             raise InputError(f"The job has too many models: the limit is {MAX_MODELS}.")
     return found
 
 
-def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict[str, Any]]:
+def _members(search_path: SearchPath, entry: Any, within: tuple[str, ...]) -> list[dict[str, Any]]:
     entry = literal(entry) if isinstance(entry, dict) else {"name": entry}
     for key in entry.keys() - _ENTRY_KEYS:
         raise InputError(f"A model in a list has no key {key!r}. {choices_hint(key, _ENTRY_KEYS)}")
@@ -35,13 +35,13 @@ def _members(library: Library, entry: Any, within: tuple[str, ...]) -> list[dict
             raise InputError("A model in a list needs a name, or an estimator with a _target_.")
         if (name := str(entry.pop("name"))) in within:
             raise InputError(f"model={name} lists itself among its members. Take it out.")
-        preset, within = library.preset({"model": name}).settings, (*within, name)
+        preset, within = search_path.preset({"model": name}).settings, (*within, name)
         settings = {key: to for key, to in preset.items() if key.startswith("model.")}
     model = nest_model(read_preset(settings | flatten(entry, "model.")))
     if listed := model.pop("members", None):
         for key in entry:
             raise InputError(f"{name} is several models, so give {key} to one of them by name.")
-        return [member | {"optional": True} for member in members(library, listed, within)]
+        return [member | {"optional": True} for member in members(search_path, listed, within)]
     return [model]
 
 

@@ -1,6 +1,6 @@
 """Python objects among the settings. A saved study can only say that they were there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 MARK = "<pass again: "
@@ -34,6 +34,15 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
     else:
         yield value
+
+
+def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of nested dicts and lists, in which tuples are lists too."""
+    if isinstance(value, dict):
+        return {key: map_leaves(change, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_leaves(change, item) for item in value]
+    return change(value)
 
 
 def passed_among(settings: Any) -> list[Any]:

@@ -31,7 +31,7 @@ class Preset:
 
 
 @dataclass(frozen=True)
-class Library:
+class SearchPath:
     """Where Hydra looks for options: its --config-path, --config-name and --config-dir."""
 
     path: Path = CONF
@@ -40,7 +40,7 @@ class Library:
     _composed: dict[tuple[str, ...], Preset] = field(default_factory=dict, compare=False)
 
     @property
-    def search_path(self) -> tuple[str, ...]:
+    def as_overrides(self) -> tuple[str, ...]:
         """The further folders, as an override."""
         folders = ",".join(quoted(f"file://{folder}") for folder in self.extra)
         return (f"hydra.searchpath=[{folders}]",) if folders else ()
@@ -73,7 +73,7 @@ class Library:
             return Preset(settings, {})
         from runner.config.hydra_compose import compose
 
-        return Preset(*compose(self.path, self.name, overrides + self.search_path))
+        return Preset(*compose(self.path, self.name, overrides + self.as_overrides))
 
     def _option(self, group: str, typed: str) -> str:
         options = self.options(group)
@@ -85,7 +85,7 @@ class Library:
         return found[0]
 
 
-BUILT_IN = Library()
+BUILT_IN = SearchPath()
 
 
 def spelled_out(group: str, typed: Any) -> Settings:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from runner.config.axes import MAX_JOBS, axis_values, is_search
 from runner.config.keys import OPEN_KEYS, Settings, choices_hint, flatten, known_key
 from runner.config.passed import into_saved
-from runner.config.presets import BUILT_IN, CONF, Library, Preset, as_override, check_options
+from runner.config.presets import BUILT_IN, CONF, Preset, SearchPath, as_override, check_options
 from runner.config.study import check_hydra_setting, read_study
 from runner.config.syntax import Bare, as_list, literal, word
 from runner.config.values import read_value, shown
@@ -27,7 +27,7 @@ _ASKING = ("cfg", "package", "info", "resolve", "hydra_help")  # flags that Hydr
 
 @dataclass(frozen=True)
 class Request:
-    library: Library
+    search_path: SearchPath
     study: Settings  # from the study file
     given: Settings  # from the command line, which wins
     hydra: tuple[str, ...]  # overrides for Hydra itself
@@ -66,7 +66,7 @@ class Request:
         return self.preset(self.first_point()).hydra
 
     def preset(self, point: Settings) -> Preset:
-        return self.library.preset(self.fixed | point, self.hydra)
+        return self.search_path.preset(self.fixed | point, self.hydra)
 
 
 class Parser(argparse.ArgumentParser):
@@ -90,8 +90,8 @@ def read_request(arguments: Sequence[Any]) -> Request:
         if _is_hydras(key) and not key.startswith(_SWEPT):
             check_hydra_setting(key, value)
 
-    library, hydra = _library(options), _hydra_overrides(study + line)
-    declared = _declared_by_preset(library, dict(study + line), hydra)
+    search_path, hydra = _search_path(options), _hydra_overrides(study + line)
+    declared = _declared_by_preset(search_path, dict(study + line), hydra)
     sweep = dict(declared + study + line)
     mode = str(sweep.get("hydra.mode") or "").upper()
     if mode not in ("", "NULL", "RUN", "MULTIRUN"):
@@ -100,7 +100,7 @@ def read_request(arguments: Sequence[Any]) -> Request:
     multirun = options.multirun or mode == "MULTIRUN" or (has_axes and mode != "RUN")
 
     named = frozenset(key.removeprefix(_SWEPT) for key, _ in line if multirun or _SWEPT not in key)
-    request = Request(library, {}, {}, hydra, flags, multirun, named)
+    request = Request(search_path, {}, {}, hydra, flags, multirun, named)
     here = Path.cwd()
     _enter(request, declared, {}, here, commas_sweep=False)
     _enter(request, study, request.study, file.resolve().parent if file else here, False)
@@ -149,7 +149,7 @@ def _parser() -> Parser:
     return parser
 
 
-def _library(options: argparse.Namespace) -> Library:
+def _search_path(options: argparse.Namespace) -> SearchPath:
     given, name = [options.config_path, *options.config_dir], options.config_name
     if (given, name) == ([CONF], BUILT_IN.name):
         return BUILT_IN  # which keeps what it has composed; a user's files may change
@@ -160,7 +160,7 @@ def _library(options: argparse.Namespace) -> Library:
         check_options(folder, name)
     folders = list(dict.fromkeys(folder.resolve() for folder in given))
     folders.sort(key=lambda folder: not (folder / f"{name}.yaml").exists())  # the primary's first
-    return Library(folders[0], name, tuple(folders[1:]))
+    return SearchPath(folders[0], name, tuple(folders[1:]))
 
 
 def _sort_words(words: list[str]) -> tuple[Path | None, Pairs]:
@@ -230,11 +230,11 @@ def _hydra_overrides(pairs: Pairs) -> tuple[str, ...]:
     )
 
 
-def _declared_by_preset(library: Library, typed: Settings, hydra: tuple[str, ...]) -> Pairs:
+def _declared_by_preset(search_path: SearchPath, typed: Settings, hydra: tuple[str, ...]) -> Pairs:
     """The sweep that a named study or the user's own primary config declares."""
     named = axis_values("experiment", typed.get("experiment"))
     picked = {"experiment": read_value("experiment", named[0], Path())} if len(named) == 1 else {}
-    own = library.preset(picked, hydra).hydra
+    own = search_path.preset(picked, hydra).hydra
     axes = own.get("sweeper", {}).get("params") or {}
     pairs = [(_SWEPT + key, word(to) if isinstance(to, str) else to) for key, to in axes.items()]
     return [("hydra.mode", own.get("mode")), *_spelled(pairs)]

@@ -9,7 +9,7 @@ import yaml
 
 from runner.config.keys import Settings, flatten, nest
 from runner.config.limits import check_yaml, read_limited
-from runner.config.passed import Passed, to_pass_again
+from runner.config.passed import Passed, map_leaves, to_pass_again
 from runner.config.presets import BUILT_IN
 from runner.config.relevance import idle_keys
 from runner.config.schema import DERIVED, JobConfig
@@ -125,12 +125,8 @@ def as_study(config: JobConfig) -> dict[str, Any]:
     settings["k_grid"] = k_text(config.k_grid)
     left_out = idle_keys(settings).keys() | _needless_names(settings)
     kept = [key for key in settings if key not in left_out and _says_something(key, settings[key])]
-    return nest({key: _plain(settings[key]) for key in kept})
-
-
-def scoring_study(config: JobConfig) -> dict[str, Any]:
-    """The part of `as_study` that the scores depend on."""
-    return {key: to for key, to in as_study(config).items() if key not in NO_BEARING_ON_SCORES}
+    study = nest({key: settings[key] for key in kept})
+    return map_leaves(lambda each: str(each) if isinstance(each, Path | Passed) else each, study)
 
 
 def _says_something(key: str, value: Any) -> bool:
@@ -138,14 +134,6 @@ def _says_something(key: str, value: Any) -> bool:
     if key.startswith(("model.recipes", "model.members", "model.simpler")):
         return False
     return value not in (None, ()) or key.startswith(("model.", "split."))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return str(value) if isinstance(value, Path | Passed) else value
 
 
 def _needless_names(settings: Settings) -> set[str]:

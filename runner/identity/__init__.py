@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from runner.config.passed import is_mark, passed_among
-from runner.config.study import scoring_study
+from runner.config.passed import is_mark, map_leaves, passed_among
+from runner.config.study import NO_BEARING_ON_SCORES, as_study
 from runner.identity.content import Digester
 from runner.identity.sources import provenance, runner_digest
 from runner.job import Job
@@ -41,19 +41,11 @@ def difference(earlier: Identity, identity: Identity) -> str | None:
 
 
 def _settings(job: Job) -> Any:
-    study = _unmarked(scoring_study(job.config))
+    study = {key: to for key, to in as_study(job.config).items() if key not in NO_BEARING_ON_SCORES}
     for key in ("path", "test_path"):  # the content counts, not where it lies
         study.get("dataset", {}).pop(key, None)
-    return study
-
-
-def _unmarked(value: Any) -> Any:
-    """An object's description may hold its address. `_objects` has its content."""
-    if isinstance(value, dict):
-        return {key: _unmarked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_unmarked(item) for item in value]
-    return None if is_mark(value) else value
+    # An object's description may hold its address. `_objects` has its content.
+    return map_leaves(lambda each: None if is_mark(each) else each, study)
 
 
 def _objects(job: Job) -> list[Any]:

@@ -1,7 +1,7 @@
 """One job of a sweep. Whatever goes wrong in it, the others go on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 from runner.config.schema import JobConfig
 from runner.config.secrets import redact
@@ -11,31 +11,19 @@ from runner.output.tracking.tracker import Tracker
 from runner.sweep.ranking import Outcome
 
 
-@dataclass(frozen=True, eq=False)
-class Ending:
-    number: int
-    outcome: Outcome
-    tracked: bool = True
-
-    @property
-    def score(self) -> float | None:
-        """The winner's cross-validation score, on the first metric."""
-        return self.outcome.summary.cv.mean if self.outcome.summary else None
-
-
-def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Iterator[Ending]:
-    """The job's ending once it is on disk. Unless it failed, again once MLflow has it."""
+def run_job(sweep_id: str, number: int, name: str, config: JobConfig) -> Iterator[Outcome]:
+    """The job's outcome once it is on disk. Unless it failed, again once MLflow has it."""
     tracker = None
     try:
         tracker = Tracker(config, sweep_id, name)
         with running(config, None, tracker) as saved:
-            yield Ending(number, Outcome.of(name, saved))
+            yield Outcome.of(name, saved, number=number)
             outcome = Outcome.of(name, tracker.wait())
     except (Exception, SystemExit) as error:  # a user's own code may call sys.exit
         if tracker is not None:
             tracker.mark_failed(error)
         outcome = Outcome(name, config.output_dir, error=reason(error))
-    yield Ending(number, outcome, tracked=not (tracker and tracker.failed))
+    yield replace(outcome, number=number, tracked=not (tracker and tracker.failed))
 
 
 def reason(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """A sweep under one of Hydra's launchers or sweepers, whose jobs run in other processes.
 
-Each job leaves its ending in a folder, since Hydra keeps no state across a launcher's processes.
+Each job leaves its outcome in a folder, since Hydra keeps no state across a launcher's processes.
 """
 
 import math
@@ -21,30 +21,30 @@ from runner.messages import InputError, Message, Private
 from runner.output.store.files import write_atomically
 from runner.output.store.folder import load
 from runner.prepare.job import prepare
-from runner.sweep.job import Ending, reason, run_job
+from runner.sweep.job import reason, run_job
 from runner.sweep.plan import Sweep
 from runner.sweep.ranking import Outcome
 
 _POLL_SECONDS = 0.2
 
 
-def run_launched(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:
+def run_launched(sweep: Sweep, sweep_id: str, report: Callable[[Outcome], None]) -> list[Outcome]:
     cores, limits = _share_cores(sweep)
     worst, direction = _direction(sweep)
     fault = None
     with (
         working_folder(sweep.directory, ".launcher") as scratch,
-        _collecting(scratch / "endings", report) as endings,
+        _collecting(scratch / "outcomes", report) as outcomes,
     ):
-        task = partial(_task, sweep, sweep_id, scratch / "endings", cores, worst)
+        task = partial(_task, sweep, sweep_id, scratch / "outcomes", cores, worst)
         try:
             launch(sweep.request, task, scratch, [*limits, *direction])
         except Exception as error:  # a plugin's own, as when a worker dies
-            fault = _explain(sweep, error, started=any((scratch / "endings").iterdir()))
+            fault = _explain(sweep, error, started=any((scratch / "outcomes").iterdir()))
     if not sweep.open_ended:
-        return [endings.get(n) or _left_over(sweep, n, fault) for n in range(len(sweep.jobs))]
-    lost = [Ending(len(endings), Outcome("the rest", error=fault))] if fault else []
-    return [endings[number] for number in sorted(endings)] + lost
+        return [outcomes.get(n) or _left_over(sweep, n, fault) for n in range(len(sweep.jobs))]
+    lost = [Outcome("the rest", error=fault, number=len(outcomes))] if fault else []
+    return [outcomes[number] for number in sorted(outcomes)] + lost
 
 
 def _explain(sweep: Sweep, error: Exception, started: bool) -> str:
@@ -64,7 +64,7 @@ def _explain(sweep: Sweep, error: Exception, started: bool) -> str:
 def _task(
     sweep: Sweep,
     sweep_id: str,
-    endings: Path,
+    folder: Path,
     cores: int,
     worst: float,
     number: int,
@@ -74,13 +74,14 @@ def _task(
     try:
         name, config = sweep.job(number, point)
     except InputError as error:  # a sweeper drew a value that its key cannot take
-        ending = Ending(number, Outcome(f"job {number}", error=reason(error)))
+        outcome = Outcome(f"job {number}", error=reason(error), number=number)
     else:
         if config.n_jobs < 0:
             config = config.model_copy(update={"n_jobs": cores})
-        *_, ending = run_job(sweep_id, number, name, config)
-    write_atomically(endings / f"{number}.pickle", pickle.dumps(ending))
-    return worst if ending.score is None else ending.score
+        *_, outcome = run_job(sweep_id, number, name, config)
+    write_atomically(folder / f"{number}.pickle", pickle.dumps(outcome))
+    score = outcome.summary.cv.mean if outcome.summary else None
+    return worst if score is None else score
 
 
 def _share_cores(sweep: Sweep) -> tuple[int, list[str]]:
@@ -112,16 +113,16 @@ def _direction(sweep: Sweep) -> tuple[float, list[str]]:
 
 
 @contextmanager
-def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict[int, Ending]]:
+def _collecting(folder: Path, report: Callable[[Outcome], None]) -> Iterator[dict[int, Outcome]]:
     """Report each job as it ends, wherever it ran."""
-    endings: dict[int, Ending] = {}
+    outcomes: dict[int, Outcome] = {}
     stop = threading.Event()
 
     def collect() -> None:
         for file in folder.glob("[0-9]*.pickle"):
-            if (number := int(file.stem)) not in endings:
-                endings[number] = pickle.loads(file.read_bytes())
-                report(endings[number])
+            if (number := int(file.stem)) not in outcomes:
+                outcomes[number] = pickle.loads(file.read_bytes())
+                report(outcomes[number])
 
     def watch() -> None:
         while not stop.wait(_POLL_SECONDS):
@@ -132,7 +133,7 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield endings
+        yield outcomes
     finally:
         stop.set()
         watcher.join()
@@ -140,7 +141,7 @@ def _collecting(folder: Path, report: Callable[[Ending], None]) -> Iterator[dict
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
+def _left_over(sweep: Sweep, number: int, fault: str | None) -> Outcome:
     """A job that sent no word, though an earlier attempt may have finished it."""
     name, config = sweep.jobs[number]
     folder = config.output_dir
@@ -148,5 +149,5 @@ def _left_over(sweep: Sweep, number: int, fault: str | None) -> Ending:
         if folder is not None:
             result = load(folder)
             tracked = config.tracking.name == "none" or result.info.mlflow is not None
-            return Ending(number, Outcome.of(name, result), tracked)
-    return Ending(number, Outcome(name, folder, error=fault or "The launcher did not run it."))
+            return Outcome.of(name, result, number=number, tracked=tracked)
+    return Outcome(name, folder, error=fault or "The launcher did not run it.", number=number)

@@ -29,10 +29,13 @@ class Outcome:
     evidence: dict[str, np.ndarray] | None = None
     error: str | None = None
     read_back: bool = False
+    number: int = 0  # in its sweep
+    tracked: bool = True  # all that was meant for MLflow got there
 
     @classmethod
-    def of(cls, name: str, result: JobRecord) -> "Outcome":
-        return cls(name, result.directory, result.info, result.evidence, read_back=result.read_back)
+    def of(cls, name: str, result: JobRecord, **more: Any) -> "Outcome":
+        summary, evidence = result.info, result.evidence
+        return cls(name, result.directory, summary, evidence, read_back=result.read_back, **more)
 
 
 def rank_jobs(outcomes: Sequence[Outcome]) -> Ranking:

@@ -11,34 +11,37 @@ from runner.output.store.files import write_atomically, write_json
 from runner.output.tracking.sweeps import send_sweep
 from runner.prepare.job import prepare
 from runner.sweep.folder import claimed
-from runner.sweep.job import Ending, run_job
+from runner.sweep.job import run_job
 from runner.sweep.plan import Sweep
-from runner.sweep.ranking import rank_jobs
+from runner.sweep.ranking import Outcome, rank_jobs
 
 
 @dataclass(frozen=True, eq=False)
 class SweepResult:
     directory: Path | None
-    endings: list[Ending]
+    outcomes: list[Outcome]
     ranking: Ranking
     links: list[str]  # to the ranked runs
     tracked: bool  # all that was meant for MLflow got there
 
 
-def run_sweep(sweep: Sweep, report: Callable[[Ending], None]) -> SweepResult:
+def run_sweep(sweep: Sweep, report: Callable[[Outcome], None]) -> SweepResult:
     """Run the jobs that have not finished, and rank them all. `report` gets each as it ends."""
     _refuse_common_fault(sweep)
     with claimed(sweep) as sweep_id:
-        endings = _run_jobs(sweep, sweep_id, report)
-        ranking = rank_jobs([ending.outcome for ending in endings]).replace(sweep_id=sweep_id)
+        outcomes = _run_jobs(sweep, sweep_id, report)
+        ranking = rank_jobs(outcomes).replace(sweep_id=sweep_id)
         first = sweep.jobs[0][1]
         if sweep.directory is not None:
             write_json(sweep.directory / SWEEP, ranking.model_dump())
             if first.report:
-                write_atomically(sweep.directory / "report.html", _page(ranking, endings))
+                from runner.output.report.page import sweep_page
+
+                page = sweep_page(ranking, [each.summary for each in outcomes])
+                write_atomically(sweep.directory / "report.html", page)
         links, told = send_sweep(ranking, sweep.directory, first)
-    tracked = told and all(ending.tracked for ending in endings)
-    return SweepResult(sweep.directory, endings, ranking, links, tracked)
+    tracked = told and all(outcome.tracked for outcome in outcomes)
+    return SweepResult(sweep.directory, outcomes, ranking, links, tracked)
 
 
 def _refuse_common_fault(sweep: Sweep) -> None:
@@ -55,27 +58,21 @@ def _refuse_common_fault(sweep: Sweep) -> None:
     raise InputError(faults.pop())
 
 
-def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Ending], None]) -> list[Ending]:
+def _run_jobs(sweep: Sweep, sweep_id: str, report: Callable[[Outcome], None]) -> list[Outcome]:
     if sweep.open_ended or sweep.request.plugin("launcher") or sweep.request.has_callbacks:
         from runner.sweep.launch import run_launched
 
         return run_launched(sweep, sweep_id, report)
     # Hydra's basic launcher is this loop, with two more compositions for each job.
-    endings: list[Ending] = []
-    sending: deque[tuple[Iterator[Ending], Ending]] = deque()  # one is sent while the next runs
+    outcomes: list[Outcome] = []
+    sending: deque[tuple[Iterator[Outcome], Outcome]] = deque()  # one is sent while the next runs
     try:
         for number, (name, config) in enumerate(sweep.jobs):
             job = run_job(sweep_id, number, name, config)
             sending.append((job, saved := next(job)))
             report(saved)
             if len(sending) > 1:
-                endings.append(next(*sending.popleft()))
+                outcomes.append(next(*sending.popleft()))
     finally:  # also after an interrupt, so that no run is left half sent
-        endings += [next(job, saved) for job, saved in sending]
-    return endings
-
-
-def _page(ranking: Ranking, endings: list[Ending]) -> str:
-    from runner.output.report.page import sweep_page
-
-    return sweep_page(ranking, [ending.outcome.summary for ending in endings])
+        outcomes += [next(job, saved) for job, saved in sending]
+    return outcomes

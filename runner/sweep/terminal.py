@@ -5,19 +5,18 @@ from collections import defaultdict
 from runner.output.results import text
 from runner.output.terminal.job import locations
 from runner.output.terminal.ranking import conclusions, ranking_tables
-from runner.sweep.job import Ending
+from runner.sweep.ranking import Outcome
 from runner.sweep.run import SweepResult
 
 
-def format_progress(ending: Ending) -> str:
-    outcome = ending.outcome
+def format_progress(outcome: Outcome) -> str:
     if outcome.summary is None:
         verdict = f"FAILED: {outcome.error}"
     else:
-        verdict = f"{outcome.summary.metric.name} {text.score(ending.score, '.4g')}"
+        verdict = f"{outcome.summary.metric.name} {text.score(outcome.summary.cv.mean, '.4g')}"
     if outcome.read_back:
         verdict += "  (read from its folder)"
-    return text.harmless(f"Job {ending.number}  {outcome.name}  {verdict}")
+    return text.harmless(f"Job {outcome.number}  {outcome.name}  {verdict}")
 
 
 def format_closing(result: SweepResult) -> str:
@@ -31,10 +30,10 @@ def format_closing(result: SweepResult) -> str:
 def _notices(result: SweepResult) -> list[str]:
     """Each kind once, in the words of the first job that has it."""
     kinds: dict[str, dict[int, str]] = defaultdict(dict)
-    for ending in result.endings:
-        for notice in ending.outcome.summary.notices if ending.outcome.summary else ():
+    for outcome in result.outcomes:
+        for notice in outcome.summary.notices if outcome.summary else ():
             kind = notice.message.partition(":")[0] if notice.code == "set_aside" else notice.code
-            kinds[kind][ending.number] = notice.message
+            kinds[kind][outcome.number] = notice.message
     lines = []
     for messages in kinds.values():
         first, *others = messages

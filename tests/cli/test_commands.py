@@ -12,7 +12,7 @@ import yaml
 from sklearn.datasets import load_iris
 
 import runner
-from runner.config.presets import Library
+from runner.config.presets import BUILT_IN
 from tests.support import command, means, quick
 
 SMALL = "dataset=iris k_grid=1,5 report=false"
@@ -149,9 +149,9 @@ def test_the_teaching_studies_split_as_they_say(name, training, held_out, test, 
     assert len(result.test_rows) == test
 
 
-@pytest.mark.parametrize("model", sorted({*Library().options("model")} - {"all"}))
+@pytest.mark.parametrize("model", sorted({*BUILT_IN.options("model")} - {"all"}))
 def test_every_model_says_which_way_its_grid_is_simpler(model):
-    settings = Library().preset({"model": model}).settings
+    settings = BUILT_IN.preset({"model": model}).settings
     recipes = [value for key, value in settings.items() if key.startswith("model.recipes.")]
     assert recipes
     assert all(f"model.simpler.{name}" in settings for recipe in recipes for name in recipe["grid"])

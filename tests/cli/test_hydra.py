@@ -93,7 +93,7 @@ def test_a_sweeper_that_fails_on_its_storage_without_a_word_gets_a_cause(monkeyp
     sweep = plan_sweep(read_request(f"-m {JOB} seed=0,1".split()))
     monkeypatch.setattr("runner.sweep.launch.launch", launch)
     monkeypatch.setattr(type(sweep.request), "plugin", lambda *_: {"storage": "sqlite:///x.db"})
-    error = run_launched(sweep, "id", print)[0].outcome.error
+    error = run_launched(sweep, "id", print)[0].error
     assert f"AssertionError in {__name__}" in error
     assert "hydra.sweeper.storage" in error
 

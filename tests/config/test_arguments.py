@@ -15,7 +15,7 @@ from runner.config import presets
 from runner.config.compose import load_config
 from runner.config.hydra_compose import compose
 from runner.config.keys import SECTIONS
-from runner.config.presets import BUILT_IN, CONF, Library
+from runner.config.presets import BUILT_IN, CONF, SearchPath
 
 
 def load(*arguments):
@@ -200,7 +200,7 @@ def test_an_option_added_to_conf_may_use_all_of_hydra(text, monkeypatch):
     name = f"own{len(text)}"  # a built-in file is read once
     (copy / "cv" / f"{name}.yaml").write_text(text)
     monkeypatch.setattr(presets, "CONF", copy)
-    monkeypatch.setattr(presets, "BUILT_IN", Library(copy))
+    monkeypatch.setattr(presets, "BUILT_IN", SearchPath(copy))
     settings = presets.BUILT_IN.preset({"cv": name}).settings
     assert (settings["cv.name"], settings["cv.n_splits"]) == ("kfold", 2)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from runner import InputError
 from runner.config.compose import load_config
 from runner.config.keys import GROUPS, KEYS
-from runner.config.presets import CONF, Library
+from runner.config.presets import BUILT_IN, CONF
 from runner.config.request import read_request
 from runner.config.study import as_study, study_text
 
@@ -132,7 +132,7 @@ def test_a_study_declares_a_sweep_and_the_command_line_narrows_it():
     assert load_config([study, "cv=loo", "preprocess=none", "seed=3"]).seed == 3
 
 
-@pytest.mark.parametrize("name", Library().options("experiment"))
+@pytest.mark.parametrize("name", BUILT_IN.options("experiment"))
 def test_a_named_study_also_works_as_a_file(name):
     fixed = ["cv=loo"] if name == "strategies" else []
     file = str(CONF / "experiment" / f"{name}.yaml")
@@ -141,6 +141,6 @@ def test_a_named_study_also_works_as_a_file(name):
 
 def test_the_manual_lists_every_key_and_option():
     manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
-    options = [option for group in GROUPS for option in Library().options(group)]
+    options = [option for group in GROUPS for option in BUILT_IN.options(group)]
     wanted = [key for key in KEYS if not key.endswith(".name")] + options
     assert [word for word in wanted if not re.search(rf"`{re.escape(word)}[`.]", manual)] == []

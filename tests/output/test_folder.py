@@ -156,7 +156,7 @@ def test_load_says_why_a_folder_is_no_job():
 
 
 PARTS = {
-    **{"evidence.npz": "evidence", "model.joblib": "model", "splits.npz": "layout"},
+    **{"evidence.npz": "evidence", "model.joblib": "model", "splits.npz": "row_splits"},
     **{"folds.parquet": "fold_scores", "predictions.csv": "predictions"},
 }
 

@@ -23,7 +23,7 @@ class Strip:
 
 def strips_of(result: JobRecord) -> list[Strip]:
     """Some of the validation splits, then the final fit with its test rows."""
-    summary, splits = result.info, result.layout.splits
+    summary, splits = result.info, result.row_splits.splits
     rows, count = summary.rows, summary.splits.scored
     order = np.arange(rows.train)
     if not summary.splits.forward and (count == 1 or splits.rounds[1] == 0):

@@ -142,9 +142,10 @@ class Stretch:
 
 
 def errors_over_time(result: JobRecord) -> list[Stretch]:
-    """For forward splits, whose layout lists the rows in time order."""
-    table, layout = result.predictions, result.layout
-    positions = pd.Index(np.concatenate([layout.train, layout.test])).get_indexer(table["row"])
+    """For forward splits, which list the rows in time order."""
+    table, row_splits = result.predictions, result.row_splits
+    in_time_order = pd.Index(np.concatenate([row_splits.train, row_splits.test]))
+    positions = in_time_order.get_indexer(table["row"])
     if result.info.dataset.classes is None:
         errors = (table["actual"] - table["predicted"]).abs()
     else:

@@ -53,7 +53,7 @@ class Parts:
 
     fold_scores: Callable[[], tables.FoldScores]
     evidence: Callable[[], dict[str, np.ndarray]]
-    layout: Callable[[], RowSplits]
+    row_splits: Callable[[], RowSplits]
     predictions: Callable[[], pd.DataFrame]
     model: Callable[[], "Pipeline"]
 
@@ -105,18 +105,18 @@ class JobRecord:
         return self._parts.evidence()
 
     @property
-    def layout(self) -> RowSplits:
+    def row_splits(self) -> RowSplits:
         """The splits in compact form."""
-        return self._parts.layout()
+        return self._parts.row_splits()
 
     @property
     def test_rows(self) -> np.ndarray:
         """The test rows' positions in the source."""
-        return self.layout.test
+        return self.row_splits.test
 
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each validation split's training and held-out rows, as positions in the source."""
-        return self.layout.pairs(self.info.splits)
+        return self.row_splits.pairs(self.info.splits)
 
     def with_notices(self, *notices: Notice) -> Self:
         added = [*self.info.notices, *map(schema.Notice.of, notices)]
@@ -144,7 +144,7 @@ def make_record(job: Job, findings: Findings, diagnosis: Diagnosis) -> JobRecord
     parts = Parts(
         fold_scores=lambda: {name: scores.folds for name, scores in evaluation.scores.items()},
         evidence=lambda: evaluation.evidence,
-        layout=cache(partial(RowSplits.of, job)),
+        row_splits=cache(partial(RowSplits.of, job)),
         predictions=cache(
             partial(tables.prediction_table, job, predictions, evaluation.best, findings.tested)
         ),

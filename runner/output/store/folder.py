@@ -86,7 +86,7 @@ def load(directory: str | PathLike[str]) -> JobRecord:
     readers: dict[str, tuple[str, Callable[[Path], Any]]] = {
         "fold_scores": ("folds.parquet", partial(tables.read_scores, summary=summary)),
         "evidence": ("evidence.npz", _read_arrays),
-        "layout": ("splits.npz", _read_layout),
+        "row_splits": ("splits.npz", _read_row_splits),
         "predictions": ("predictions.csv", partial(tables.read_predictions, summary=summary)),
         "model": ("model.joblib", partial(_read_model, python=summary.versions["python"])),
     }
@@ -158,10 +158,10 @@ def _claim(path: Path, identity: Identity) -> None:
 
 
 def _write_parts(result: JobRecord, path: Path) -> None:
-    layout = result.layout
-    splits = {"train": layout.train, "test": layout.test, "folds": layout.splits.folds}
-    if layout.splits.spans is not None:
-        splits["spans"] = layout.splits.spans
+    rows = result.row_splits
+    splits = {"train": rows.train, "test": rows.test, "folds": rows.splits.folds}
+    if rows.splits.spans is not None:
+        splits["spans"] = rows.splits.spans
     write_atomically(path / "splits.npz", partial(_write_arrays, splits))
     write_atomically(path / "evidence.npz", partial(_write_arrays, result.evidence))
     write_atomically(path / "model.joblib", partial(dump_model, result.model))
@@ -188,7 +188,7 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def _read_layout(path: Path) -> RowSplits:
+def _read_row_splits(path: Path) -> RowSplits:
     arrays = _read_arrays(path)
     return RowSplits(arrays["train"], arrays["test"], Splits(arrays["folds"], arrays.get("spans")))
 

@@ -73,9 +73,9 @@ def _span(values: list[object]) -> str:
 
 
 def _rows(job: Job, summary: Setup) -> list[str]:
-    layout = RowSplits.of(job)
-    folds = islice(layout.pairs(summary.splits), TINY)
-    sides = {"test": (layout.train, layout.test)} if len(layout.test) else {}
+    row_splits = RowSplits.of(job)
+    folds = islice(row_splits.pairs(summary.splits), TINY)
+    sides = {"test": (row_splits.train, row_splits.test)} if len(row_splits.test) else {}
     sides |= {f"fold {number}": pair for number, pair in enumerate(folds)}
     columns = {"split": list(sides)} | {
         title: [", ".join(text.stretches(pair[side].tolist())) for pair in sides.values()]

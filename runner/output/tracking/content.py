@@ -25,7 +25,7 @@ _NAMED_OTHERWISE = ("dataset", "dataset.path", "split")
 def params(study: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """The study under dotted keys; a group's option stands under the group's own name."""
     flat: dict[str, str] = {}
-    for key, value in study.items():
+    for key, value in plain(study).items():
         name = prefix[:-1] if key == "name" and prefix.count(".") == 1 else prefix + key
         if isinstance(value, dict):
             flat |= params(value, f"{prefix}{key}.")
@@ -74,4 +74,4 @@ def tags(summary: Summary, winners_folds: list[float]) -> dict[str, str]:
 
 @cache
 def _defaults() -> dict[str, str]:
-    return params(plain(as_study(load_config([]))))
+    return params(as_study(load_config([])))

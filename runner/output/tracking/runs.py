@@ -29,13 +29,15 @@ if TYPE_CHECKING:
 MODEL = "model"
 PREDICTIONS = "predictions.csv"
 
+Texts = dict[str, str]
+
 
 @dataclass(frozen=True)
 class RunContent:
     """A finished job's run, in values that need no scikit-learn to be read."""
 
-    params: dict[str, str]
-    tags: dict[str, str]
+    params: Texts
+    tags: Texts
     points: list[keys.Point]
     dataset: tuple[str, str]  # name and digest
     artifacts: list[Path]  # files and folders
@@ -74,7 +76,7 @@ def send(ticket: Ticket, content: RunContent, run_id: str | None) -> MlflowRun:
         return _conclude(client, run, ticket)
 
 
-def send_failure(ticket: Ticket, params: dict[str, str], reason: str) -> None:
+def send_failure(ticket: Ticket, params: Texts, reason: str) -> None:
     with connected(ticket.destination) as client:
         experiment_id = open_experiment(client, ticket.destination).experiment_id
         run = _find_run(client, experiment_id, ticket, None)
@@ -136,11 +138,7 @@ def _missing_extras(client: "MlflowClient", run: "Run", ticket: Ticket) -> set[s
 
 @contextmanager
 def _running(
-    client: "MlflowClient",
-    experiment_id: str,
-    ticket: Ticket,
-    run: "Run | None",
-    status: str,
+    client: "MlflowClient", experiment_id: str, ticket: Ticket, run: "Run | None", status: str
 ) -> Iterator["Run"]:
     """Create the job's run, or take up the one that it has, and leave it ended whatever happens."""
     tags = {keys.JOB: ticket.job_id, "mlflow.source.name": "cv-runner"}
@@ -161,11 +159,7 @@ def _running(
 
 
 def _log(
-    client: "MlflowClient",
-    run: "Run",
-    params: dict[str, str],
-    tags: dict[str, str],
-    points: list[keys.Point],
+    client: "MlflowClient", run: "Run", params: Texts, tags: Texts, points: list[keys.Point]
 ) -> None:
     from mlflow.entities import Metric, Param, RunTag
 

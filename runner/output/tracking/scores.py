@@ -35,13 +35,8 @@ class _Curve:
 def points(result: JobRecord) -> list[Point]:
     """Plain floats and ints only: a NumPy step breaks the runs page of the whole experiment."""
     summary, folds = result.info, logged_folds(result)
-    found = [
-        *_winner(summary, folds),
-        *_models(summary),
-        *_subgroups(summary),
-        *_diagnostics(summary),
-    ]
-    found += [*_series(summary, folds), *_along_curves(summary)]
+    found = [*_winner(summary, folds), *_models(summary), *_subgroups(summary)]
+    found += [*_diagnostics(summary), *_series(summary, folds), *_along_curves(summary)]
     return [
         (key, float(value), int(step))
         for key, value, step in found

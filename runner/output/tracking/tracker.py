@@ -13,7 +13,6 @@ from runner.config.study import as_study
 from runner.job import Job
 from runner.messages import InputError, Message, Notice, public_text
 from runner.output.results.record import JobRecord
-from runner.output.results.schema import plain
 from runner.output.results.text import command_line, shortened
 from runner.output.store.files import TICKET
 from runner.output.terminal.console import warn
@@ -71,7 +70,7 @@ class Tracker:
                 warn(f"{fault} The job runs all the same.")
             inputs = model_inputs(job.dataset) if logs_model(job.config) else None
             models = [learner.name for learner in job.grid.learners]
-            name = ticket.name or run_name(job.dataset.name, models, plain(as_study(job.config)))
+            name = ticket.name or run_name(job.dataset.name, models, as_study(job.config))
             ticket = replace(ticket, name=redact(name), model_inputs=inputs)
             self._ticket = _kept_in(job.config.output_dir, ticket)
         try:
@@ -121,7 +120,7 @@ class Tracker:
         try:
             with self._checks.using(ticket.destination):
                 self._checks.require(ticket.destination)
-                settings = params(plain(as_study(self._config)))
+                settings = params(as_study(self._config))
                 helper.call(send_failure, ticket, settings, redact(public_text(error)))
         except Unavailable as fault:
             warn(f"The failure did not reach MLflow. {fault}")

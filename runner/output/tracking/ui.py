@@ -14,6 +14,7 @@ from typing import IO
 from runner.config.secrets import redact_foreign
 from runner.messages import InputError, JobError
 from runner.output.results.text import counted, harmless
+from runner.output.terminal.console import complain, say
 from runner.output.tracking import ranking, view
 from runner.output.tracking.client import connected, settings, withholding_credentials
 from runner.output.tracking.contact import Checks, explain
@@ -39,16 +40,16 @@ def serve(
             "Run a job first, or name the store with tracking.uri."
         )
     if view.has_own_ui(destination):
-        print(links(destination, experiment))
+        say(links(destination, experiment))
         return
     port = view.claim_port(destination, port)
-    print("Starting MLflow's UI ...", file=sys.stderr, flush=True)
+    complain("Starting MLflow's UI ...")
     listed = links(destination, experiment)  # first, since the server would migrate any store
     with TemporaryFile("w+") as log:
         server = _start(destination, port, log)
         try:
             if _comes_up(server, port):
-                print(f"{listed}\nCtrl-C stops the UI.", flush=True)
+                say(f"{listed}\nCtrl-C stops the UI.")
             server.wait()
         finally:
             server.send_signal(signal.SIGTERM)
