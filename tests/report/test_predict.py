@@ -4,6 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression
 
 import runner
 from runner.cli import execute, predict
@@ -140,6 +143,19 @@ def test_a_model_without_probabilities_and_a_job_without_a_model(frame, new, tmp
     (folder / "model.joblib").unlink()
     with pytest.raises(InputError, match=r"model\.joblib is missing"):
         predict_file(folder, new, "out.csv")
+
+
+@pytest.mark.parametrize("model", ["linear", LogisticRegression()], ids=["built in", "own"])
+def test_a_model_of_sparse_rows_serves_a_libsvm_file(model, monkeypatch):
+    monkeypatch.setattr(predict, "_BLOCK", 25)
+    x = sparse.csr_matrix(np.random.default_rng(0).normal(size=(60, 8)).clip(0))
+    y = (x[:, 0] > x[:, 1]).toarray().ravel().astype(int)
+    job = ("tracking=none", "report=false", "output_dir=job", "cv.n_splits=2")
+    tested = runner.run(*job, data=(x, y), model=model).predictions.query("part == 'test'")
+    dump_svmlight_file(x, y, "rows.svm", zero_based=False)
+    assert predict_file("job", "rows.svm", "out.csv", probabilities=True) == 60
+    served = pd.read_csv("out.csv").iloc[tested["row"]]
+    np.testing.assert_allclose(served["probability_1"], tested["probability_1"], atol=1e-6)
 
 
 def test_the_command_line(result, new):
