@@ -148,9 +148,8 @@ def fit_scaler(
     numbers: np.ndarray, folds: Sequence[Base], scaler: Scaler
 ) -> tuple[np.ndarray, np.ndarray]:
     """Centres and scales, as scikit-learn's scaler would fit them behind a median imputer."""
-    shape = _shape(numbers, folds)
     if scaler == "none":
-        return np.zeros(shape), np.ones(shape)
+        return np.zeros(_shape(numbers, folds)), np.ones(_shape(numbers, folds))
     if scaler == "standard":
         found = fit_moments(numbers, folds)
         incomplete = np.flatnonzero((found.counts < fit_sizes(folds)[:, None]).any(axis=0))
@@ -217,9 +216,10 @@ def _moments(numbers: np.ndarray, base: Base, origin: np.ndarray) -> Moments:
         block, own = numbers[rows[start : start + step]] - middle, by_row[:, start : start + step]
         ones, missing = np.ones(len(block)), np.isnan(block)
         block[missing] = 0
-        for kind, values in list(enumerate([missing, block, block**2]))[not missing.any() :]:
-            totals[kind] += ones @ values
-            held[kind] += own @ values
+        for kind, values in enumerate([missing, block, block**2]):
+            if values is not missing or missing.any():
+                totals[kind] += ones @ values
+                held[kind] += own @ values
     missing, sums, squares = totals[:, None] - held
     counts = base.sizes[:, None] - missing
     means = sums / np.maximum(counts, 1)

@@ -61,12 +61,11 @@ class Race:
         stages = np.array_split(order, min(len(order), MAX_STAGES))
         left = np.arange(len(self.grid))
         for count, stage in enumerate(stages, 1):
-            rest = stages[count - 1 :]
             if len(left) == 1:
-                staged.run([np.concatenate(rest)], left)
+                staged.run([np.concatenate(stages[count - 1 :])], left)
                 ran[np.ix_(order, left)] = True
                 break
-            staged.run(rest, left)
+            staged.run(stages[count - 1 :], left)
             ran[np.ix_(stage, left)] = True
             done = np.sort(np.concatenate(stages[:count]))
             if count < len(stages) and (len(done) >= MIN_STRETCHES or not stretches):

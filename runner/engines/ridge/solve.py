@@ -50,10 +50,8 @@ def _from_smaller_penalty(
         return None
     system = LinearOperator(matrix.shape, lambda x: x + rise * _divide(lower, x), dtype=float)
     found = cg(system, _divide(lower, right), rtol=_BACKWARD_ERROR / 10, maxiter=steps)[0]
-    residual, sizes = (
-        matrix @ found + alpha * found - right[:, 0],
-        (matrix.diagonal() + alpha) ** 0.5,
-    )
+    residual = matrix @ found + alpha * found - right[:, 0]
+    sizes = np.sqrt(matrix.diagonal() + alpha)  # so that the test holds in any units
     exact = np.abs(residual) <= _BACKWARD_ERROR * sizes * np.linalg.norm(sizes * found)
     return found[:, None] if exact.all() else None
 
