@@ -53,7 +53,7 @@ def predict(problem: Problem, workers: Workers) -> Predictions:
         group, method = [range(len(learner))], "one Gram matrix per fold"
         return predict_by_fold(problem, workers, partial(_fit_fold, learner), group, method, True)
     found = _predict_targets(problem, problem.dataset.y[problem.plan.train, None], workers)
-    answers = (Answer(at, y[:, 0], None, np.isfinite(y[:, 0]).all(1)) for at, y in found)
+    answers = (Answer(at, y[:, 0], None, np.array(np.isfinite(y).all((1, 2)))) for at, y in found)
     return collect(problem, workers, answers, _METHOD)
 
 
