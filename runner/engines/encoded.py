@@ -16,8 +16,8 @@ from scipy import sparse
 from runner.data.dataset import Dataset
 from runner.data.limits import MAX_CATEGORIES
 from runner.engines import moments
+from runner.engines.answers import in_tasks
 from runner.engines.problem import Problem
-from runner.engines.queries import in_tasks
 from runner.learners.preprocess import Scaler
 from runner.parallel.workers import Workers
 

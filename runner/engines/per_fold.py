@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import config_context
 
-from runner.engines.predictions import Predictions, from_arrays
+from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
+from runner.engines.queries import Queries, blank_arrays, with_training
 from runner.learners.blocks import FoldTables, fold_tables
 from runner.learners.fitting import Predicted, watched
 from runner.learners.learner import Learner
 from runner.learners.neighbours import in_order, tie_order
-from runner.learners.traits import has_probabilities, searches_neighbours
+from runner.learners.traits import searches_neighbours
 from runner.messages import Message, Notice, Private
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
@@ -63,7 +64,7 @@ class _Shared:
     tables: FoldTables
     rows: Rows
     splits: Splits
-    sample: dict[int, np.ndarray]
+    queries: Queries
     order: np.ndarray | None
     classes: np.ndarray | None
     class_scores: bool
@@ -73,17 +74,14 @@ class _Shared:
         """A copy, since a task in another thread may be filling the cache."""
         return vars(self) | {"latest": {}}
 
-    def queries(self, split: int) -> np.ndarray:
-        held_out = self.splits.held_out(split)
-        return np.concatenate([held_out, self.sample.get(split, held_out[:0])])
-
     def fold(self, split: int) -> Fold:
         """The latest fold is kept, since the next task may be another candidate on it."""
         if (fold := self.latest.get(split)) is None:
             self.latest.clear()
             train = self.splits.train(split)
             train = train if self.order is None else in_order(train, self.order)
-            table, queries = self.tables.split(train, self.queries(split))
+            others = self.queries.rows[self.queries.places(split)]
+            table, queries = self.tables.split(train, others)
             fold = Fold(table, self.rows.take(train), queries, self.classes, self.class_scores, {})
             self.latest[split] = fold
         return fold
@@ -129,7 +127,7 @@ def predict_by_fold(
         tables=fold_tables(dataset, rows, learner.preprocessing),
         rows=rows,
         splits=plan.splits,
-        sample=plan.training_sample,
+        queries=Queries.of(plan),
         order=tie_order(learner, dataset, rows) if ordered else None,
         classes=dataset.classes,
         class_scores=problem.class_scores and dataset.classes is not None,
@@ -137,7 +135,7 @@ def predict_by_fold(
     tasks = _tasks(len(plan.splits), len(groups), workers.width)
     fits = [len(task.splits) * sum(len(groups[number]) for number in task.groups) for task in tasks]
     found = workers.map(_run, shared, tasks, name="fitting", keys=tasks, threads=threads, fits=fits)
-    return _assemble(shared, zip(tasks, found, strict=True), method)
+    return _assemble(problem, shared, zip(tasks, found, strict=True), method)
 
 
 def _tasks(splits: int, groups: int, cores: int) -> list[_Task]:
@@ -174,47 +172,26 @@ def _fit(shared: _Shared, fold: Fold, split: int, group: Sequence[int]) -> Itera
     if fold.classes is None or np.ptp(fold.rows.y):
         return shared.fit_group(fold, group)
     # Trees and kNN predict the only class that they saw. Other models would fail.
-    y_pred = np.full(len(shared.queries(split)), fold.rows.y[0])
+    y_pred = np.full(len(shared.queries.places(split)), fold.rows.y[0])
     return [Predicted(y_pred, 1.0 * (y_pred[:, None] == range(len(fold.classes))))] * len(group)
 
 
-def _assemble(shared: _Shared, results: Iterable[tuple[_Task, _Found]], method: str) -> Predictions:
-    """The arrays hold the pairs, then the training sample."""
-    learner, offsets, classes = shared.learner, shared.splits.offsets, shared.classes
-    pairs, sizes = offsets[-1], [len(rows) for rows in shared.sample.values()]
-    sample_starts = dict(zip(shared.sample, pairs + np.cumsum([0, *sizes]), strict=False))
-    kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
-    values, scores = np.empty((pairs + sum(sizes), len(learner)), kind), None
-    if classes is not None and shared.class_scores:
-        scores = np.empty((len(learner), len(values), len(classes)))
+def _assemble(
+    problem: Problem, shared: _Shared, results: Iterable[tuple[_Task, _Found]], method: str
+) -> Predictions:
+    learner, queries = problem.learner, shared.queries
+    values, scores = blank_arrays(problem, len(learner))
     heard: list[str] = []
     for task, found in results:
         columns = np.concatenate([shared.groups[number] for number in task.groups])
         heard += found.warnings
-        for place, split in enumerate(task.splits):
-            sampled = sample_starts.get(split, 0) + np.arange(len(shared.sample.get(split, ())))
-            rows = np.concatenate([np.arange(offsets[split], offsets[split + 1]), sampled])
+        for place, rows in enumerate(map(queries.places, task.splits)):
             values[np.ix_(rows, columns)] = found.values[place].T
             if scores is not None:
                 scores[np.ix_(columns, rows)] = found.scores[place]
     notices = _warning_notices(heard, len(shared.splits) * len(shared.groups), learner.name)
-    return replace(with_training(values, scores, pairs, learner, method), notices=notices)
-
-
-def with_training(
-    values: np.ndarray, scores: np.ndarray | None, pairs: int, learner: Learner, method: str
-) -> Predictions:
-    """From arrays that hold the plan's pairs, followed by the rows of its training sample."""
-    probabilities = np.zeros(len(learner), bool)
-    for numbers, example in zip(learner.variants, learner.examples, strict=True):
-        probabilities[numbers] = has_probabilities(example)
-    held_out, training = (
-        from_arrays(
-            values[r], method, None if scores is None else scores[:, r], list(probabilities)
-        )
-        for r in (slice(pairs), slice(pairs, None))
-    )
-    return replace(held_out, training=training if len(training.values) else None)
+    predictions = with_training(values, scores, queries.offsets[-1], learner, method)
+    return replace(predictions, notices=notices)
 
 
 def _warning_notices(heard: list[str], fits: int, model: str) -> tuple[Notice, ...]:

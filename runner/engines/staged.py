@@ -8,34 +8,26 @@ import numpy as np
 
 from runner.engines.dispatch import Assignment, describe
 from runner.engines.predictions import Predictions, from_arrays
+from runner.engines.queries import Queries, blank_arrays
 from runner.messages import Notice
 from runner.parallel.workers import Workers
 
 
 class StagedPredictions:
-    """Arrays for the whole plan and grid, filled as they are asked for.
-
-    Their rows are the plan's pairs, followed by those of its training sample.
-    """
+    """Arrays for the whole plan and grid, filled as they are asked for."""
 
     def __init__(self, assignments: Sequence[Assignment], workers: Workers) -> None:
         self._assignments, self._workers = assignments, workers
         problem = assignments[0].problem
-        self._plan, classes = problem.plan, problem.dataset.classes
         count = sum(len(part.candidates) for part in assignments)
-        sample, self._pairs = self._plan.training_sample, self._plan.splits.offsets[-1]
-        ends = self._pairs + np.cumsum([0, *map(len, sample.values())])
-        self._sampled = {split: np.arange(*ends[n : n + 2]) for n, split in enumerate(sample)}
-
-        kind = np.dtype(float) if classes is None else np.min_scalar_type(len(classes) - 1)
-        self._values, self._scores = np.zeros((ends[-1], count), kind), None
-        if classes is not None and problem.class_scores:
-            self._scores = np.zeros((count, ends[-1], len(classes)))
+        self._plan, self._queries = problem.plan, Queries.of(problem.plan)
+        self._pairs = self._queries.offsets[-1]
+        self._values, self._scores = blank_arrays(problem, count)
         self._probabilities = np.zeros(count, bool)
         self._done = np.zeros((len(self._plan.splits), count), bool)
         self._methods = [""] * len(assignments)
         self._notices: list[tuple[Notice, ...]] = [()] * len(assignments)
-        self._has_training = bool(sample)
+        self._has_training = bool(self._queries.sampled)
 
     def run(self, stages: Sequence[np.ndarray], candidates: np.ndarray) -> None:
         """Predict for the splits of the first of `stages`, and of the next if that costs little.
@@ -59,7 +51,8 @@ class StagedPredictions:
 
     def finish(self, ran: np.ndarray) -> Predictions:
         """With `ran` as `Predictions.ran`."""
-        splits = np.repeat(list(self._sampled), [len(rows) for rows in self._sampled.values()])
+        sampled = self._queries.sampled
+        splits = np.repeat(list(sampled), [len(places) for places in sampled.values()])
         splits = np.concatenate([self._plan.splits.pair_splits, splits.astype(int)])
         for candidate in np.flatnonzero(~ran.all(axis=0)):
             # Scorers will see the other rows too, and may refuse what no model would predict.
@@ -92,19 +85,18 @@ class StagedPredictions:
         with self._workers.scope(f"{engine.NAME}{numbers[0]}-{stage:08x}"):
             found = engine.predict(problem, self._workers)
 
-        offsets = self._plan.splits.offsets
-        self._store(found, [np.arange(offsets[s], offsets[s + 1]) for s in splits], numbers)
-        if sampled := [self._sampled[split] for split in splits if split in self._sampled]:
-            if found.training is None:
-                self._has_training = False
-            else:
-                self._store(found.training, sampled, numbers)
+        held_out, sampled = zip(*map(self._queries.spans, splits), strict=True)
+        self._store(found, held_out, numbers)
+        if found.training is not None:
+            self._store(found.training, sampled, numbers)
+        elif any(sampled):
+            self._has_training = False
         self._done[np.ix_(splits, numbers)] = True
         self._methods[place] = self._methods[place] or found.engine
         self._notices[place] = self._notices[place] or found.notices  # later stages repeat them
 
-    def _store(self, found: Predictions, parts: list[np.ndarray], numbers: np.ndarray) -> None:
-        rows = np.concatenate(parts)
+    def _store(self, found: Predictions, spans: Sequence[range], numbers: np.ndarray) -> None:
+        rows = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         self._values[np.ix_(rows, numbers)] = found.values
         if self._scores is not None and found.class_scores is not None:
             for place, scores in found.class_scores(range(len(numbers))):

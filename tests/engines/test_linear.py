@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from runner.config.compose import load_config
-from runner.engines import encoded, queries, refit
+from runner.engines import answers, encoded, refit
 from runner.engines.logistic import together
 from runner.engines.ridge import engine as ridge
 from runner.engines.ridge import solve
@@ -237,7 +237,7 @@ def test_logistic_leaves_to_refit_what_scikit_learn_would_not_finish():
 @pytest.mark.parametrize("job", JOBS, ids=name)
 def test_the_cores_change_nothing(job, monkeypatch):
     monkeypatch.setattr(together, "_BLOCK_LOGITS", 1)
-    monkeypatch.setattr(queries, "_TASK_CELLS", 500)
+    monkeypatch.setattr(answers, "_TASK_CELLS", 500)
     engine, problem = problem_for(job, mixed(job.classes, levels=3, rows=700))
     one, two = (engine.predict(problem, Workers(cores)) for cores in (1, 2))
     assert_alike(one, two, job._replace(tolerance=0))

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from runner.engines import moments, refit
+from runner.engines.answers import collect, from_logits, has_defaults, values_of
 from runner.engines.encoded import Parts, can_encode
 from runner.engines.logistic import together
 from runner.engines.logistic.folds import Folds
@@ -20,7 +21,6 @@ from runner.engines.logistic.path import Path, fit, logits
 from runner.engines.per_fold import Fold, predict_by_fold, sharing_groups
 from runner.engines.predictions import Predictions, join
 from runner.engines.problem import Problem
-from runner.engines.queries import collect, from_logits, has_defaults, values_of
 from runner.learners import fitting
 from runner.learners.learner import Learner
 from runner.parallel.workers import Workers

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runner.engines.answers import values_of
 from runner.engines.encoded import Parts, combine
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Loss, Map, Rows
 from runner.engines.logistic.solver import Solver
-from runner.engines.queries import values_of
 from runner.learners.learner import Learner
 
 _MIN_SINGLE_TOL = 1e-5  # a gradient summed in float32 is good to about 1e-7

@@ -10,13 +10,14 @@ from functools import partial
 import numpy as np
 
 from runner.engines import moments
+from runner.engines.answers import Answer, from_logits
 from runner.engines.encoded import MIN_CELLS, Encoded, Parts, encode, weighted_sums
 from runner.engines.logistic.curvature import MIN_MEMORY
 from runner.engines.logistic.folds import Folds
 from runner.engines.logistic.loss import Map, Rows
 from runner.engines.logistic.path import Path, fit, logits, outputs_for
 from runner.engines.problem import Problem
-from runner.engines.queries import Answer, Queries, from_logits
+from runner.engines.queries import Queries
 from runner.parallel.cores import library_threads
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits

@@ -1,9 +1,9 @@
 """The naive Bayes engine's entrance."""
 
+from runner.engines.answers import collect
 from runner.engines.naive_bayes import gaussian, multinomial
 from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
-from runner.engines.queries import collect
 from runner.parallel.workers import Workers
 
 NAME = "naive_bayes"

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.engines import moments
+from runner.engines.answers import Answer, from_logits, has_defaults, in_tasks, values_of
 from runner.engines.encoded import Encoded, can_encode, encode
 from runner.engines.problem import Problem
-from runner.engines.queries import Answer, Queries, from_logits, has_defaults, in_tasks, values_of
+from runner.engines.queries import Queries
 from runner.parallel.workers import Workers
 
 _ARRAYS_PER_CLASS = 6  # means and variances, and the copies that make models of them

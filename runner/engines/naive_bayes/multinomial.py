@@ -8,8 +8,9 @@ from scipy import sparse
 
 from runner.data.limits import MAX_CATEGORIES
 from runner.engines import moments
+from runner.engines.answers import Answer, from_logits, has_defaults, in_tasks, values_of
 from runner.engines.problem import Problem
-from runner.engines.queries import Answer, Queries, from_logits, has_defaults, in_tasks, values_of
+from runner.engines.queries import Queries
 from runner.learners.blocks import Matrices, fold_tables
 from runner.parallel.workers import Workers
 

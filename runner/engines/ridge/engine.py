@@ -11,11 +11,12 @@ from functools import partial
 import numpy as np
 
 from runner.engines import moments
+from runner.engines.answers import Answer, collect, has_defaults, in_tasks, values_of
 from runner.engines.encoded import can_encode, combine, encode
 from runner.engines.per_fold import Fold, predict_by_fold
 from runner.engines.predictions import Predictions
 from runner.engines.problem import Problem
-from runner.engines.queries import Answer, Queries, collect, has_defaults, in_tasks, values_of
+from runner.engines.queries import Queries
 from runner.engines.ridge.leave_one_out import LeftOut
 from runner.engines.ridge.solve import solve
 from runner.engines.ridge.sums import Data, Family, Sums, families

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.engines import moments
+from runner.engines.answers import in_tasks
 from runner.engines.encoded import MIN_CELLS, Encoded, gram, weighted_sums
-from runner.engines.queries import in_tasks
 from runner.parallel.workers import Workers
 from runner.splits.plan import Splits
 
