@@ -9,13 +9,12 @@ from runner.config.schema import JobConfig
 from runner.identity import Identity, difference, identity_of
 from runner.identity.content import Digester
 from runner.messages import InputError
-from runner.output.store.files import read_json, write_json
-from runner.output.store.folder import CLAIM, RESULT, held_for
+from runner.output.store.claims import CLAIM, CURE, held_for
+from runner.output.store.files import RESULT, read_json, write_json
 from runner.prepare.job import prepare
 from runner.sweep.plan import Sweep
 
 _SWEEP_CLAIM = ".sweep.json"
-_CURE = "Choose another output_dir, or delete that folder."
 
 
 @contextmanager
@@ -41,12 +40,12 @@ def _claim(path: Path, sweep: Sweep) -> str:
         identities = [_identity(config) for _, config in sweep.jobs]
         search = Digester()([identities, sweep.request.searches])
     if finished and earlier and earlier.get("search") != search:
-        raise InputError(f"output_dir {path} holds a sweep with other settings or data. {_CURE}")
+        raise InputError(f"output_dir {path} holds a sweep with other settings or data. {CURE}")
     for number in () if sweep.open_ended else finished:
         if other := _difference(sweep, number, path / str(number)):
             raise InputError(
                 f"output_dir {path} holds another sweep: its job {number} is the work of {other}. "
-                f"{_CURE}"
+                f"{CURE}"
             )
     sweep_id = str(earlier.get("id") or uuid.uuid4().hex)
     write_json(claim, {"id": sweep_id, "search": search})
@@ -59,7 +58,7 @@ def _difference(sweep: Sweep, number: int, folder: Path) -> str | None:
     if identity is None:
         return "a job that these settings do not make"
     with suppress(InputError):  # a damaged folder stops only its own job
-        return difference(read_json(folder / CLAIM, _CURE), identity)
+        return difference(read_json(folder / CLAIM, CURE), identity)
     return None
 
 

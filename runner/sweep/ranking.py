@@ -16,7 +16,8 @@ from runner.output.results.ranking import Group, RankedJob, Ranking
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import Difference, Estimate, Summary
 from runner.output.results.text import shortened
-from runner.output.store.folder import RESULT, load
+from runner.output.store.files import RESULT
+from runner.output.store.folder import load
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from pathlib import Path
 from runner.messages import InputError
 from runner.output.results.ranking import SWEEP, Ranking
 from runner.output.store.files import write_atomically, write_json
+from runner.output.terminal.console import warn
 from runner.output.tracking.sweeps import send_sweep
 from runner.prepare.job import prepare
 from runner.sweep.folder import claimed
@@ -35,13 +36,21 @@ def run_sweep(sweep: Sweep, report: Callable[[Outcome], None]) -> SweepResult:
         if sweep.directory is not None:
             write_json(sweep.directory / SWEEP, ranking.model_dump())
             if first.report:
-                from runner.output.report.page import sweep_page
-
-                page = sweep_page(ranking, [each.summary for each in outcomes])
-                write_atomically(sweep.directory / "report.html", page)
+                _write_report(ranking, outcomes, sweep.directory)
         links, told = send_sweep(ranking, sweep.directory, first)
     tracked = told and all(outcome.tracked for outcome in outcomes)
     return SweepResult(sweep.directory, outcomes, ranking, links, tracked)
+
+
+def _write_report(ranking: Ranking, outcomes: list[Outcome], directory: Path) -> None:
+    try:
+        from runner.output.report.page import sweep_page
+
+        page = sweep_page(ranking, [each.summary for each in outcomes])
+    except Exception as error:  # a plot that fails must not cost the ranking
+        warn(f"The sweep's report failed: {error!r}")
+    else:
+        write_atomically(directory / "report.html", page)
 
 
 def _refuse_common_fault(sweep: Sweep) -> None:

@@ -115,6 +115,13 @@ def test_a_fault_of_every_job_is_one_message(cli):
     assert (done.status, len(done.err.splitlines()), list(Path().iterdir())) == (2, 1, [])
 
 
+def test_a_report_that_fails_does_not_cost_the_ranking(cli, monkeypatch):
+    for page in ("job_page", "sweep_page"):
+        monkeypatch.setattr(f"runner.output.report.page.{page}", lambda *_: 1 / 0)
+    done = cli(f"-m {QUIET} k_grid=3,5 report=true")
+    assert (done.status, "leader" in done.out, "report failed" in done.err) == (0, True, True)
+
+
 def test_a_sweep_can_write_nothing(cli):
     done = cli(f"-m {QUIET} preprocess=none,standard output_dir=null")
     assert (done.status, list(Path().iterdir())) == (0, [])

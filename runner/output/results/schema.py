@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from runner import messages
 
@@ -331,33 +331,6 @@ class Summary(Setup):
     importance: list[Importance] | None = None
     importance_basis: ImportanceBasis | None = None
     candidates: list[Candidate]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_first_release(cls, content: Any) -> Any:
-        """Work out the fields that it lacked. It had one model, described in its study."""
-        if "models" in content:
-            return content
-        study, codes = content["study"], {notice["code"] for notice in content["notices"]}
-        scaler = "minmax" if "rescaled" in codes else study["preprocess"]["name"]
-        model = content["model"] | {
-            "fixed": study["model"].get("estimator", {}),
-            "preprocessing": {"scaler": None if scaler == "none" else scaler},
-            "calibrated": "calibrated" in codes,
-            "best": content["best_index"],
-        }
-        metric = content["metrics"][0]["name"]
-        origin = {"model": model["name"], "folds": content["n_splits"]}
-        candidates = [origin | entry for entry in content["candidates"]]
-        timed = any(column["role"] == "time" for column in content["dataset"]["columns"])
-        forward = timed or content["splits"]["strategy"] == "time_series"
-        return content | {
-            "splits": content["splits"] | {"forward": forward},
-            "training_scores": content["training"] and {metric: content["training"]},
-            "models": [model],
-            "candidates": candidates,
-            "best": origin | content["best"],
-        }
 
     def winners_training(self, metric: str) -> float | None:
         scores = (self.training_scores or {}).get(metric)

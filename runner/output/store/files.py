@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PARTIAL = ".partial-"
+RESULT = "result.json"
 TICKET = ".tracking.json"
 
 # Apostrophes count as a start too, so that two different cells never come out the same.

@@ -3,8 +3,8 @@
 import json
 import platform
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
@@ -15,28 +15,25 @@ import joblib
 import numpy as np
 
 from runner.config.study import as_study, study_text
-from runner.identity import Identity, difference, identity_of
+from runner.identity import identity_of
 from runner.job import Job
 from runner.messages import InputError, Message, Notice, Private
 from runner.output.results.record import JobRecord, Parts, RowSplits
 from runner.output.results.schema import FORMAT, Summary
 from runner.output.store import tables
 from runner.output.store.checksums import is_intact, write_checksums
+from runner.output.store.claims import CHECKPOINTS, CLAIM, claim_for, held_for
 from runner.output.store.files import (
-    PARTIAL,
-    TICKET,
+    RESULT,
     explaining_faults,
-    read_json,
     write_atomically,
     write_csv,
     write_json,
 )
+from runner.output.store.first_release import completed
 from runner.portable import dump_model
 from runner.splits.plan import Splits
 
-RESULT = "result.json"
-CLAIM = ".job.json"
-_CHECKPOINTS = ".checkpoints"
 _PARTS = ("folds.parquet", "evidence.npz", "splits.npz", "predictions.csv", "model.joblib")
 _RUN_AGAIN = "Restore it, or run the job again from its config.yaml."
 
@@ -48,13 +45,13 @@ class JobFolder:
         self._job = job
         self._path = job.config.output_dir
         self._held = ExitStack()
-        self.checkpoints = None if self._path is None else self._path / _CHECKPOINTS
+        self.checkpoints = None if self._path is None else self._path / CHECKPOINTS
 
     def __enter__(self) -> Self:
         if self._path is not None:
             with ExitStack() as held, explaining_faults(self._path):
                 held.enter_context(held_for(self._path, CLAIM, "job"))
-                _claim(self._path, identity_of(self._job))
+                claim_for(self._path, identity_of(self._job))
                 self._held = held.pop_all()
         return self
 
@@ -75,7 +72,7 @@ class JobFolder:
             result = write_readable(result, self._path, as_study(self._job.config))
             write_checksums(self._path, _PARTS)
             write_json(self._path / RESULT, result.info.model_dump())
-        shutil.rmtree(self._path / _CHECKPOINTS, ignore_errors=True)
+        shutil.rmtree(self._path / CHECKPOINTS, ignore_errors=True)
         return result
 
 
@@ -102,59 +99,6 @@ def write_readable(result: JobRecord, path: Path, study: dict[str, Any]) -> JobR
     write_csv(path / "candidates.csv", result.candidates)
     write_csv(path / "predictions.csv", result.predictions)
     return _write_report(result, path) if study.get("report", True) else result
-
-
-@contextmanager
-def held_for(path: Path, claim: str, owner: str) -> Iterator[None]:
-    """Lock a folder that is new, empty or has the `claim` file. A dead process's lock lapses."""
-    from filelock import FileLock, Timeout
-
-    with explaining_faults(path):
-        _refuse_other_files(path, claim, owner)
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"Another job is at work in {path}. Wait for it, or choose another output_dir."
-            ) from None
-    with held:
-        for leftover in path.glob(f"{PARTIAL}*"):
-            leftover.unlink()
-        yield
-
-
-def _refuse_other_files(path: Path, claim: str, owner: str) -> None:
-    if path.is_file():
-        raise InputError(f"output_dir {path} is a file. Name a new or empty folder.")
-    found = sorted(entry.name for entry in path.glob("[!.]*"))
-    if found and not (path / claim).exists():
-        raise InputError(
-            f"output_dir {path} holds files that are not this {owner}'s, such as {found[0]}. "
-            "Name a new or empty folder."
-        )
-
-
-def _claim(path: Path, identity: Identity) -> None:
-    claim = path / CLAIM
-    has_work = (path / RESULT).exists() or any(path.glob(f"{_CHECKPOINTS}/*"))
-    try:
-        earlier = read_json(claim, "Choose another output_dir, or delete that folder.")
-    except InputError:
-        if has_work:  # of which nothing says any more whose it is
-            raise
-        earlier = {}
-    other = difference(earlier, identity)
-    if other and has_work:
-        raise InputError(
-            f"output_dir {path} holds the work of {other}. "
-            "Choose another output_dir, or delete that folder."
-        )
-    if other:  # all that the job before can have left, and that this one may not replace
-        for name in (TICKET, "report.html"):
-            (path / name).unlink(missing_ok=True)
-        write_json(claim, identity)
-    (path / _CHECKPOINTS).mkdir(exist_ok=True)
 
 
 def _write_parts(result: JobRecord, path: Path) -> None:
@@ -227,7 +171,7 @@ def _read_summary(path: Path) -> Summary:
     try:
         content = json.loads((path / RESULT).read_bytes())
         if content["format"] <= FORMAT:
-            return Summary.model_validate(content)
+            return Summary.model_validate(content if "models" in content else completed(content))
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path / RESULT} is damaged, or is not a job's result.") from None
     raise InputError(

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 from runner.output.results.record import JobRecord
 from runner.output.results.schema import MlflowRun
-from runner.output.store.files import write_csv, write_json
-from runner.output.store.folder import RESULT, write_readable
+from runner.output.store.files import RESULT, write_csv, write_json
+from runner.output.store.folder import write_readable
 from runner.output.tracking import content, helper, runs, scores, view
 from runner.output.tracking.model import save_model
 from runner.output.tracking.ticket import Ticket

@@ -11,8 +11,9 @@ from runner.messages import InputError, JobError
 from runner.output.results.ranking import SWEEP, Ranking
 from runner.output.results.record import JobRecord
 from runner.output.results.text import counted, harmless, shortened
-from runner.output.store.files import TICKET
-from runner.output.store.folder import RESULT, held_for, load
+from runner.output.store.claims import held_for
+from runner.output.store.files import RESULT, TICKET
+from runner.output.store.folder import load
 from runner.output.terminal.console import say, warn
 from runner.output.tracking.contact import Checks
 from runner.output.tracking.content import run_name
