@@ -139,19 +139,17 @@ def _counts_up(row: Row) -> bool:
     return whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
 
 
-def cell_columns(rows: Iterable[Row], width: int) -> pa.Table:
+def cell_columns(rows: Iterable[Row], width: int) -> pd.DataFrame:
     """Rows as columns of text, a batch at a time to spare memory. Short rows are filled up."""
     rows, names, batches = iter(rows), list(map(str, range(width))), list[pa.Table]()
     while (batch := list(islice(rows, 1 + _BATCH_CELLS // width))) or not batches:
         columns = islice(zip_longest(names, *batch, fillvalue=""), width)
         batches.append(pa.table([pa.array(one[1:], pa.large_string()) for one in columns], names))
-    return pa.concat_tables(batches)
+    return pa.concat_tables(batches).to_pandas()
 
 
-def table_below(name: str, header: Header, body: pa.Table, implied: str | None) -> Table:
-    """Uses up `body`. `implied` is the decimal mark of the format, for where no cell shows one."""
-    as_string = {pa.large_string(): pd.StringDtype("pyarrow")}.get
-    cells = body.to_pandas(types_mapper=as_string, self_destruct=True)
+def table_below(name: str, header: Header, cells: pd.DataFrame, implied: str | None) -> Table:
+    """`implied` is the decimal mark of the format, for where no cell shows one."""
     table = named_table(name, cells, header.names, typed=False, decimal=header.decimal or implied)
     cells, notes = table.cells, list[str]()
     # Files that were joined end to end repeat their header.

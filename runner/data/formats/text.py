@@ -79,12 +79,19 @@ def open_text(source: Source) -> TextIOWrapper:
     return TextIOWrapper(pa.input_stream(source), "utf-8-sig", newline="")
 
 
+def _parts(source: Source, size: int) -> Iterator[Callable[[], Any]]:
+    """What opens each part of about this size, in whole lines."""
+    with pa.input_stream(source) as stream, BufferedReader(pa.input_stream(source)) as file:
+        while (start := file.tell()) < (end := stream.size()):
+            stop = file.seek(min(start + size, end)) + len(file.readline())
+            yield partial(stream.get_stream, start, stop - start)
+
+
 def _encoding(source: Source) -> str:
     """Only text that is not ASCII tells encodings apart, so the first block of that is judged."""
-    with BufferedReader(pa.input_stream(source)) as file:
-        blocks = iter(lambda: file.read(_BLOCK) + file.readline(), b"")
-        if not (block := next(filterfalse(bytes.isascii, blocks), b"")):
-            return "utf-8"
+    blocks = (part().read() for part in _parts(source, _BLOCK))
+    if not (block := next(filterfalse(bytes.isascii, blocks), b"")):
+        return "utf-8"
     from bs4 import UnicodeDammit
 
     block += b"\0" * (-len(block) % 4)  # completes a line break in UTF-16 or UTF-32
@@ -103,10 +110,12 @@ def parse_delimited(name: str, source: Source, options: DatasetOptions) -> Table
     # Numbers are read as such, in half the time and memory, unless a later cell is no number.
     for floats in (numbers, []):
         with suppress(pa.ArrowInvalid):
-            body = _read_strictly(source, dialect, header, above, floats, markers)
+            parts = _read_strictly(source, dialect, header, above, floats, markers)
+            body = pd.concat(parts, ignore_index=True)
             break
     else:
         body = cell_columns(_fitted_rows(name, rows, header.width), header.width)
+    pa.default_memory_pool().release_unused()
     table = table_below(name, header, body, "." if dialect["delimiter"] == "," else None)
     return replace(table, markers=tuple(markers))
 
@@ -158,27 +167,30 @@ def _rows(name: str, source: Source, dialect: Dialect) -> Iterator[tuple[Row, in
 
 def _read_strictly(
     source: Source, dialect: Dialect, header: Header, above: int, floats: list[int], gaps: set[str]
-) -> pa.Table:
-    """The rows after `above` lines, if all have the header's width and no quote is in doubt."""
+) -> Iterator[pd.DataFrame]:
+    """The rows after `above` lines, in parts. Raises at a row of another width or an odd quote."""
     names, quote = list(map(str, range(header.width))), dialect["quotechar"]
     reading = arrow.ReadOptions(column_names=names, skip_rows=above)
-    reading.block_size = min(2**30, max(2**22, 2**12 * len(names)))  # many rows, however wide
+    reading.block_size = min(2**28, max(2**20, 2**12 * len(names)))  # many rows, however wide
     parsing = arrow.ParseOptions(delimiter=dialect["delimiter"], quote_char=quote or False)
-    parsing.escape_char, parsing.newlines_in_values = dialect["escapechar"] or False, bool(quote)
+    parsing.escape_char = dialect["escapechar"] or False
     missing = [*BLANKS, *gaps, *(f" {gap}" for gap in gaps)]
     cells = arrow.ConvertOptions(null_values=missing, decimal_point=header.decimal or ".")
     types = dict.fromkeys(names, pa.large_string()) | {str(at): pa.float64() for at in floats}
-    cells.column_types, columns, pool = types, [], pa.system_memory_pool()  # which frees at once
-    for start in range(0, len(names), _COLUMNS_AT_ONCE):
-        cells.include_columns = names[start : start + _COLUMNS_AT_ONCE]
-        columns += arrow.read_csv(pa.input_stream(source), reading, parsing, cells, pool).columns
-    # Arrow does not object to an open quote that swallows lines, nor see one after a space.
-    for chunk in (part for one in columns if quote and one.type != "double" for part in one.chunks):
-        content = bytes(chunk.buffers()[2] or b"")
-        spaced = quote.encode() in content and pc.starts_with(chunk, " ").true_count
-        if spaced or b"\n" in content or b"\r" in content:
-            raise pa.ArrowInvalid
-    return pa.table(columns, names)
+    cells.column_types = types
+    for part in _parts(source, max(2**24, 2 * reading.block_size)):  # Arrow would hold them all
+        columns = []
+        for start in range(0, len(names), _COLUMNS_AT_ONCE):
+            cells.include_columns = names[start : start + _COLUMNS_AT_ONCE]
+            columns += arrow.read_csv(part(), reading, parsing, cells).columns
+        # Arrow does not object to an open quote that swallows lines, nor see one after a space.
+        for text in (chunk for one in columns if one.type != "double" for chunk in one.chunks):
+            content = bytes(text.buffers()[2] or b"")
+            spaced = quote and quote.encode() in content and pc.starts_with(text, " ").true_count
+            if spaced or b"\n" in content or b"\r" in content:
+                raise pa.ArrowInvalid
+        yield pa.table(columns, names).to_pandas(use_threads=False)
+        reading.skip_rows = 0
 
 
 def _fitted_rows(name: str, rows: Iterator[tuple[Row, int]], width: int) -> Iterator[Row]:
