@@ -83,9 +83,12 @@ class Bootstrap:
         count, stretch = len(shares), np.sqrt(overlap_variance(splits))
         drawn = np.random.default_rng(seed).integers(count, size=(DRAWS, count), dtype=np.int32)
         drawn += np.arange(0, drawn.size, count, dtype=np.int32)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
-        times = times[(times == 0).any(axis=1)]
-        weights = (each * (stretch / (each @ shares))[:, None] for each in (times, times == 0))
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        some_left_out = ~times.all(axis=1)
+        times = times if some_left_out.all() else times[some_left_out]
+        weights = times.astype(float), (times == 0).astype(float)
+        for each in weights:
+            each *= (stretch / (each @ shares))[:, None]
         return Bootstrap(*weights)
 
     def scores(self, means: np.ndarray, influence: np.ndarray) -> np.ndarray:
