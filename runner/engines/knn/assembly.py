@@ -69,10 +69,9 @@ def settle_ties(voting: Voting, found: Assembled, with_scores: bool) -> Assemble
 
 def in_grid_order(results: list[tuple[Voting, Assembled]], name: str) -> np.ndarray:
     tables = [found.arrays.pop(name) for _, found in results]
-    if len(tables) == 1:
-        return tables[0]
     numbers = [candidate.number for voting, _ in results for candidate in voting.candidates]
-    return np.hstack(tables).take(np.argsort(numbers), axis=1)
+    table = tables[0] if len(tables) == 1 else np.hstack(tables)
+    return table if numbers == sorted(numbers) else table.take(np.argsort(numbers), axis=1)
 
 
 def class_scores(

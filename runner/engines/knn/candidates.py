@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.data.dataset import Dataset
-from runner.data.given import take_rows
 from runner.data.limits import MAX_CATEGORIES
 from runner.engines.knn import kernels
 from runner.engines.knn.pairs import Pairs
-from runner.engines.knn.rounding import Imitated
 from runner.engines.knn.spaces import Distance
 from runner.engines.problem import Problem
 from runner.learners.estimators import Params, is_a
@@ -24,7 +22,6 @@ _DISTANCES = {
     **dict.fromkeys(("manhattan", "cityblock", "l1"), Distance(1.0)),
     "cosine": Distance(2.0, cosine=True),
 }
-_TREE_COLUMNS = 15  # with more, scikit-learn's "auto" is brute force
 
 # NumPy's nanoseconds, as timed on Gaussian tables of 2,000 to 8,000 rows.
 _RANKED_NS, _RANKED_COLUMN_NS = 200, 8  # for a row that is ranked, and for each of its columns
@@ -38,9 +35,9 @@ _SHARING_SPLITS = 4  # with fewer, one search for all of them saves next to noth
 
 
 class Candidate(NamedTuple):
-    number: int
-    k: int
     weighted: bool
+    k: int
+    number: int
 
 
 def can_search(learner: Learner, dataset: Dataset) -> bool:
@@ -84,24 +81,8 @@ def by_distance(learner: Learner) -> dict[Distance, list[Candidate]]:
         distance = _distance(params)
         assert distance is not None
         weighted = params["weights"] == "distance"
-        groups[distance].append(Candidate(number, params["n_neighbors"], weighted))
-    return groups
-
-
-def imitated(problem: Problem) -> Imitated | None:
-    """How scikit-learn would compute, if its own answers are wanted."""
-    dataset, settings = problem.dataset, problem.learner.settings
-    if problem.learner.ties != "estimator":
-        return None
-    table = dataset.numbers if dataset.given is None else take_rows(dataset.given, np.arange(1))
-    kind = np.asarray(table).dtype
-    k = max(params["n_neighbors"] for params in settings)
-    suits_tree = (
-        dataset.numbers.shape[1] <= _TREE_COLUMNS and k < problem.plan.fewest_training_rows // 2
-    )
-    trees = {"kd_tree", "ball_tree", *(["auto"] if suits_tree else [])}
-    brute_force = any(params["algorithm"] not in trees for params in settings)
-    return Imitated(float(np.finfo(kind if kind.kind == "f" else np.float64).eps), brute_force)
+        groups[distance].append(Candidate(weighted, params["n_neighbors"], number))
+    return {distance: sorted(own) for distance, own in groups.items()}
 
 
 def _distance(params: Params) -> Distance | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from runner.engines.knn.hits import append_below, limit_for, tighten
+from runner.engines.knn.hits import append_below, tighten
 from runner.engines.knn.jit import in_any_order, inlined, jit
 from runner.engines.knn.kernels import Product, Scaled
 from runner.engines.knn.pairs import Block
@@ -12,6 +12,8 @@ from runner.engines.knn.search import NO_ROW
 from runner.engines.knn.vectors import LANES
 from runner.learners.tie_rules import TOLERANCE, ZERO_LENGTH
 from runner.splits.plan import EXCLUDED
+
+_RUN = 4 * LANES  # powers that are compared with one limit
 
 
 @inlined
@@ -75,10 +77,8 @@ def measure_angles(block: Block, points: Scaled, places: np.ndarray, centres: An
     scaled, scales = np.empty((1 + nearby.shape[1], columns)), np.empty(1 + nearby.shape[1])
     for i, place in enumerate(places):
         for m in range(len(scaled)):  # the query, then the rows nearby
-            row, square = (
-                min(nearby[lists[i], m - 1], len(values) - 1) if m else queries[lists[i]],
-                0.0,
-            )
+            row = min(nearby[lists[i], m - 1], len(values) - 1) if m else queries[lists[i]]
+            square = 0.0
             for j in range(columns):
                 centred = _filled(values[row, j], fills, place, j) - centres[place, j]
                 scaled[m, j] = centred * factors[place, j]
@@ -184,37 +184,27 @@ def closest(
     product: Product, chosen: np.ndarray, table: np.ndarray, offsets: np.ndarray, k: int, width: int
 ) -> tuple[np.ndarray, ...]:
     """One query's powers at a time, which stay in the cache."""
-    size, least, pools = table.shape[1], (k + width) // 2 + 1, LANES * (4 * width // LANES + 1)
+    size, least = table.shape[1], (k + width) // 2 + 1
     places, kept = np.zeros((len(chosen), width), np.int64), np.full((len(chosen), width), np.inf)
     bounds, farthest = np.empty(len(chosen)), np.full(len(chosen), np.inf)
-    powers = np.full(pools * (size // pools + 1), np.inf)
-    found, found_places = np.empty(size), np.empty(size, np.int64)
+    powers = np.full((size // _RUN + 1, _RUN), np.inf)
+    found, found_places, cells = np.empty(size), np.empty(size, np.int64), powers.ravel()
     for i, offset in enumerate(offsets):
         own = i % len(table)
         for m in range(size):
-            powers[m] = table[own, m] + offset
-        _add_product(product, chosen[i], powers)
-
-        # Where so many pools of rows have a minimum below a limit, as many rows are below it.
-        limit = limit_for(_minima(powers, pools), pools, least, width) if size > pools else np.inf
-        count = append_below(powers, limit, 0, found, found_places, 0)
-        if count > width:
-            count, limit = tighten(found, found_places, count, least, width)
+            cells[m] = table[own, m] + offset
+        _add_product(product, chosen[i], cells)
+        count, limit = 0, np.inf
+        for run in range(len(powers)):
+            count = append_below(powers[run], limit, run * _RUN, found, found_places, count)
+            if count > (2 * width if run < len(powers) - 1 else width):
+                count, limit = tighten(found, found_places, count, least, width)
         for m in range(count):
             places[i, m], kept[i, m] = found_places[m], found[m]
         bounds[i] = limit
         if count < k:  # a long tie begins at the limit
-            farthest[i] = _fill_up(powers, limit, places[i, count:], kept[i, count:])
+            farthest[i] = _fill_up(cells, limit, places[i, count:], kept[i, count:])
     return places, kept, bounds, farthest
-
-
-@inlined
-def _minima(values: np.ndarray, pools: int) -> np.ndarray:
-    minima = np.full(pools, np.inf)
-    for part in values.reshape(-1, pools):
-        for m in range(pools):
-            minima[m] = min(minima[m], part[m])
-    return minima
 
 
 @inlined

@@ -1,10 +1,9 @@
 """Identical rows, which would otherwise all tie, and each be ranked for each of the others."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from runner.engines.knn.indexing import equal_rows, ranges
@@ -22,14 +21,13 @@ class RowSets(NamedTuple):
     signs: csr_array | None = None  # (sets, parts); without them each part is a set
 
     def sizes(self) -> np.ndarray:
-        return self._combined(np.bincount(self.parts, minlength=self.part_count).astype(float))
+        sizes = np.bincount(self.parts, minlength=self.part_count).astype(float)
+        return sizes if self.signs is None else self.signs @ sizes
 
     def sums(self, columns: np.ndarray, amounts: np.ndarray, width: int) -> csr_array:
         """(sets, width), where entry i of `rows` adds `amounts[i]` to the column `columns[i]`."""
-        return self._combined(csr_array((amounts, (self.parts, columns)), (self.part_count, width)))
-
-    def _combined(self, by_part: Any) -> Any:
-        return by_part if self.signs is None else self.signs @ by_part
+        sums = csr_array((amounts, (self.parts, columns)), (self.part_count, width))
+        return sums if self.signs is None else self.signs @ sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +44,9 @@ class Duplicates:
         # Only rows with equal projections can be equal, and most tables have few of those.
         table = space.points
         direction = np.random.default_rng(0).random(table.shape[1:2]).astype(table.dtype)
-        marks = pd.Series(np.einsum("ij,j->i", table, direction))
-        members = np.flatnonzero(marks.duplicated(keep=False))
+        marks = np.einsum("ij,j->i", table, direction)
+        ordered = np.sort(marks)
+        members = np.flatnonzero(np.isin(marks, ordered[1:][ordered[1:] == ordered[:-1]]))
         kinds = equal_rows(space.identities(members))
         _, first, counts = np.unique(kinds, return_index=True, return_counts=True)
         firsts, points = np.arange(len(table)), np.full(len(table), -1)
@@ -102,9 +101,8 @@ class Duplicates:
         single, count = self.points[rows] < 0, len(self.starts)
         if single.all():
             return RowSets(sets, rows, len(owners))
-        wanting, points = np.divmod(
-            np.unique(sets[~single] * count + self.points[rows[~single]]), count
-        )
+        cells = np.unique(sets[~single] * count + self.points[rows[~single]])
+        wanting, points = np.divmod(cells, count)
         # A split's copies are those of its round less those that it holds out.
         wanted = owners[wanting].astype(np.int64)
         wholes, whole = np.unique(splits.rounds[wanted] * count + points, return_inverse=True)

@@ -1,15 +1,15 @@
 """The kNN engine's entrance: candidates in, predictions out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from runner.engines.knn import candidates
 from runner.engines.knn.assembly import assemble, class_scores, in_grid_order, settle_ties
-from runner.engines.knn.features import Features, make_features
+from runner.engines.knn.candidates import beats_refitting, by_distance, can_search, should_compile
+from runner.engines.knn.features import make_features
 from runner.engines.knn.leave_p_out import expected_loss
 from runner.engines.knn.neighbours import find_neighbours
 from runner.engines.knn.pairs import Pairs
@@ -18,7 +18,7 @@ from runner.engines.knn.spaces import Distance
 from runner.engines.knn.threads import Threads
 from runner.engines.knn.votes import Counted, Voting
 from runner.engines.predictions import Predictions
-from runner.engines.problem import Problem
+from runner.engines.problem import ForTargets, Problem
 from runner.learners.neighbours import tie_order
 from runner.messages import Notice
 from runner.parallel.workers import Workers
@@ -38,13 +38,17 @@ _TIE_RULES = {
 
 
 def supports(problem: Problem) -> bool:
-    return candidates.can_search(problem.learner, problem.dataset) and candidates.beats_refitting(
-        problem
-    )
+    return can_search(problem.learner, problem.dataset) and beats_refitting(problem)
 
 
 def predict(problem: Problem, workers: Workers) -> Predictions:
-    predictions = _predict(problem, workers)
+    """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
+    pairs, features, ranks = Pairs.of(problem.plan), make_features(problem), _ranks(problem)
+    votings, counted = _votings(problem, pairs), []
+    for voting in votings:
+        request = NeighbourRequest(pairs, voting.k, ranks, voting.compiled, voting.count)
+        counted.append(find_neighbours(request, features, voting.distance, Threads(workers)))
+    predictions = _predictions(problem, pairs, votings, counted)
     if problem.plan.leave_p is None:
         return predictions
     loss = expected_loss(problem, partial(nearest_rows, problem, workers=workers))
@@ -52,63 +56,37 @@ def predict(problem: Problem, workers: Workers) -> Predictions:
     return replace(predictions, expected_loss=loss, engine=engine)
 
 
-def _predict(problem: Problem, workers: Workers) -> Predictions:
-    """Every candidate's predictions, from one set of neighbours for each distance in the grid."""
-    pairs = Pairs.of(problem.plan)
-    votings = _votings(problem, pairs)
-    searches = _searches(problem, pairs, votings, [each.count for each in votings], workers)
-    return _predictions(problem, pairs, votings, searches)
-
-
-def for_targets(
-    problem: Problem, workers: Workers
-) -> Callable[[np.ndarray], Iterator[Predictions]] | None:
+def for_targets(problem: Problem, workers: Workers) -> ForTargets | None:
     """Search once, for a function that predicts each of (targets, training rows) in turn."""
     pairs = Pairs.of(problem.plan)
     votings = [replace(each, compiled=True) for each in _votings(problem, pairs)]
     if len(pairs) * sum(each.k for each in votings) > _MOST_KEPT:
         return None
-    searches = _searches(problem, pairs, votings, [Neighbours._make] * len(votings), workers)
-    return partial(_vote_again, problem, pairs, votings, [list(each) for each in searches])
+    features, ranks, kept = make_features(problem), _ranks(problem), []
+    for voting in votings:
+        request = NeighbourRequest(pairs, voting.k, ranks, True, Neighbours._make)
+        kept.append(list(find_neighbours(request, features, voting.distance, Threads(workers))))
 
+    def vote_again(targets: np.ndarray) -> Iterator[Predictions]:
+        for y in targets:
+            own = [replace(each, y=y.astype(each.y.dtype)) for each in votings]
+            counted = [
+                [voting.count(part) if isinstance(part, Neighbours) else part for part in parts]
+                for voting, parts in zip(own, kept, strict=True)
+            ]
+            yield _predictions(problem, pairs, own, counted)
 
-def _vote_again(
-    problem: Problem,
-    pairs: Pairs,
-    votings: list[Voting],
-    kept: list[list[Any]],
-    targets: np.ndarray,
-) -> Iterator[Predictions]:
-    for y in targets:
-        own = [replace(each, y=y.astype(each.y.dtype)) for each in votings]
-        counted = [
-            [voting.count(part) if isinstance(part, Neighbours) else part for part in parts]
-            for voting, parts in zip(own, kept, strict=True)
-        ]
-        yield _predictions(problem, pairs, own, counted)
+    return vote_again
 
 
 def _votings(problem: Problem, pairs: Pairs) -> list[Voting]:
     dataset, learner = problem.dataset, problem.learner
     classes = 0 if dataset.classes is None else len(dataset.classes)
     y = dataset.y[problem.plan.train].astype(np.min_scalar_type(classes - 1) if classes else float)
-    groups = candidates.by_distance(learner).items()
+    groups = by_distance(learner).items()
     ks = {distance: max(each.k for each in own) for distance, own in groups}
-    compiled = candidates.should_compile(dataset, pairs, ks)
+    compiled = should_compile(dataset, pairs, ks)
     return [Voting(own, distance, y, classes, learner.ties, compiled) for distance, own in groups]
-
-
-def _searches(
-    problem: Problem,
-    pairs: Pairs,
-    votings: list[Voting],
-    digests: Sequence[Callable[[Neighbours], Any]],
-    workers: Workers,
-) -> Iterator[Iterator[Any]]:
-    features, ranks = _features(problem), _ranks(problem)
-    for voting, digest in zip(votings, digests, strict=True):
-        request = NeighbourRequest(pairs, voting.k, ranks, voting.compiled, digest)
-        yield find_neighbours(request, features, voting.distance, Threads(workers))
 
 
 def _predictions(
@@ -139,16 +117,11 @@ def _predictions(
 def nearest_rows(problem: Problem, distance: Distance, k: int, workers: Workers) -> np.ndarray:
     """(pairs, k): each held-out pair's nearest training rows, in order."""
     pairs = Pairs.of(replace(problem.plan, scores_training=False))
-    compiled = candidates.should_compile(problem.dataset, pairs, {distance: k})
+    compiled = should_compile(problem.dataset, pairs, {distance: k})
     threads = Threads(workers).within("rows")
     request = NeighbourRequest(pairs, k, _ranks(problem), compiled, _only_rows)
-    found = assemble(find_neighbours(request, _features(problem), distance, threads), pairs)
+    found = assemble(find_neighbours(request, make_features(problem), distance, threads), pairs)
     return found.arrays["rows"][found.sources]
-
-
-def _features(problem: Problem) -> Features:
-    dataset, learner, rows = problem.dataset, problem.learner, problem.plan.rows(problem.dataset)
-    return make_features(dataset, rows, learner.preprocessing, candidates.imitated(problem))
 
 
 def _ranks(problem: Problem) -> np.ndarray | None:

@@ -8,19 +8,16 @@ import math
 
 import numpy as np
 
+from runner.engines.knn.indexing import cut
 from runner.engines.knn.jit import inlined, jit
 from runner.engines.knn.search import NO_ROW, Nearby
 from runner.engines.knn.vectors import LANES, below_mask, lowest_bit
 
 BLOCK = 512  # queries that are searched together
-_CACHE_LINE = 64  # bytes
+_CACHE_LINE, _CACHED_CELLS = 64, 32_768  # bytes, and coordinates that are moved at a time
 _ROW_BITS, _ROW_MASK = np.uint64(28), np.uint64(2**28 - 1)
 _QUERY_SHIFT = np.uint64(55)
 _DROPPED_BITS = np.uint64(36)  # of a float64, which leaves 16 bits of its fraction
-
-
-def blocks(count: int) -> list[slice]:
-    return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]
 
 
 def side_by_side(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -29,18 +26,11 @@ def side_by_side(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     size = math.prod(shape) * table.itemsize
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     panels = memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(table.dtype).reshape(shape)
-    _fill_panels(panels, table, np.pad(rows, (0, -len(rows) % LANES), "edge" if size else "empty"))
+    rows = np.append(rows, rows[-1:].repeat(-len(rows) % LANES)).reshape(-1, LANES)
+    step = _CACHED_CELLS // (LANES * table.shape[1])
+    for target, some in zip(cut(panels, step), cut(rows, step), strict=True):
+        target[:] = table.take(some, axis=0).transpose(0, 2, 1)
     return panels
-
-
-@jit
-def _fill_panels(panels: np.ndarray, table: np.ndarray, rows: np.ndarray) -> None:
-    for panel in range(len(panels)):
-        for start in range(0, table.shape[1], LANES):  # a square at a time, for the cache
-            for lane in range(LANES):
-                row = rows[panel * LANES + lane]
-                for j in range(start, min(start + LANES, table.shape[1])):
-                    panels[panel, np.uint64(j), lane] = table[row, np.uint64(j)]
 
 
 @inlined
@@ -89,34 +79,24 @@ def append_below(
 
 
 @jit
-def limit_for(values: np.ndarray, count: int, least: int, most: int) -> float:
-    """A limit with `least` to `most` of `values[:count]` below it, or fewer if ties forbid that.
-
-    By bisection, which has no branch to mispredict.
-    """
-    low, high = np.inf, 0.0
-    for m in range(count):
-        low, high = min(low, values[m]), max(high, values[m])
-    high += high - low  # so that the largest value can be the limit
-    for _ in range(64):
-        middle, below = values.dtype.type((low + high) / 2), 0
-        for m in range(count):
-            below += values[m] < middle
-        if below > most:
-            high = middle
-        else:
-            low = middle
-            if below >= least:
-                break
-    return low
-
-
-@jit
 def tighten(
     found: np.ndarray, places: np.ndarray, count: int, least: int, most: int
 ) -> tuple[int, float]:
-    """Keep the hits that are below `limit_for` them. Returns their count and that limit."""
-    limit, kept = limit_for(found, count, least, most), np.uint64(0)
+    """Keep the nearest `least` to `most` hits, or fewer at a tie. Returns their count and limit.
+
+    By bisection, which has no branch to mispredict.
+    """
+    limit, high, kept = np.inf, 0.0, np.uint64(0)
+    for m in range(count):
+        limit, high = min(limit, found[m]), max(high, found[m])
+    high += high - limit  # so that the largest value can be the limit
+    for _ in range(64):
+        middle, below = found.dtype.type((limit + high) / 2), 0
+        for m in range(count):
+            below += found[m] < middle
+        limit, high = (limit, middle) if below > most else (middle, high)
+        if least <= below <= most:
+            break
     for m in range(count):
         found[kept], places[kept] = found[m], places[m]
         kept += np.uint64(found[m] < limit)

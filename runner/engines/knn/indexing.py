@@ -20,3 +20,8 @@ def gather(kinds: np.ndarray) -> list[np.ndarray]:
     """The places of each distinct value, in ascending order."""
     order = np.argsort(kinds, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(kinds) else []
+
+
+def cut(values: np.ndarray, size: int) -> list[np.ndarray]:
+    """In pieces of this size, or of 1 if that is more."""
+    return np.split(values, range(max(size, 1), len(values), max(size, 1))) if len(values) else []

@@ -20,9 +20,7 @@ Product = tuple[Sparse, Sparse]  # of (queries, words) and (words, rows)
 Scaled = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 _COMPILED = "runner.engines.knn.compiled"
-
-# What it costs to load Numba and its cached machine code, in the time that NumPy takes.
-_LOAD_SECONDS = 0.3
+_LOAD_SECONDS = 0.3  # that Numba and its cached machine code take to load
 
 
 def worth_compiling(numpy_seconds: float) -> bool:

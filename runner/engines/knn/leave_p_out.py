@@ -86,7 +86,7 @@ def losses_by_k(
 ) -> dict[int, np.ndarray]:
     """Each row's loss with the K-th voter at each rank, weighted by the chance of that rank."""
     losses = {k: np.zeros(len(y)) for k in chances}
-    classes = int(y.max()) + 1 if classify else 0
+    classes, loss = (int(y.max()) + 1, _wrong_class) if classify else (0, _squared_error)
     size = max(1, _BLOCK_CELLS // max(nearest.shape[1], classes))
     for start in range(0, len(y), size):
         rows = slice(start, start + size)
@@ -95,10 +95,8 @@ def losses_by_k(
         for earlier, summary in enumerate(steps):
             for k, chance in chances.items():
                 if earlier < len(chance) and chance[earlier]:
-                    loss = _wrong_class if classify else _squared_error
-                    losses[k][rows] += chance[earlier] * loss(
-                        summary, ranked[earlier], own, earlier, k
-                    )
+                    expected = loss(summary, ranked[earlier], own, earlier, k)
+                    losses[k][rows] += chance[earlier] * expected
     return losses
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from runner.engines.knn.search import Coordinates, Search
 
-# Nanoseconds, fitted to timings of both methods on Gaussian tables of 2 to 16 columns.
-_TERM_NS = {1.0: 0.017, 2.0: 0.006, 3.0: 0.06}  # for a column of one distance in a tile, by p
+# Nanoseconds, fitted to timings of both methods on Gaussian tables of 2 to 16 columns (AVX-512).
+_TERM_NS = {1.0: 0.018, 2.0: 0.004, 3.0: 0.022}  # for a column of one distance in a tile, by p
 _POWER_NS = 13  # for any other p
-_TILE_ROW_NS, _LEAF_ROW_NS, _LEAF_TERM_NS = 0.07, 0.5, 0.04
-_HIT_NS = 20  # that tiles spend more than a tree on each row that they find
-_GROW_NS = 250  # for each row of a tree
+_TILE_ROW_NS, _LEAF_ROW_NS, _LEAF_TERM_NS = 0.09, 0.45, 0.035
+_HIT_NS = 8  # that tiles spend more than a tree on each row that they find
+_GROW_NS = 150  # for each row of a tree
 
 # On those tables a tree scans 100 x columns² rows. Real rows may lie on a surface, so it is
 # probed unless even this many would be too slow.
@@ -19,29 +19,21 @@ _TREE_ROWS = 30
 
 
 def make_search(
-    points: Coordinates,
-    p: float,
-    trained: np.ndarray,
-    queries: np.ndarray,
-    width: int,
-    compiled: bool,
+    points: Coordinates, p: float, rows: np.ndarray, queries: np.ndarray, width: int, compiled: bool
 ) -> Search:
-    """Prepare to find about `width` of the `trained` rows for each of the `queries`."""
-    if compiled:
-        searches = _compiled_searches(points, p, trained, queries, width)
-    else:
-        searches = _numpy_searches(points, p, trained)
+    """Prepare to find about `width` of these `rows` for each of the `queries`."""
+    searches = _with_numba(points, p, rows, queries, width) if compiled else _plain(points, p, rows)
     return next(search for search in searches if search.resolves(queries, width))
 
 
-def _numpy_searches(points: Coordinates, p: float, trained: np.ndarray) -> Iterator[Search]:
+def _plain(points: Coordinates, p: float, trained: np.ndarray) -> Iterator[Search]:
     """From the fastest to the most precise, which is needed where one column dwarfs the rest."""
     for dtype in (np.float32, np.float64) if p == 2 else ():
         yield Search.by_products(points, dtype, trained)
     yield Search.by_differences(points, p, np.float64, trained)
 
 
-def _compiled_searches(
+def _with_numba(
     points: Coordinates, p: float, trained: np.ndarray, queries: np.ndarray, width: int
 ) -> Iterator[Search]:
     from runner.engines.knn.tiles import TiledSearch  # these load Numba

@@ -1,6 +1,6 @@
 """The exact neighbours of every pair: one search for many splits, and more for what is unproven."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -30,6 +30,8 @@ _SETUP_QUERIES = 64  # preparing a split's own search takes as long as searching
 _SETUP_RANKINGS = 3  # or as ranking all rows for so many
 _SIZE_BAND = 1.5  # training sets that differ by a larger factor are searched apart
 
+_Solver = Callable[[Any, np.ndarray, Threads], Iterator[Any]]
+
 
 class Searched(NamedTuple):
     """Yielded among the digests: searches that served whole splits, not just a few rows again."""
@@ -38,7 +40,7 @@ class Searched(NamedTuple):
 
 
 class Alike(NamedTuple):
-    """Yielded among the digests: pairs that are in none, as they have another pair's neighbours."""
+    """Yielded among the digests: pairs that take the neighbours of others, their `sources`."""
 
     pairs: np.ndarray
     sources: np.ndarray
@@ -57,10 +59,7 @@ def find_neighbours(
 
 
 def _solve_group(
-    shared: tuple[NeighbourRequest, Features, Distance],
-    pairs: np.ndarray,
-    threads: Threads,
-    counted: bool = False,
+    shared: tuple[Any, ...], pairs: np.ndarray, threads: Threads, counted: bool = False
 ) -> Iterator[Any]:
     """For pairs whose splits can be searched together, or the rest of a split already `counted`."""
     request, features, distance = shared
@@ -84,10 +83,9 @@ def _solve_group(
     by_split = [pairs[places] for places in gather(request.pairs.owners[pairs])]
     if space.own is None:
         yield from _spread(_solve_alone, ranker, by_split, threads.within(pairs))
-    else:
-        yield from _spread(
-            partial(_solve_group, counted=True), shared, by_split, threads.within(pairs)
-        )
+    else:  # each split has points of its own to search
+        again = partial(_solve_group, counted=True)
+        yield from _spread(again, shared, by_split, threads.within(pairs))
 
 
 def _solve_together(
@@ -96,7 +94,8 @@ def _solve_together(
     """Yield what one search for all splits proves; return the pairs that need their own."""
     every, splits, k = ranker.request.pairs, ranker.space.splits, ranker.request.k
     kept = every.splits.train_sizes[splits].min() / len(every.trained(splits))
-    # Enough nearby rows that nearly every pair has K left after its split has taken its share.
+    # A split trains on the share `kept` of the rows nearby: at least K, with three deviations
+    # to spare, and a few more for the gap between its distances and their lower bounds.
     width = 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
     search = _search_for(ranker, pairs, width)
     width, proven = _trial(ranker, search, pairs, width, threads)
@@ -194,12 +193,7 @@ def _are_many(every: Pairs, unproven: np.ndarray) -> np.ndarray:
     return counts > np.maximum(_SETUP_QUERIES, np.diff(every.splits.offsets)[splits] / 4)
 
 
-def _spread(
-    solve: Callable[[Any, np.ndarray, Threads], Iterator[Any]],
-    shared: Any,
-    parts: Sequence[np.ndarray],
-    threads: Threads,
-) -> Iterator[Any]:
+def _spread(solve: _Solver, shared: Any, parts: list[np.ndarray], threads: Threads) -> Iterator:
     """Many small parts go to a core each; the others take turns on all cores."""
     sizes = np.array([len(part) for part in parts])
     small = sizes * _PARTS_PER_CORE * threads.cores <= sizes.sum()
@@ -210,6 +204,6 @@ def _spread(
         yield from digests
 
 
-def _solve_whole(shared: tuple[Callable[..., Iterator[Any]], Any], part: np.ndarray) -> list[Any]:
+def _solve_whole(shared: tuple[_Solver, Any], part: np.ndarray) -> list[Any]:
     solve, inner = shared
     return list(solve(inner, part, Threads()))

@@ -31,9 +31,7 @@ class Pairs:
         """The pairs of these splits."""
         offsets = self.splits.offsets
         held_out = ranges(offsets[chosen], offsets[chosen + 1] - offsets[chosen])
-        starts, stops = (
-            np.searchsorted(self.owners[offsets[-1] :], chosen + end) for end in (0, 1)
-        )
+        starts, stops = np.searchsorted(self.owners[offsets[-1] :], [chosen, chosen + 1])
         return np.concatenate([held_out, ranges(offsets[-1] + starts, stops - starts)])
 
     def rounds_of(self, chosen: np.ndarray) -> np.ndarray:

@@ -79,9 +79,8 @@ def _counts(column: np.ndarray, folds: list[moments.Base]) -> Iterator[tuple[Any
     size = max(column.max() + 1, MAX_CATEGORIES)
     for base in folds:
         codes = column[base.rows]
-        one_hot = csr_array(
-            (np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (len(codes), size)
-        )
+        rows = len(codes)
+        one_hot = csr_array((np.ones(rows), codes, np.arange(rows + 1)), (rows, size))
         yield base.places, np.bincount(codes, minlength=size), base.held @ one_hot
 
 
@@ -90,9 +89,8 @@ def _kept(column: np.ndarray, folds: list[moments.Base]) -> np.ndarray:
     kept = np.empty((sum(len(base.places) for base in folds), _KEPT), np.int32)
     for places, totals, held in _counts(column, folds):
         # Each category that a split holds rows of can make room for one other.
-        contenders = np.sort(
-            np.argsort(totals, kind="stable")[-_KEPT - np.diff(held.indptr).max() :]
-        )
+        most = _KEPT + np.diff(held.indptr).max()
+        contenders = np.sort(np.argsort(totals, kind="stable")[-most:])
         counts = (totals[contenders] - held[:, contenders].toarray()).astype(np.int32)
         top = np.argsort(counts, axis=1, kind="stable")[:, -_KEPT:]
         kept[places] = np.sort(np.where(np.take_along_axis(counts, top, 1), contenders[top], -1))

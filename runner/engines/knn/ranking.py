@@ -33,21 +33,13 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NeighbourRequest:
-    """What is asked of every space.
-
-    Attributes
-    ----------
-    ranks
-        The row of lower rank wins a tie. Without ranks, ties are left for the vote to settle.
-    digest
-        Applied to each block of neighbours as it is found, so that only its result is kept.
-    """
+    """What is asked of every space."""
 
     pairs: Pairs
     k: int
-    ranks: np.ndarray | None
+    ranks: np.ndarray | None  # the lower rank wins a tie; without ranks, the vote settles it
     compiled: bool
-    digest: Callable[[Neighbours], Any]
+    digest: Callable[[Neighbours], Any]  # applied to each block, so that only its result is kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +95,8 @@ class Ranker:
             if request.ranks is None:
                 in_tie &= proven[open_, None]
                 sets = (proven.cumsum() - 1)[open_].repeat(in_tie.sum(axis=1))
-                last_ties = self.duplicates.with_all_copies(
-                    sets, all_rows[in_tie], block.splits[proven], request.pairs.splits
-                )
+                owners, splits = block.splits[proven], request.pairs.splits
+                last_ties = self.duplicates.with_all_copies(sets, all_rows[in_tie], owners, splits)
 
         kept = slice(None) if proven.all() else np.flatnonzero(proven)
         rows, powers = rows[kept, :k], powers[kept, :k]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.engines import moments
+from runner.engines.knn.doubt import Imitated
 from runner.engines.knn.indexing import equal_rows
 from runner.engines.knn.pairs import Pairs
-from runner.engines.knn.rounding import Imitated, estimator_rounding
 from runner.engines.knn.spaces import Distance, OwnPoints, Space
 from runner.learners.preprocess import Scaler
 from runner.learners.tie_rules import unit_rows
@@ -36,9 +36,8 @@ class ScaledFeatures:
         if len(self.incomplete):
             known = self.values[:, self.incomplete]
             medians = moments.fit_medians(known, folds)
-            spread = np.sqrt(
-                moments.fit_moments(known, moments.bases(pairs.splits, np.arange(1))).variances
-            )
+            first = moments.bases(pairs.splits, np.arange(1))
+            spread = np.sqrt(moments.fit_moments(known, first).variances)
             steps = 2 * _NEAR_MEDIANS * np.where(spread > 0, spread, 1)
             keys.append(np.round((medians - np.median(medians, axis=0)) / steps) + 0.0)
         if distance.cosine:
@@ -47,10 +46,8 @@ class ScaledFeatures:
 
     def fit(self, pairs: Pairs, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(splits, columns) fills, centres and factors. Unneeded fills have one row."""
-        values, folds = (
-            self.values[: pairs.splits.folds.shape[1]],
-            moments.bases(pairs.splits, splits),
-        )
+        values = self.values[: pairs.splits.folds.shape[1]]
+        folds = moments.bases(pairs.splits, splits)
         centres, factors = moments.fit_scaler(values[:, : self.number_count], folds, self.scaler)
         np.reciprocal(factors, out=factors)
         if indicators := values.shape[1] - self.number_count:
@@ -65,8 +62,7 @@ class ScaledFeatures:
         fills, centres, factors = self.fit(pairs, splits)
         points, rounding, fill = self.values, distance.tolerance(), np.median(fills, axis=0)
         if self.imitated:
-            scaled = (self.values, centres, factors, self.scaler)
-            rounding = estimator_rounding(self.imitated, *scaled, distance.p, distance.cosine)
+            rounding = self.imitated.rounding(self.values, centres, factors, distance)
         if len(self.incomplete):
             points = np.where(np.isnan(points), fill, points)
         moves = np.abs(fills - fill)  # of a row's filled values, at most
@@ -82,9 +78,8 @@ class ScaledFeatures:
         if moves.any():
             drifts = np.linalg.norm(moves * factors.min(axis=0), distance.p, axis=1)
             own = OwnPoints(self.values, fills, drifts * (1 + rounding.relative))
-        return Space(
-            pairs, points, splits, np.power(factors, distance.p, out=factors), rounding, own
-        )
+        weights = np.power(factors, distance.p, out=factors)
+        return Space(pairs, points, splits, weights, rounding, own)
 
 
 def _common_directions(

@@ -1,11 +1,13 @@
 """The plain search, by all distances in NumPy, and the bound that every search gives."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from runner.engines.knn.indexing import cut
 from runner.engines.knn.threads import Threads
 
 NO_ROW = 2**32 - 1
@@ -111,7 +113,7 @@ class Search:
             rows = np.full((len(queries), width), NO_ROW, np.uint32)
             rows[:, : len(self.trained)] = self.trained
             return Nearby(queries, rows, np.full(len(queries), np.inf))
-        parts = self._search(queries, width, threads)
+        parts = self._search(queries, width, threads.within(self.unit, self.table.itemsize))
         queries, rows, bounds = map(np.concatenate, zip(*parts, strict=True))
         eps = float(np.finfo(self.dtype).eps)
         reach = np.maximum(bounds.astype(np.float64) - eps**4, 0) ** (1 / self.p)  # underflow
@@ -127,7 +129,7 @@ class Search:
         if not self.errors.max() < largest * np.finfo(self.dtype).eps:
             return False  # a power could overflow
         probes = queries[:: len(queries) // _PROBES + 1]
-        reach = self._reach(probes, min(4 * width, len(self.trained) - 1))
+        reach = self.reach(probes, min(4 * width, len(self.trained) - 1))
         return bool(np.mean(reach > self.resolution[probes]) > _RESOLVED_SHARE)
 
     def as_queries(self, rows: np.ndarray) -> np.ndarray:
@@ -139,15 +141,19 @@ class Search:
             table[:, -2:] = table[:, [-1, -2]]
         return table
 
-    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+    def reach(self, queries: np.ndarray, width: int) -> np.ndarray:
         """Roughly, the power within which each query has so many rows."""
         return np.partition(self._powers(queries), width)[:, width]
 
     def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         """With bounds on the table's powers."""
-        step = _BLOCK_CELLS // len(self.trained) + _PROBES
-        tasks = [queries[start : start + step] for start in range(0, len(queries), step)]
-        return list(threads.map(_search_block, (self, width), tasks, "search", queries, width))
+        tasks = cut(queries, _BLOCK_CELLS // len(self.trained) + _PROBES)
+        search = partial(Search._search_block, width=width)
+        return list(threads.map(search, self, tasks, "search", queries, width))
+
+    def _search_block(self, queries: np.ndarray, width: int) -> Nearby:
+        places, powers = smallest(self._powers(queries), width + 1)
+        return Nearby(queries, self.trained[places[:, :-1]].astype(np.uint32), powers[:, -1])
 
     def _powers(self, queries: np.ndarray) -> np.ndarray:
         left = self.as_queries(queries)
@@ -155,12 +161,6 @@ class Search:
         if self.products:
             return left @ right.T
         return cdist(left, right, "minkowski", p=self.p) ** self.p
-
-
-def _search_block(shared: tuple[Search, int], queries: np.ndarray) -> Nearby:
-    search, width = shared
-    places, powers = smallest(search._powers(queries), width + 1)
-    return Nearby(queries, search.trained[places[:, :-1]].astype(np.uint32), powers[:, -1])
 
 
 def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from runner.engines.knn.pairs import Block, Pairs
-from runner.engines.knn.rounding import Rounding
 from runner.learners.tie_rules import COSINE_ZERO, SPARSE_COSINE_ZERO, TOLERANCE
+
+
+@dataclass(frozen=True, eq=False)
+class Rounding:
+    """Bounds on the error of a distance. The arrays have an entry for each row, as a query."""
+
+    p: float
+    relative: float
+    zero: float = 0.0  # powers below this count as 0
+    absolute: np.ndarray | None = None  # from the rounding of the coordinates
+    of_power: np.ndarray | None = None  # from a distance that is computed by products
+
+    def margins(self, powers: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        """How far below each of (queries, places) powers another one ties with it."""
+        margins = powers * (self.p * self.relative) + self.zero
+        if self.absolute is not None and self.of_power is not None:
+            slopes = self.p * powers ** (1 - 1 / self.p) * (powers > 0)  # copies round alike
+            margins += 2 * (slopes * self.absolute[queries, None] + self.of_power[queries, None])
+        return margins
 
 
 @dataclass(frozen=True)
@@ -36,10 +54,8 @@ class Pooling(NamedTuple):
         for codes, kept in zip(self.codes, self.kept, strict=True):
             rare = np.flatnonzero(codes[block.queries[block.lists]] >= 0)
             lists, splits = block.lists[rare], places[rare, None]
-            own, theirs = (
-                codes[block.queries[lists], None],
-                codes.take(block.nearby[lists], mode="clip"),
-            )
+            own = codes[block.queries[lists], None]
+            theirs = codes.take(block.nearby[lists], mode="clip")
             powers[rare] += 2 * ((theirs >= 0) & (kept[splits, own] != kept[splits, theirs]))
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.extmath import row_norms
 
 from runner.engines.knn import kernels
 from runner.engines.knn.duplicates import Duplicates, RowSets
-from runner.engines.knn.indexing import equal_rows
+from runner.engines.knn.indexing import cut, equal_rows
 from runner.engines.knn.kernels import Product
 from runner.engines.knn.pairs import Block, Pairs
 from runner.engines.knn.pooled import PooledFeatures
@@ -29,9 +29,7 @@ _BLOCK_CELLS = 50_000  # neighbours that are ranked at a time
 _SPARE = 16  # rows taken beyond K, so that a small tie needs no second look
 _WIDENING = 8  # for a second look
 _ROUNDING = 1e-12  # of a sparse product, at most
-
-
-_NO_WORDS = (kernels.unpack(csr_array((1, 1))),) * 2
+_NO_WORDS = (kernels.unpack(csr_array((1, 1))),) * 2  # a product that adds nothing
 
 # For some pairs, the first four arguments of `kernels.closest`.
 _Powers = tuple[Product, np.ndarray, np.ndarray, np.ndarray]
@@ -76,12 +74,12 @@ class TextFeatures:
             powers = _in_one_split(pairs, queries, train, distance)
         else:
             words = [WordsLessOne.of(counts, rows, self.tfidf) for counts in self.counts]
-            numbers = self.others and NumbersLessOne.of(self.others, every, splits, rows)
-            powers = partial(_less_one, request, rows, words, numbers, distance)
+            numbers = NumbersLessOne.of(self.others, every, splits, rows) if self.others else None
+            powers = partial(_less_one, (request, rows, words, numbers, distance))
         space = Space(every, np.empty((0, 0)), splits, np.empty((0, 0)), distance.tolerance(True))
         ranker = Ranker(request, space, Duplicates.none(every.splits.folds.shape[1]))
         stored = len(splits) > 1 or distance.p == 1 or not request.compiled
-        blocks = _cut(pairs, _BLOCK_CELLS // (request.k + _SPARE))
+        blocks = cut(pairs, _BLOCK_CELLS // (request.k + _SPARE))
         shared = _Search(ranker, rows, powers, stored)
         for digests in threads.map(_select, shared, blocks, "texts", pairs):
             yield from digests
@@ -108,19 +106,13 @@ def _in_one_split(
     return powers
 
 
-def _less_one(
-    request: NeighbourRequest,
-    rows: np.ndarray,
-    words: list[WordsLessOne],
-    numbers: NumbersLessOne | None,
-    distance: Distance,
-    pairs: np.ndarray,
-) -> _Powers:
+def _less_one(shared: tuple[Any, ...], pairs: np.ndarray) -> _Powers:
     """As q.q + b.b - 2 q.b, each summed over the columns."""
-    queries, shape = request.pairs.rows[pairs], (len(pairs), len(rows))
-    table, squares, own = numbers.products(pairs) if numbers else (np.zeros(shape), 0.0, 0.0)
+    request, rows, words, numbers, distance = shared
+    queries, run = request.pairs.rows[pairs], kernels.load(request.compiled)
+    zeros = np.zeros((len(pairs), len(rows))), 0.0, np.zeros(len(pairs))
+    table, squares, own = numbers.products(pairs) if numbers else zeros
     for each in words:
-        run = kernels.load(request.compiled)
         run.add_products(each.product, each.changes, queries, each.lengths, table)
         squares, own = squares + each.squares, own + each.own[queries]
     if distance.cosine:
@@ -136,7 +128,7 @@ def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
     """Digests for a block of pairs."""
     ranker, request = shared.ranker, shared.ranker.request
     width = width or request.k + _SPARE
-    parts = _cut(pairs, _TABLE_CELLS // len(shared.rows)) if shared.stored else [pairs]
+    parts = cut(pairs, _TABLE_CELLS // len(shared.rows)) if shared.stored else [pairs]
     found = (_closest(shared, part, width) for part in parts)
     rows, powers, bounds, farthest = map(np.concatenate, zip(*found, strict=True))
 
@@ -151,7 +143,7 @@ def _select(shared: _Search, pairs: np.ndarray, width: int = 0) -> list[Any]:
         if len(lists):
             digest, unproven = own.select(block.take(lists), powers[lists])
             digests.append(digest)
-            for again in _cut(unproven, _BLOCK_CELLS // width):
+            for again in cut(unproven, _BLOCK_CELLS // width):
                 digests += _select(shared, again, min(_WIDENING * width, len(shared.rows) + 1))
     return digests
 
@@ -170,14 +162,9 @@ def _with_the_rest(shared: _Search, found: Neighbours) -> Any:
     request, count = shared.ranker.request, len(found.pairs)
     before = ~np.logical_and.accumulate(found.tied[:, ::-1], axis=1)[:, ::-1]
     parts, rows = [np.nonzero(before)[0]], [found.rows[before]]
-    if len(shared.ranker.space.splits) > 1:  # the row left out is in hand too
+    if len(shared.ranker.space.splits) > 1:  # then `shared.rows` include the one left out
         parts, rows = [*parts, np.arange(count)], [*rows, request.pairs.rows[found.pairs]]
     parts, rows = [*parts, np.full(len(shared.rows), count)], [*rows, shared.rows]
     signs = csr_array(hstack([-eye_array(count), np.ones((count, 1))]))
     ties = RowSets(np.concatenate(parts), np.concatenate(rows), count + 1, signs)
     return request.digest(found._replace(last_ties=ties))
-
-
-def _cut(pairs: np.ndarray, size: int) -> list[np.ndarray]:
-    size = max(size, 1)
-    return [pairs[start : start + size] for start in range(0, len(pairs), size)]

@@ -25,21 +25,17 @@ class WordsLessOne(NamedTuple):
     def of(cls, counts: csr_array, rows: np.ndarray, tfidf: bool) -> "WordsLessOne":
         by_word = counts[rows].T.tocsr()
         documents, squared = np.diff(by_word.indptr), by_word.power(2)
-        usual, left_out = (
-            (1 + tfidf * np.log(len(rows) / np.maximum(1 + documents - less, 1))) ** 2
-            for less in (0, 1)
-        )
+        # The squared weight of each word, and what it becomes if the row left out has the word.
+        smoothed = np.maximum([documents + 1, documents], 1)
+        usual, left_out = (1 + tfidf * np.log(len(rows) / smoothed)) ** 2
         weights = left_out * (documents > 1)  # a word that no other row has is unknown
         queries = csr_array(counts.multiply(-2 * weights))
         own, squares = counts.power(2) @ weights, usual @ squared
         lengths = np.ones(len(rows))
         if tfidf:  # which brings the rows to length 1
             queries = csr_array(queries.multiply(1 / np.sqrt(np.where(own > 0, own, 1))[:, None]))
-            lengths, squares, own = (
-                np.where(squares > 0, squares, 1),
-                np.sign(squares),
-                np.sign(own),
-            )
+            lengths = np.where(squares > 0, squares, 1)
+            squares, own = np.sign(squares), np.sign(own)
         growth = csr_array(counts.sign().multiply(left_out - usual))
         product, changes = (unpack(queries), unpack(by_word)), (unpack(growth), unpack(squared))
         return cls(product, changes, lengths, squares, own)
@@ -52,7 +48,7 @@ class NumbersLessOne:
     pairs: Pairs
     splits: np.ndarray
     values: np.ndarray
-    terms: np.ndarray  # (3 x columns, rows in hand): known values, missing ones, squares
+    terms: np.ndarray  # (3 x columns, rows): known values, missing ones, squares
     fills: np.ndarray
     centres: np.ndarray
     weights: np.ndarray
@@ -79,8 +75,7 @@ class NumbersLessOne:
         linear = np.hstack([weights * queries, weights * queries * fills])
         products = -2 * linear @ self.terms[: linear.shape[1]]
         products += (2 * weights * queries * centres).sum(axis=1, keepdims=True)
-        square = np.hstack(
-            [-2 * weights * centres, weights * fills * (fills - 2 * centres), weights]
-        )
+        missing = weights * fills * (fills - 2 * centres)
+        square = np.hstack([-2 * weights * centres, missing, weights])
         squares = square @ self.terms + (weights * centres**2).sum(axis=1, keepdims=True)
         return products, squares, (weights * queries**2).sum(axis=1)

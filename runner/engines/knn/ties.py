@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from runner.engines.knn.duplicates import RowSets
 from runner.engines.knn.ranking import Neighbours
 
 _BATCH_CELLS = 200_000  # lists x (places + classes) at a time: their tallies stay in the cache
@@ -14,22 +15,15 @@ _BATCH_CELLS = 200_000  # lists x (places + classes) at a time: their tallies st
 
 @dataclass(frozen=True, eq=False)
 class TiedLists:
-    """Lists of K neighbours, as in `Neighbours`, with their targets in place of their rows.
-
-    Attributes
-    ----------
-    last_sizes, last_sums
-        Of the tie that goes on beyond a list's end, if there is one: the number of its rows, and
-        its count of each class or, in one column, the sum of its targets.
-    """
+    """Lists of K neighbours, as in `Neighbours`, with their targets in place of their rows."""
 
     pairs: np.ndarray
     targets: np.ndarray
     powers: np.ndarray
     tied: np.ndarray
     margins: np.ndarray
-    last_sizes: np.ndarray
-    last_sums: csr_array
+    last_sizes: np.ndarray  # the number of rows in the tie that goes on beyond the list, if any
+    last_sums: csr_array  # and its count of each class or, in one column, the sum of its targets
 
     @classmethod
     def among(
@@ -38,18 +32,13 @@ class TiedLists:
         """The lists with a tie between different targets; with `every`, with different targets."""
         differs = targets[:, 1:] != targets[:, :-1]
         wanted = (differs if every else differs & found.tied[:, :-1]).any(axis=1)
-        if (last := found.last_ties) is not None:
-            own, ones = y[last.rows], np.ones(len(last.rows))
-            sums = last.sums(own, ones, classes) if classes else last.sums(0 * last.parts, own, 1)
-            sizes = last.sizes()
-            wanted |= np.diff(sums.indptr) > 1 if classes else sizes > 0
-        if not wanted.any():
-            return None
-        if last is None:
-            sizes, sums = np.zeros(len(targets)), csr_array((len(targets), classes or 1))
+        last = found.last_ties or RowSets(found.pairs[:0], found.pairs[:0], len(targets))
+        own, ones, sizes = y[last.rows], np.ones(len(last.rows)), last.sizes()
+        sums = last.sums(own, ones, classes) if classes else last.sums(0 * last.parts, own, 1)
+        wanted |= np.diff(sums.indptr) > 1 if classes else sizes > 0
         margins = found.powers[:, :0] if found.margins is None else found.margins
         lists = cls(found.pairs, targets, found.powers, found.tied, margins, sizes, sums)
-        return lists.take(np.flatnonzero(wanted))
+        return lists.take(np.flatnonzero(wanted)) if wanted.any() else None
 
     @classmethod
     def join(cls, parts: Sequence["TiedLists"]) -> "TiedLists":
@@ -84,38 +73,39 @@ class TiedLists:
         sizes = np.where(stops > self.tied.shape[1], self.last_sizes[lists], stops - starts)
         return sizes[:, None], k - starts[:, None]
 
-    def tallies(
-        self, weights: np.ndarray, ks: np.ndarray, classes: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """At each of the ascending `ks`: the sums before the k-th row's tie, and through it.
+    def tallies(self, weights: np.ndarray, ks: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """At each of the ascending `ks`: the votes before the k-th row's tie, and through it.
 
-        They are (lists, classes) votes or (lists, 1) targets, in arrays that are used again.
+        They are (lists, classes), in arrays that are used again.
         """
-        weights = np.broadcast_to(weights, self.targets.shape)
-        count, width = self.last_sums.shape
-        cells = np.arange(count)[:, None] * width + (self.targets if classes else 0 * self.starts)
-        amounts = weights if classes else weights * self.targets
+        weights, shape = np.broadcast_to(weights, self.targets.shape), self.last_sums.shape
         listed, last = self.stops <= self.tied.shape[1], self.last_sums.tocoo()
-        cells, amounts = cells[listed], amounts[listed]
-        before = _running_sums(cells, amounts, self.stops[listed], ks, (count, width))
-        cells = np.append(cells, last.row.astype(int) * width + last.col)
-        amounts = np.append(amounts, last.data * weights[last.row, -1])
+        cells = (np.arange(shape[0])[:, None] * shape[1] + self.targets)[listed]
+        before = _running_sums(cells, weights[listed], self.stops[listed], ks, shape)
+        cells = np.append(cells, last.row.astype(int) * shape[1] + last.col)
+        amounts = np.append(weights[listed], last.data * weights[last.row, -1])
         starts = np.append(self.starts[listed], self.starts[last.row, -1])
-        return zip(before, _running_sums(cells, amounts, starts, ks, (count, width)), strict=True)
+        return zip(before, _running_sums(cells, amounts, starts, ks, shape), strict=True)
 
-    def shared_votes(
-        self, weights: np.ndarray, ks: np.ndarray, classes: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """At each of `ks`: the lists with a tie across it, and their votes or mean targets."""
-        totals = np.broadcast_to(weights.cumsum(axis=1), self.targets.shape)
-        for k, (before, through) in zip(ks, self.tallies(weights, ks, classes), strict=True):
+    def shared_votes(self, weights: np.ndarray, ks: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """At each of `ks`: the lists with a tie across it, and their votes."""
+        for k, (before, through) in zip(ks, self.tallies(weights, ks), strict=True):
             lists = np.flatnonzero(self.tied[:, k - 1])
             sizes, left = self.shares(lists, k)
             # Times the size of the tie, which keeps equal weights' votes whole numbers.
-            votes = before[lists] * (sizes - left) + through[lists] * left
-            if not classes:
-                votes /= sizes * totals[lists, k - 1 : k]
-            yield lists, votes
+            yield lists, before[lists] * (sizes - left) + through[lists] * left
+
+    def shared_means(self, weights: np.ndarray) -> np.ndarray:
+        """(lists, K): the predictions for numbers, where each tied row has its tie's mean."""
+        (count, k), firsts = self.tied.shape, np.ones(self.tied.shape, bool)
+        firsts[:, 1:] = ~self.tied[:, :-1]
+        starts, amounts = np.flatnonzero(firsts), weights * self.targets
+        sizes = np.diff(starts, append=count * k)
+        means = np.add.reduceat(amounts.ravel(), starts) / sizes
+        open_ = np.flatnonzero(self.tied[:, -1])
+        last = (self.last_sums.toarray() * weights[:, -1:])[open_, 0] / self.last_sizes[open_]
+        means[firsts.sum(axis=1).cumsum()[open_] - 1] = last
+        return means.repeat(sizes).reshape(count, k).cumsum(axis=1) / weights.cumsum(axis=1)
 
 
 def _running_sums(

@@ -4,14 +4,15 @@ Each query first gets a limit from a sample of the rows, set so that somewhat mo
 needs lie below. A tile of distances is then only compared with the limits.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from runner.engines.knn import hits
 from runner.engines.knn.hits import BLOCK, pack, side_by_side
+from runner.engines.knn.indexing import cut
 from runner.engines.knn.jit import in_any_order, jit
 from runner.engines.knn.search import Coordinates, Nearby, Search
 from runner.engines.knn.threads import Threads
@@ -25,6 +26,12 @@ _TASKS = 8  # at least, if each has `LANES` queries: enough to share among cores
 _RADIUS = 32_000  # of the largest row in int16, so that half a squared distance fits in int32
 _BASE = 2**14  # half a squared norm is written as two int16 digits
 _INTEGER_ERROR = 0.003  # of a distance. At 30 dimensions, a tenth more rows lie within this.
+
+
+class _Side(NamedTuple):
+    table: np.ndarray  # as queries on the left, and as panels on the right
+    rows: np.ndarray
+    limits: np.ndarray
 
 
 class TiledSearch(Search):
@@ -46,24 +53,25 @@ class TiledSearch(Search):
     def panels(self) -> np.ndarray:
         return side_by_side(self.table, self.trained)
 
-    def left_side(self, queries: np.ndarray) -> tuple[np.ndarray, float]:
-        """For `fill_tile`: the queries, with more up to a whole number of tiles, and the power."""
-        whole = np.append(queries, queries[:1].repeat(-len(queries) % HEIGHT))
-        return self.as_queries(whole), PRODUCT if self.products else self.p
+    @property
+    def power(self) -> float:
+        return PRODUCT if self.products else self.p
 
-    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+    def left_side(self, queries: np.ndarray, limits: np.ndarray) -> _Side:
+        whole_tiles = np.append(queries, queries[:1].repeat(-len(queries) % HEIGHT))
+        return _Side(self.as_queries(whole_tiles), queries, limits)
+
+    def reach(self, queries: np.ndarray, width: int) -> np.ndarray:
         """A power that about 99 queries in 100 have at least `width` rows within."""
         expected = width * len(self.sample) * LANES / len(self.trained)
         place = int(expected + 2.5 * np.sqrt(expected))
         if place >= len(self.sample) * LANES:
             return np.full(len(queries), np.inf, self.dtype)
         # The few smallest seldom share a pool, and a minimum is cheaper than a partition.
-        pools, (left, power) = (
-            min(len(self.sample), 8 * place // LANES + 1),
-            self.left_side(queries),
-        )
+        pools = min(len(self.sample), 8 * place // LANES + 1)
+        left = self.left_side(queries, queries[:0]).table
         minima = np.full((len(left), pools, LANES), np.inf, self.dtype)
-        _pool_minima(left, power, self.sample, minima)
+        _pool_minima(left, self.power, self.sample, minima)
         limits = np.partition(minima.reshape(len(left), -1)[: len(queries)], place)[:, place]
         # Just short of the sampled row, so that many rows at exactly its distance stay outside.
         return limits - np.abs(limits) * 2**-12
@@ -73,49 +81,46 @@ class TiledSearch(Search):
         if inside.sum() >= max(_SYMMETRIC_SHARE * len(self.trained), 3 * BLOCK):
             parts, queries = self._among_themselves(width, threads), queries[~inside]
         if len(queries):
-            count = max(len(hits.blocks(len(queries))), min(len(queries) // LANES, _TASKS))
+            count = max(-(-len(queries) // BLOCK), min(len(queries) // LANES, _TASKS))
             tasks, shared = np.array_split(queries, count), (self, self.panels, width)
             parts += threads.map(_search_block, shared, tasks, "tiles", queries, width)
         return parts
 
     def _among_themselves(self, width: int, threads: Threads) -> list[Nearby]:
         """Half of the tiles serve, since each holds the distances in both directions."""
-        rows, blocks = self.trained, hits.blocks(len(self.trained))
-        tasks = [rows[block] for block in blocks]
-        limits = np.hstack([*threads.map(_limits, (self, width), tasks, "limits", rows, width)])
+        rows, tasks = self.trained, cut(self.trained, BLOCK)
+        reach = partial(TiledSearch.reach, width=width)
+        limits = np.concatenate(list(threads.map(reach, self, tasks, "limits", rows, width)))
 
         # With the limits falling, a tile's rows have larger limits than its columns, so one
         # comparison finds the hits of both.
         order = np.argsort(-limits, kind="stable")
         rows, limits = rows[order], limits[order]
         ordered = (self, side_by_side(self.table, rows), rows, limits)
-        found: list[list[np.ndarray]] = [[] for _ in blocks]
-        stripes = threads.map(_search_stripe, ordered, blocks, "stripes", rows, limits)
+        found: list[list[np.ndarray]] = [[] for _ in tasks]
+        starts = range(0, len(rows), BLOCK)
+        stripes = threads.map(_search_stripe, ordered, starts, "stripes", rows, limits)
         for first, stripe in enumerate(stripes):
             for block, keys in enumerate(stripe, first):
                 found[block].append(keys)
-        ends = [(keys, rows[b], limits[b]) for keys, b in zip(found, blocks, strict=True)]
+        ends = list(zip(found, cut(rows, BLOCK), cut(limits, BLOCK), strict=True))
         return list(threads.map(_closest_block, width, ends, "sort", rows, limits))
-
-
-def _limits(shared: tuple[TiledSearch, int], queries: np.ndarray) -> np.ndarray:
-    return shared[0]._reach(queries, shared[1])
 
 
 def _search_block(shared: tuple[TiledSearch, np.ndarray, int], queries: np.ndarray) -> Nearby:
     search, panels, width = shared
-    limits = search._reach(queries, width)
-    keys = _scan(*search.left_side(queries), queries, limits, panels, search.trained, limits[:0])[0]
+    limits = search.reach(queries, width)
+    right = _Side(panels, search.trained, limits[:0])
+    keys, _, _ = _scan(search.left_side(queries, limits), right, search.power)
     return hits.closest(keys, queries, limits, width)
 
 
-def _search_stripe(
-    shared: tuple[TiledSearch, np.ndarray, np.ndarray, np.ndarray], block: slice
-) -> list[np.ndarray]:
-    """The hits of this block of rows, then those that it adds to each later block."""
+def _search_stripe(shared: tuple[Any, ...], start: int) -> list[np.ndarray]:
+    """The hits of the block of rows from `start`, then those that it adds to each later block."""
     search, panels, rows, limits = shared
-    right = panels[block.start // LANES :], rows[block.start :], limits[block.start :]
-    own, theirs, ends = _scan(*search.left_side(rows[block]), rows[block], limits[block], *right)
+    onward = _Side(panels[start // LANES :], rows[start:], limits[start:])
+    left = search.left_side(onward.rows[:BLOCK], onward.limits[:BLOCK])
+    own, theirs, ends = _scan(left, onward, search.power)
     return [own, *(theirs[start:stop] for start, stop in pairwise(ends))]
 
 
@@ -125,9 +130,7 @@ def _closest_block(width: int, task: tuple[list[np.ndarray], np.ndarray, np.ndar
 
 
 @in_any_order
-def _to_integers(
-    points: np.ndarray, centre: np.ndarray, factors: np.ndarray
-) -> tuple[np.ndarray, float, float]:
+def _to_integers(points: np.ndarray, centre: np.ndarray, factors: np.ndarray) -> tuple:
     """The int16 table, the scale that it has, and the furthest that rounding moves a row."""
     (count, columns), largest, worst = points.shape, 1.0, 0.0
     for i in range(count):
@@ -162,19 +165,12 @@ def _pool_minima(left: np.ndarray, power: float, panels: np.ndarray, minima: np.
 
 
 @jit
-def _scan(
-    left: np.ndarray,
-    power: float,
-    queries: np.ndarray,
-    limits: np.ndarray,
-    panels: np.ndarray,
-    rows: np.ndarray,
-    row_limits: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scan(own_side: _Side, other_side: _Side, power: float) -> tuple[np.ndarray, ...]:
     """The queries' hits among `rows`; the hits of those rows; where each block's of these end.
 
     Rows have hits only if they have `row_limits`, and not in the first block: that is the queries.
     """
+    (left, queries, limits), (panels, rows, row_limits) = own_side, other_side
     room, tile, one = len(left) * LANES, np.empty(LANES * LANES, limits.dtype), np.uint64(1)
     own, theirs = np.empty(4 * room, np.uint64), np.empty(4 * room, np.uint64)
     masks, owners = np.empty(LANES, np.uint64), np.empty(LANES, np.int64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from runner.engines.knn import hits
 from runner.engines.knn.hits import append_below, side_by_side, tighten
+from runner.engines.knn.indexing import cut
 from runner.engines.knn.jit import inlined, jit
 from runner.engines.knn.search import Nearby, Search
 from runner.engines.knn.threads import Threads
@@ -51,16 +52,15 @@ class Tree(Search):
         probes = self.table[queries[:: len(queries) // _PROBES + 1]]
         return _collect(probes, self.nodes, self.p, width)[2] * LANES / len(probes)
 
-    def _reach(self, queries: np.ndarray, width: int) -> np.ndarray:
+    def reach(self, queries: np.ndarray, width: int) -> np.ndarray:
         return _collect(self.table[queries], self.nodes, self.p, width)[1]
 
     def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         # Queries that are close together need the same leaves and about the same limit.
-        rows, nodes = self.nodes.rows, self.nodes
+        rows = self.nodes.rows
         others = _in_tree_order(self.table, queries[~np.isin(queries, rows, kind="table")])
         queries = np.concatenate([rows[np.isin(rows, queries, kind="table")], others])
-        tasks = [queries[block] for block in hits.blocks(len(queries))]
-        shared = (self.table, nodes, self.p, width)
+        tasks, shared = cut(queries, hits.BLOCK), (self.table, self.nodes, self.p, width)
         return list(threads.map(_search_block, shared, tasks, "tree", queries, width))
 
 
@@ -83,21 +83,11 @@ def _search_block(shared: tuple[np.ndarray, _Nodes, float, int], queries: np.nda
     return hits.closest(keys, queries, limits, width)
 
 
-@jit
 def _widest_column(points: np.ndarray, level: np.ndarray) -> np.ndarray:
     """For each node, its rows' values in the column where a sample of them spreads most."""
-    values, step = np.empty(level.shape, points.dtype), level.shape[1] // 32 + 1
-    for node in range(len(level)):
-        widest, most = 0, -1.0
-        for j in range(points.shape[1]):
-            spread = 0.0
-            for m in range(step, level.shape[1], step):
-                spread += abs(points[level[node, m], j] - points[level[node, m - step], j])
-            if spread > most:
-                widest, most = j, spread
-        for m in range(level.shape[1]):
-            values[node, m] = points[level[node, m], widest]
-    return values
+    sample = points.take(level[:, :: level.shape[1] // _PROBES + 1], axis=0)
+    widest = np.einsum("nmj->nj", np.abs(np.diff(sample, axis=1))).argmax(axis=1)
+    return points.take(level * points.shape[1] + widest[:, None])
 
 
 @jit
@@ -123,10 +113,8 @@ def _collect(queries: np.ndarray, nodes: _Nodes, p: float, width: int) -> tuple[
                 fill_row(powers, query, 0, leaves, None, node, p)
                 count = append_below(powers, limits[i], node * LANES, found, places, count)
                 if count > room:
-                    (count, limits[i]), tightened = (
-                        tighten(found, places, count, width + 1, most),
-                        True,
-                    )
+                    count, limits[i] = tighten(found, places, count, width + 1, most)
+                    tightened = True
                 continue
             fill_row(powers, query, 0, lows, highs, node - len(leaves), p)
             first, before = children[node - len(leaves)], depth

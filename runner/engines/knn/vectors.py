@@ -34,8 +34,7 @@ def below_mask(_: Any, values: Any, start: Any, limit: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, index, scalar = arguments
         data = context.make_array(values)(context, builder, array).data
-        cells = builder.load(_vector_at(builder, data, index, LANES), align=1)
-        limits = _repeated(builder, scalar, LANES)
+        cells, limits = _load(builder, data, index, LANES), _repeated(builder, scalar, LANES)
         return builder.bitcast(builder.fcmp_ordered("<", cells, limits), ir.IntType(LANES))
 
     return types.uint64(values, types.intp, values.dtype), generate
@@ -110,9 +109,7 @@ def _sum_terms(
                 cell = builder.add(builder.mul(columns, index(i)), column.index)
                 query = _repeated(builder, builder.load(builder.gep(left, [cell])), lanes)
                 at = builder.add(row, index(lane))
-                rows, *high = (
-                    builder.load(_vector_at(builder, s, at, lanes), align=1) for s in sides
-                )
+                rows, *high = (_load(builder, side, at, lanes) for side in sides)
                 if high:  # the box's nearest point
                     rows = builder.select(builder.fcmp_ordered(">", query, rows), query, rows)
                     rows = builder.select(builder.fcmp_ordered("<", rows, *high), rows, *high)
@@ -122,7 +119,8 @@ def _sum_terms(
             if value.type.element == _INT:
                 value = builder.sitofp(value, ir.VectorType(ir.FloatType(), lanes))
             at = builder.add(start, index(i * LANES + lane))
-            builder.store(value, _vector_at(builder, out, at, lanes), align=1)
+            target = builder.bitcast(builder.gep(out, [at]), value.type.as_pointer())
+            builder.store(value, target, align=1)
 
 
 def _add_term(builder: Any, total: Any, a: Any, b: Any, power: Any) -> Any:
@@ -133,9 +131,8 @@ def _add_term(builder: Any, total: Any, a: Any, b: Any, power: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
     if a.type.element == _INT:
-        pairs = (
-            builder.bitcast(x, ir.VectorType(ir.IntType(16), 2 * a.type.count)) for x in (a, b)
-        )
+        halves = ir.VectorType(ir.IntType(16), 2 * a.type.count)
+        pairs = builder.bitcast(a, halves), builder.bitcast(b, halves)
         return builder.add(total, call(_MULTIPLY_PAIRS, *pairs))
     if power is PRODUCT:
         return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
@@ -149,9 +146,9 @@ def _add_term(builder: Any, total: Any, a: Any, b: Any, power: Any) -> Any:
     return builder.fadd(total, term, flags=["contract"])
 
 
-def _vector_at(builder: Any, data: Any, index: Any, lanes: int) -> Any:
-    cell = builder.gep(data, [index])
-    return builder.bitcast(cell, ir.VectorType(builder.load(cell).type, lanes).as_pointer())
+def _load(builder: Any, data: Any, index: Any, lanes: int) -> Any:
+    vector = ir.VectorType(builder.load(data).type, lanes)
+    return builder.load(builder.bitcast(builder.gep(data, [index]), vector.as_pointer()), align=1)
 
 
 def _repeated(builder: Any, scalar: Any, count: int) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from runner.engines.knn import doubt, kernels
 from runner.engines.knn.candidates import Candidate
+from runner.engines.knn.indexing import gather
 from runner.engines.knn.ranking import Neighbours
 from runner.engines.knn.spaces import Distance
 from runner.engines.knn.ties import TiedLists
@@ -30,14 +31,14 @@ class Weighting(NamedTuple):
 
     weighted: bool
     ks: np.ndarray  # ascending
-    columns: np.ndarray  # the candidates' places in `Voting.candidates`
+    columns: np.ndarray  # consecutive places in `Voting.candidates`
 
 
 @dataclass(frozen=True, eq=False)
 class Voting:
     """One target, and the candidates that share a distance and so their neighbours."""
 
-    candidates: list[Candidate]
+    candidates: list[Candidate]  # in ascending order
     distance: Distance
     y: np.ndarray
     classes: int  # 0 for regression
@@ -50,23 +51,20 @@ class Voting:
 
     @cached_property
     def weightings(self) -> list[Weighting]:
-        _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
-        order = np.argsort(ks, kind="stable")
-        columns = {each: order[weighted[order] == each] for each in np.unique(weighted).tolist()}
-        return [Weighting(each, ks[own], own) for each, own in columns.items()]
+        weighted, ks, _ = map(np.array, zip(*self.candidates, strict=True))
+        return [Weighting(weighted[own[0]], ks[own], own) for own in gather(weighted.astype(int))]
 
     def count(self, found: Neighbours) -> Counted:
         """The candidates' `values`; for classes also the votes, from which scores are made."""
         targets, tied = self.y.take(found.rows), None
-        _, ks, weighted = map(np.array, zip(*self.candidates, strict=True))
         arrays, tables = {"labels": targets} if self.classes else {}, []
-        for weighting in self.weightings:
-            weights = self._weights(found.powers, weighting.weighted)
-            arrays |= {"weights": weights} if self.classes and weighting.weighted else {}
-            tables.append(self._running_predictions(targets, weights))
-        columns = ks - 1 + targets.shape[1] * weighted * (len(tables) - 1)
-        arrays["values"] = np.hstack(tables).take(columns, axis=1)
-        arrays["tied"] = found.tied @ np.bincount(ks - 1).astype(np.float32) / len(ks)
+        for weighted, ks, _ in self.weightings:
+            weights = self._weights(found.powers, weighted)
+            arrays |= {"weights": weights} if self.classes and weighted else {}
+            tables.append(self._running_predictions(targets, weights).take(ks - 1, axis=1))
+        arrays["values"] = np.hstack(tables)
+        asked = np.bincount([each.k - 1 for each in self.candidates]).astype(np.float32)
+        arrays["tied"] = found.tied @ asked / len(self.candidates)
         every = self.ties == "estimator" and self.weightings[-1].weighted
         if every or (self.ties in ("share", "estimator") and found.tied.any()):
             tied = TiedLists.among(found, targets, self.y, self.classes, every)
@@ -74,9 +72,9 @@ class Voting:
 
     def _weights(self, powers: np.ndarray, weighted: bool) -> np.ndarray:
         """A row for each list, or one for all."""
-        return (
-            distance_weights(self.distance.from_power(powers)) if weighted else np.ones((1, self.k))
-        )
+        if not weighted:
+            return np.ones((1, self.k))
+        return distance_weights(self.distance.from_power(powers))
 
     def _running_predictions(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(pairs, K): column k holds the prediction of the first k + 1 neighbours."""
@@ -88,15 +86,17 @@ class Voting:
         """The `values` of these lists, corrected in place where tied rows share the vote."""
         for weighted, ks, columns in self.weightings:
             weights = self._weights(lists.powers, weighted)
-            if self.compiled and self.classes:
+            if not self.classes:
+                values[:, columns] = lists.shared_means(weights)[:, ks - 1]
+            elif self.compiled:
                 ties = (lists.tied, lists.last_sizes, kernels.unpack(lists.last_sums))
                 leaders = kernels.load(True).share(lists.targets, weights, ties, self.classes)
                 values[:, columns] = leaders[:, ks - 1]
-                continue
-            shared = lists.shared_votes(weights, ks, self.classes)
-            for column, (rows, votes) in zip(columns, shared, strict=True):
-                leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TOLERANCE)
-                values[rows, column] = leading.argmax(axis=1) if self.classes else votes[:, 0]
+            else:
+                shared = lists.shared_votes(weights, ks)
+                for column, (rows, votes) in zip(columns, shared, strict=True):
+                    leading = votes >= votes.max(axis=1, keepdims=True) * (1 - TOLERANCE)
+                    values[rows, column] = leading.argmax(axis=1)
         return values
 
     def doubtful(self, lists: TiedLists, values: np.ndarray, scores: bool) -> np.ndarray:
@@ -107,9 +107,7 @@ class Voting:
                 doubtful[:, columns] = doubt.unsure_scores(lists, weighted, ks, self.classes)
             if self.classes:
                 distance, leaders = self.distance if weighted else None, values[:, columns]
-                doubtful[:, columns] |= doubt.unsure_leaders(
-                    lists, distance, ks, self.classes, leaders
-                )
+                doubtful[:, columns] |= doubt.unsure_leaders(lists, distance, ks, leaders)
         return doubtful
 
     def class_scores(
@@ -124,7 +122,7 @@ class Voting:
             scores = _running_scores(arrays["labels"], weights, self.classes, ks[chosen])
             if lists is not None:
                 weights = self._weights(lists.powers, weighted)
-                shared = lists.shared_votes(weights, ks[chosen], self.classes)
+                shared = lists.shared_votes(weights, ks[chosen])
                 scores = _with_shared_votes(scores, shared, lists.pairs)
             yield from zip(numbers[chosen].tolist(), scores, strict=True)
 
@@ -145,9 +143,8 @@ def _running_scores(
         yield ClassScores(votes, total)
 
 
-def _with_shared_votes(
-    plain: Iterable[ClassScores], shared: Iterable[tuple[np.ndarray, np.ndarray]], pairs: np.ndarray
-) -> Iterator[ClassScores]:
+def _with_shared_votes(plain: Iterable, shared: Iterable, pairs: np.ndarray) -> Iterator:
+    """The `plain` scores, but for the `pairs` whose lists have `shared` votes."""
     for scores, (lists, votes) in zip(plain, shared, strict=True):
         if not len(lists):
             yield scores
