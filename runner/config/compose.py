@@ -71,7 +71,8 @@ def _draft(request: Request, point: Settings) -> _Draft:
         for key, value in request.study.items()
         if (key not in preset or value != preset[key]) and not changed & deciding_groups(key)
     }
-    return _Draft(settings, frozenset((studied | given.keys()) & values.keys()), idle)
+    picked = {group for group in GROUPS if (request.study | given).get(group) is not None}
+    return _Draft(settings, frozenset((studied | given.keys()) & values.keys() | picked), idle)
 
 
 def _for_another_model(study: Settings, given: Settings) -> dict[str, str]:

@@ -27,6 +27,7 @@ from runner.splits.resampling import Resampling, Strategy, resolve
 
 def prepare(config: JobConfig, data: Any = None) -> Job:
     dataset = read_dataset(config, data)
+    config = _unscaled_if_sparse(config, dataset)
     scorers = [scorer(each) for each in config.scoring]
     metrics = choose_metrics(scorers, dataset, config.cost.prices)
     if config.threshold is not None:
@@ -103,6 +104,16 @@ def strategy_of(config: JobConfig, dataset: Dataset) -> Strategy:
         **cv, **split, splitter=splitter, nested=config.nested, seed=config.seed
     )
     return resolve(resampling, dataset)
+
+
+def _unscaled_if_sparse(config: JobConfig, dataset: Dataset) -> JobConfig:
+    """Standardising gives a column that is nearly always zero a huge weight where it is not."""
+    if not dataset.sparse or "preprocess" in config.typed or config.preprocess.name != "standard":
+        return config
+    message = "The rows are sparse, so they are not scaled. Set preprocess=standard to scale them."
+    preprocess = config.preprocess.model_copy(update={"name": "none"})
+    notices = (*config.notices, Notice("unscaled", message))
+    return config.model_copy(update={"preprocess": preprocess, "notices": notices})
 
 
 def _race(config: JobConfig, plan: Plan) -> tuple[bool, tuple[Notice, ...]]:

@@ -9,11 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from scipy import sparse
 from sklearn.datasets import load_iris
 
 import runner
 from runner.config.presets import BUILT_IN
-from tests.support import command, means, quick
+from tests.support import command, means, notice_codes, quick
 
 SMALL = "dataset=iris k_grid=1,5 report=false"
 
@@ -121,6 +122,16 @@ def test_in_python_any_key_is_a_keyword_and_an_object_needs_its_name():
         quick(*load_iris(return_X_y=True))
     with pytest.raises(runner.InputError, match=r"data=\(X, y\)"):
         quick(X=[[1]], y=[0])
+
+
+def test_sparse_rows_are_scaled_only_on_request_and_the_saved_study_repeats_either():
+    x = sparse.random(60, 40, density=0.08, format="csr", random_state=0)
+    data, job = (x, [0, 1] * 30), ("k_grid=3", "cv.n_splits=2", "tracking=none", "report=false")
+    for asked, scaler in (((), None), (("preprocess=standard",), "standard")):
+        first = runner.run(*job, *asked, data=data)
+        for result in (first, quick(first.directory / "config.yaml", data=data)):
+            assert result.info.models[0].preprocessing.scaler == scaler
+        assert ("unscaled" in notice_codes(first)) == (scaler is None)
 
 
 def test_version(cli):
