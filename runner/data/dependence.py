@@ -38,7 +38,7 @@ def row_contents(dataset: Dataset, reader: Reader) -> list[np.ndarray]:
     for column in dataset.columns:
         if column.role in {"text", "unused"} or column.reason == MOSTLY_UNIQUE:
             cells = reader.plain.get(column.name, reader.table.cells[column.name])
-            hashable = cells.dtype != object or reader.kind(column.name) not in ("vector", "other")
+            hashable = cells.dtype == "str" or reader.kind(column.name) not in ("vector", "other")
             some = cells.iloc[spread(len(cells), 50_000)]
             if hashable and (column.role == "text" or not some.is_unique):
                 parts.append(pd.factorize(cells[dataset.source_rows])[0])
@@ -125,10 +125,14 @@ def likely_group(dataset: Dataset, table: Table) -> Iterator[Notice]:
     rows = rows if copies is None else rows[~pd.Index(copies[rows]).duplicated()]
     types, candidates = dataset.reading["features"], list(_candidates(dataset, table, rows))
     names = np.array(number_names(types)[:_COLUMNS] + of_kind(types, "category")[:_COLUMNS], str)
+    first = dataset.numbers[:, :_COLUMNS], dataset.categories[:, :_COLUMNS]
     for name, codes, named, stems in candidates:
         sample = _whole_groups(codes)
         groups = np.unique(codes[sample], return_inverse=True)[1]
-        x, varied, y = _standardised(dataset, rows[sample])
+        x, y = np.hstack([part[rows[sample]] for part in first]), dataset.y[rows[sample]]
+        x = x[:, varied := np.fmax.reduce(x) > np.fmin.reduce(x)].astype(float)
+        x = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0))
+        y = y[:, None] if dataset.classes is None else np.equal.outer(y, np.unique(y)) * 1.0
         in_blocks = (np.diff(codes) != 0).sum() < 1.5 * codes.max()
         amount, others = name in types and types[name]["kind"] == "number", names[varied] != name
         laid_out = in_blocks or any(_is_panel(codes, other[1]) for other in candidates)
@@ -175,16 +179,6 @@ def _whole_groups(codes: np.ndarray) -> np.ndarray:
     chances = np.zeros(len(sizes) + 1)  # the last is for rows without a group
     chances[taken] = _ROWS_OF_A_GROUP / sizes[taken]
     return random.permutation(np.flatnonzero(random.random(len(codes)) < chances[codes]))
-
-
-def _standardised(dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Those first features that vary, which they are, and the target with classes one-hot."""
-    parts = (dataset.numbers[rows, :_COLUMNS], dataset.categories[rows, :_COLUMNS])
-    x, y = np.hstack(parts, dtype=float), dataset.y[rows]
-    x = x[:, varied := np.fmax.reduce(x) > np.fmin.reduce(x)]
-    x = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0))
-    y = y[:, None] if dataset.classes is None else np.equal.outer(y, np.unique(y)) * 1.0
-    return x, varied, y
 
 
 def _is_panel(first: np.ndarray, second: np.ndarray) -> bool:

@@ -49,10 +49,9 @@ def load_given(
     paired = isinstance(data, tuple | list) and len(data) == 2
     given = data[0] if paired else data
     given = given.to_pandas() if hasattr(given, "to_pandas") else given  # Polars, Arrow
-    given = given.tocsr() if sparse.issparse(given) else given
+    given = given.tocsr() if (is_sparse := sparse.issparse(given)) else given
     given = list(given) if isinstance(given, tuple) else given
-    is_table = not sparse.issparse(given) and dimensions(given) == 2
-    frame = given if typed or is_table else _stand_in(given)
+    frame = given if typed or (not is_sparse and dimensions(given) == 2) else _stand_in(given)
     if not isinstance(frame, pd.DataFrame):
         frame = as_table("data", frame).cells.rename(columns=int)
     if groups is not None:
@@ -77,11 +76,9 @@ def load_given(
         if name not in dataset.reading["features"]
     }
     reading = dataset.reading | ({"as_given": unused} if unused else {})
-    if sparse.issparse(given) and typed:
-        dataset = replace(dataset, sparse=given.nnz < dataset.numbers.size / 10)
-    elif sparse.issparse(given):
-        reading["sparse_columns"] = given.shape[1]
-    dataset = replace(dataset, given=given, reading=reading)
+    reading |= {"sparse_columns": given.shape[1]} if is_sparse and not typed else {}
+    mostly_zeros = is_sparse and given.nnz < dataset.numbers.size / 10
+    dataset = replace(dataset, given=given, reading=reading, sparse=mostly_zeros)
     return _with_source_labels(dataset, data[1]) if paired and not typed else dataset
 
 
@@ -107,9 +104,8 @@ def _with_source_labels(dataset: Dataset, y: Any) -> Dataset:
         return dataset
     labels = np.ravel(np.asarray(y, object))[dataset.source_rows]
     classes = labels[np.unique(dataset.y, return_index=True)[1]]
-    if not all(isinstance(label, str) for label in classes):
-        return dataset
-    alike = (classes[dataset.y] == labels).all() and (classes == np.sort(classes)).all()
+    alike = all(isinstance(label, str) for label in classes) and [*classes] == sorted(classes)
+    alike = alike and (classes[dataset.y] == labels).all()
     return replace(dataset, classes=classes) if alike else dataset
 
 

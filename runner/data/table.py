@@ -1,6 +1,5 @@
 """Cells as a source holds them, before anything is known about what they mean."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -83,17 +82,15 @@ def _folded(name: str) -> str:
 def named_table(name: str, cells: pd.DataFrame, header: Sequence[Any] | None, **more: Any) -> Table:
     """Name the columns as pandas does (`Unnamed: 0`, `x.1`), so that its frames fit the model."""
     labels = list(range(cells.shape[1]) if header is None else header)
-    seen: Counter[str] = Counter()
-    names = []
+    names: dict[str, int] = {}  # with how often each was repeated
     for position, label in enumerate(labels):
         text = " ".join(str(label).split()) or f"Unnamed: {position}"
-        while seen[text]:
-            seen[text] += 1
-            text = f"{text}.{seen[text] - 1}"
-        seen[text] += 1
-        names.append(text)
-    aliases = {old: new for old, new in zip(labels, names, strict=True) if old not in seen}
-    cells = cells.set_axis(pd.Index(names, object), axis="columns").reset_index(drop=True)
+        while text in names:
+            names[text] += 1
+            text = f"{text}.{names[text]}"
+        names[text] = 0
+    aliases = {old: new for old, new in zip(labels, names, strict=True) if old not in names}
+    cells = cells.set_axis(pd.Index([*names], object), axis="columns").reset_index(drop=True)
     return Table(name, cells, named=header is not None, aliases=aliases, **more)
 
 

@@ -148,9 +148,8 @@ def read_number(text: str, column: ColumnType, missing: frozenset[str]) -> float
         return parse_duration(text, column["duration"])
     if not (number := parse_number(text)):
         return None
-    if number.unit and not (
-        unit_key(number.unit) == unit_key(unit) if unit else is_symbol(number.unit)
-    ):
+    fits = unit_key(number.unit) == unit_key(unit) if unit else is_symbol(number.unit)
+    if number.unit and not fits:
         return None
     return number.values.get(column.get("decimal", "."), next(iter(number.values.values())))
 

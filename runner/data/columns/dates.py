@@ -29,18 +29,13 @@ def likely_spellings(text: pd.Series, dayfirst: bool) -> list[Spelling]:
     """Formats that all of these dates may share, which is many times quicker; then any."""
     with warnings.catch_warnings(action="ignore"):
         guess = guess_datetime_format(text.iloc[0], dayfirst=dayfirst)
-    forms = (guess, *([] if _days_of_one_year(text) else _UNGUESSED_FORMATS))
+    # Jan-08 is a month as spreadsheets write it, unless it runs on as Jan-09, Jan-10, ...
+    months, head = text.iloc[:100].str[:3].to_numpy(), text.iloc[:100]
+    runs_on = months[0] != months[-1] and (months[1:] == months[:-1]).sum() > 0.7 * len(head)
+    are_days = runs_on and head.str.fullmatch(r"[A-Za-z]{3}.([0-2]\d|3[01])").all()
+    forms = (guess, *([] if are_days else _UNGUESSED_FORMATS))
     shared = [{"format": form} for form in forms if form and not form.startswith("%Y-%d")]
     return [*shared, {"format": "mixed", "dayfirst": dayfirst}]
-
-
-def _days_of_one_year(text: pd.Series) -> bool:
-    """Jan-08 is a month as spreadsheets write it, unless it runs on as Jan-09, Jan-10, ..."""
-    head = text.iloc[:100]
-    if not head.str.fullmatch(r"[A-Za-z]{3}.([0-2]\d|3[01])").all():
-        return False
-    months = head.str[:3].to_numpy()
-    return bool(months[0] != months[-1] and (months[1:] == months[:-1]).sum() > 0.7 * len(head))
 
 
 def to_dates(text: pd.Series, spelling: Spelling) -> pd.Series:

@@ -1,6 +1,5 @@
 """A table's columns as values, each with the type that reads new cells the same way."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any
@@ -13,39 +12,33 @@ from runner.data.columns import cells, dates
 from runner.data.columns.cells import ColumnType
 from runner.data.columns.matrices import ColumnTypes
 from runner.data.columns.spellings import stray_spellings
-from runner.data.columns.text import (
-    SAMPLE_ROWS,
-    Distinct,
-    as_text,
-    decimal_mark,
-    infer_type,
-    nearly_all,
-    plain_numbers,
-    spread,
-)
+from runner.data.columns.text import Distinct, as_text, decimal_mark, infer_type, plain_numbers
 from runner.data.options import DatasetOptions
 from runner.data.table import Table, setting
 from runner.messages import Private
 
-_JUDGED_COLUMNS = 100  # for the missing markers of the whole file
+_JUDGED_COLUMNS = 100  # for the decimal mark and the missing markers of the whole table
 _KINDS = {**dict.fromkeys("biufm", "number"), "M": "date", "c": "other", "category": "category"}
 
 
 def _vector_size(cell: Any) -> int:
-    return len(cell) if is_list_like(cell) and is_number(next(iter(cell), None)) else 0
+    listed = isinstance(cell, list | tuple | np.ndarray)
+    return len(cell) if listed and any(map(is_number, cell[:1])) else 0
 
 
 class Reader:
     def __init__(self, table: Table, options: DatasetOptions) -> None:
         self.table, self.options = table, options
-        self.decimal = options.decimal or table.decimal
         self.respelled: dict[str, dict[str, str]] = {}  # by column, so far
-        self.distinct = cache(lambda name: Distinct(table.cells[name]))
+        self.distinct = distinct = cache(lambda name: Distinct(table.cells[name]))
         self._missing = cells.missing_markers(options.na_values)
-        self._type = cache(self._infer)
+        self._inferred = cache(lambda name: infer_type(distinct(name), options))
         dtypes = list(zip(table.names, table.cells.dtypes.tolist(), strict=True))
         self._text = [name for name, dtype in dtypes if isinstance(dtype, pd.StringDtype)]
         typed = [name for name, one in dtypes if isinstance(one, np.dtype) and one.kind in "biuf"]
+        head = table.cells[self._text[:_JUDGED_COLUMNS] if table.typed else []][:_JUDGED_COLUMNS]
+        shown = decimal_mark(map(str, head.to_numpy().flat))  # as a text file's reader has done
+        self.decimal = options.decimal or shown or table.decimal
         mark = self.decimal or "."
         cast = {name: plain_numbers(table.cells[name], mark, self._missing) for name in self._text}
         cast = {name: values for name, values in cast.items() if values is not None}
@@ -73,17 +66,13 @@ class Reader:
         if column.dtype.kind in "biuf":
             column = column.astype(np.float64) if column.dtype.kind == "f" else column
             return self._without_sentinels(column), {"kind": kind}
-        return self.labels(name, unify=not known), {"kind": kind}
-
-    def labels(self, name: str, unify: bool = False) -> pd.Series:
-        """Cells as typed, as a categorical. With `unify`, stray spellings join the usual one."""
         distinct = self.distinct(name)
         missing = {*cells.BLANKS, *self.options.na_values, *self.own_markers}
         labels = [None if label in missing else label for label in distinct.text.tolist()]
-        if unify:
+        if not known:  # a fitted model knows the stray spellings of its own labels
             self.respelled[name] = strays = stray_spellings(labels, distinct.counts)
             labels = [strays.get(label, label) for label in labels]
-        return distinct.by_row(pd.Categorical(pd.array(labels, "str")))
+        return distinct.by_row(pd.Categorical(pd.array(labels, "str"))), {"kind": kind}
 
     def written(self, name: str) -> pd.Series:
         """An id, group or time for the output: as text from a text file, and 7 in place of 7.0."""
@@ -103,26 +92,15 @@ class Reader:
                 found.update(self.distinct(name).text.tolist())
         return sorted(one for one in found if one.lower() in cells.EXPORTED_MISSING)
 
-    def _infer(self, name: str) -> ColumnType:
+    def _type(self, name: str) -> ColumnType:
         if name in self.plain_types:
             return self.plain_types[name]
         column = self.table.cells[name]
         if kind := _KINDS.get("category" if column.dtype == "category" else column.dtype.kind):
             return {"kind": kind}
-        if column.dtype == object and any(map(is_list_like, column.to_numpy())):
+        if name not in self._text and any(map(is_list_like, column.to_numpy())):
             return {"kind": "vector" if _vector_size(column.dropna().iloc[0]) else "other"}
-        distinct, counts = self.distinct(name), Counter[str]()
-        some = spread(len(distinct.text))
-        texts = distinct.text.array[some].tolist()
-        if set(texts) <= {*cells.BLANKS, *self.options.na_values}:
-            return {"kind": "empty"}
-        for text, count in zip(texts, distinct.counts[some].tolist(), strict=True):
-            counts[text] += 0 if text.lower() in self._missing else count
-        if (counts := +counts) and self.options.date_format:
-            told = dates.to_dates(pd.Series([*counts]), {"format": self.options.date_format})
-            if nearly_all(counts, told.notna()):
-                return {"kind": "date"}
-        return infer_type(counts)
+        return self._inferred(name)
 
     def _without_sentinels(self, values: Any) -> Any:
         sentinels = cells.as_floats(self.options.na_values)
@@ -148,9 +126,8 @@ class Reader:
 
     def _decimal_of(self, name: str, known: ColumnType) -> str:
         text = self.distinct(name).text
-        marked = text[text.str.contains("[.,]")].iloc[:SAMPLE_ROWS]
-        shown = self.options.decimal or decimal_mark(marked.tolist()) or self.decimal
-        doubtful = marked.index[marked.str.contains(r"\d,\d{3}\b")]
+        shown = self.options.decimal or decimal_mark(text.tolist()) or self.decimal
+        doubtful = text.index[text.str.contains(r"\d,\d{3}\b")]
         if not (shown or "decimal" in known) and len(doubtful):
             problem = " could mark decimals or thousands. Set dataset.decimal=, for decimals or "
             problem += "dataset.decimal=. for thousands."

@@ -40,10 +40,9 @@ _QUANTITY_NAME = re.compile(
 )
 _IF_WANTED = {"empty": "number", "other": "category"}
 _FEW = 20  # with fewer values, all being different or in order says nothing
-_SETTINGS = {"fold": "cv.column", "subgroups": "subgroups"} | {
-    key: f"dataset.{key}"
-    for key in ("target", "group", "time", "features", "drop", "categorical", "text")
-}
+_KEYS = ("target", "group", "time", "features", "drop", "categorical", "text")
+_SETTINGS = {key: f"dataset.{key}" for key in _KEYS}
+_SETTINGS |= {"fold": "cv.column", "subgroups": "subgroups"}
 _CLASHES = [("target", key) for key in ("group", "time", "fold", "features", "drop", "text")]
 
 
@@ -87,9 +86,8 @@ def choose_features(reader: Reader) -> tuple[pd.DataFrame, ColumnTypes, dict[str
     unwanted = [name for name in table.names if name not in left_out and name not in wanted]
     left_out |= {name: Column(name, "unused", why) for name, why in _about_rows(reader, unwanted)}
     postal = filter(POSTAL_NAME.fullmatch, table.names)
-    postal_codes = [name for name in postal if not np.any(plain.get(name, 0) % 1 > 0)]
-    kinds = dict.fromkeys([*options.categorical, *postal_codes], "category")
-    kinds |= dict.fromkeys(options.text, "text")
+    kinds = {name: "category" for name in postal if not np.any(plain.get(name, 0) % 1 > 0)}
+    kinds |= dict.fromkeys(options.categorical, "category") | dict.fromkeys(options.text, "text")
     columns, types = {}, {}
     for name in [name for name in table.names if name not in left_out]:
         kind = kinds.get(name) or reader.kind(name)

@@ -12,6 +12,7 @@ from runner.data.columns.text import as_text
 from runner.messages import InputError, Private
 
 _PIVOT = 2045  # years of two digits lie before it
+_TIME_OF_DAY = re.compile(r"(?i)(?:^|[ T])(\d\d?)(?:[:.h](\d\d))?(?:[:.](\d\d[.\d]*))? ?([ap]m)?$")
 _NO_TIME = " is not a time, and every row needs one. Fill it in or delete the row."
 
 
@@ -36,9 +37,7 @@ def read_times(reader: Reader, names: Sequence[str], rows: pd.Index) -> pd.Serie
 
 def _since_midnight(text: str) -> float | None:
     """A column that is known to hold times of day may also say 18.00.00, 6 pm or just 18."""
-    clock = re.search(
-        r"(?i)(?:^|[ T])(\d\d?)(?:[:.h](\d\d))?(?:[:.](\d\d[.\d]*))? ?([ap]m)?$", text
-    )
+    clock = _TIME_OF_DAY.search(text)
     if not clock or int(clock[1]) > 24:
         return None if clock else parse_duration(text)
     return parse_duration(f"{clock[1]}:{clock[2] or '00'}:{clock[3] or '00'}{clock[4] or ''}")
@@ -67,9 +66,7 @@ def read_groups(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:
 def _sorted_codes(column: pd.Series) -> np.ndarray:
     codes, labels = pd.factorize(column, sort=True)
     numbers = pd.to_numeric(pd.Series(labels.tolist()), errors="coerce")
-    if numbers.isna().any():
-        return codes
-    return numbers.rank(method="first").to_numpy(np.int64)[codes] - 1
+    return codes if numbers.hasnans else numbers.rank(method="first").to_numpy(np.int64)[codes] - 1
 
 
 def read_folds(reader: Reader, name: str, rows: pd.Index) -> np.ndarray:

@@ -49,9 +49,9 @@ def _is_code(reader: Reader, name: str) -> bool:
     """Whether cells that could be numbers are labels: 007, true and false, or a few doses."""
     if name in reader.plain_types or reader.table.cells[name].dtype.kind in "biufm":
         return False
-    labels = reader.labels(name).cat.categories
-    doses = len(labels) <= _RATINGS and labels.str.contains(r"(?i)\d ?[a-df-z]").any()
-    return bool(doses or labels.str.fullmatch(r"(?i)0\d+|true|false").any())
+    labels = {*reader.distinct(name).text.str.lower()} - missing_markers(reader.options.na_values)
+    doses = r"|.*\d ?[a-df-z].*" if len(labels) <= _RATINGS else ""
+    return any(map(re.compile(rf"0\d+|true|false{doses}").fullmatch, labels))
 
 
 def _task_of(source: str, name: str, values: np.ndarray) -> Task:

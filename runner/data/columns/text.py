@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ import pyarrow.compute as pc
 
 from runner.data.columns import cells
 from runner.data.columns.cells import ColumnType
+from runner.data.columns.dates import to_dates
+from runner.data.options import DatasetOptions
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS, _JUDGED_MARKS = 2000, 500
 _FEW = 10  # different cells, which may well be labels such as 2nd or 3+
 _HALF_HOURS = 48  # so few times of day serve better as categories
 _MOST_UNITS = 4  # with more, the endings are parts of codes or names
@@ -73,20 +75,29 @@ def plain_numbers(column: pd.Series, decimal: str, missing: Iterable[str]) -> np
     return None
 
 
-def infer_type(counts: dict[str, int]) -> ColumnType:
-    """From the different cells that are not missing, and how often each occurs."""
-    texts = list(counts)
+def infer_type(distinct: Distinct, options: DatasetOptions) -> ColumnType:
+    """From some of the different cells, and how often each occurs."""
+    some, missing = spread(len(distinct.text)), cells.missing_markers(options.na_values)
+    found = Counter[str]()  # cells that differ only in their padding are one
+    for text, count in zip(distinct.text.array[some].tolist(), distinct.counts[some], strict=True):
+        found[text] += int(count)
+    if found.keys() <= {*cells.BLANKS, *options.na_values}:
+        return {"kind": "empty"}
+    counts = {text: count for text, count in found.items() if text.lower() not in missing}
+    texts, form = list(counts), options.date_format
+    if texts and form and _nearly_all(counts, to_dates(pd.Series(texts), {"format": form}).notna()):
+        return {"kind": "date"}
     if not any(map(re.compile(r"\d").search, texts)):
         boolean = texts and all(text.lower() in cells.BOOLEANS for text in texts)
         return {"kind": "number" if boolean else "category"}
     if all(map(str.isdecimal, texts)) and len({text.lstrip("0") for text in texts}) < len(texts):
         return {"kind": "category"}  # 007 beside 7 is a code
-    if nearly_all(counts, map(cells.DATE.fullmatch, texts)):
+    if _nearly_all(counts, map(cells.DATE.fullmatch, texts)):
         return {"kind": "date"}
     return _duration_type(counts) or _number_type(counts) or {"kind": "category"}
 
 
-def nearly_all(counts: dict[str, int], fitting: Iterable[object]) -> bool:
+def _nearly_all(counts: dict[str, int], fitting: Iterable[object]) -> bool:
     """Whether the cells that do not fit are faults in the column, and not labels of their own."""
     fits = dict(zip(counts, fitting, strict=True))
     good, odd = [text for text in fits if fits[text]], [text for text in fits if not fits[text]]
@@ -103,7 +114,7 @@ def _duration_type(counts: dict[str, int]) -> ColumnType | None:
     texts = list(compress(counts, fits))
     numbers = [cells.parse_number(text) for text in texts if text != "0"]
     units = {cells.unit_key(number.unit) for number in numbers if number}
-    if (all(numbers) and len(units) < 2) or not nearly_all(counts, fits):
+    if (all(numbers) and len(units) < 2) or not _nearly_all(counts, fits):
         return None  # numbers of one unit stay as they are written
     times_of_day = all(map(_TIME_OF_DAY.fullmatch, texts))
     if times_of_day and len(texts) <= _HALF_HOURS:
@@ -129,11 +140,12 @@ def _number_type(counts: dict[str, int]) -> ColumnType | None:
         if not (many or measured if one_unit else many and measured and len(units) <= _MOST_UNITS):
             return None
         fits = list(numbers)
-    return {"kind": "number", "unit": unit} if nearly_all(counts, fits) else None
+    return {"kind": "number", "unit": unit} if _nearly_all(counts, fits) else None
 
 
-def decimal_mark(texts: Sequence[str]) -> str | None:
-    """The decimal mark that most of these cells show beyond doubt."""
-    numbers = filter(None, map(cells.parse_number, texts))
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that most of the first cells with a mark show beyond doubt."""
+    marked = islice((text for text in texts if "." in text or "," in text), _JUDGED_MARKS)
+    numbers = filter(None, map(cells.parse_number, marked))
     marks = Counter(mark for one in numbers if len(one.values) == 1 for mark in one.values)
     return max(".,", key=marks.__getitem__) if marks else None

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
@@ -24,9 +23,8 @@ from runner.data.options import DatasetOptions
 from runner.data.table import Table, find_name, listing, named_table
 from runner.messages import InputError, Message, Private
 
-_FOREIGN = {  # which would otherwise be taken for text, and get a misleading message
-    *(".rds", ".rda", ".rdata", ".mat", ".h5", ".xml", ".pkl", ".db", ".sqlite", ".numbers", ".pdf")
-}
+# These would otherwise be taken for text, and get a misleading message.
+_FOREIGN = re.compile(r"\.(rds|rda|rdata|mat|h5|xml|pkl|db|sqlite|numbers|pdf)")
 # LIBSVM files often have no extension, but their lines are unmistakable: 1 3:0.5 7:1.2
 _LIBSVM = re.compile(r"(?>(#.*|[-+.\d]+ *\r?)\n)*[-+.\de]+( qid:\d+)?( \d+:[-+.\deE]+)+ *[#\r\n]")
 # Weka's tokens: quoted text, a brace, a comment, or a word. Commas and blanks only part them.
@@ -46,7 +44,7 @@ def read_table(path: Path, options: DatasetOptions) -> Table:
         close = get_close_matches(path.name, [one.name for one in path.parent.glob("*")], 1, 0.8)
         hint = f"Did you mean {close[0]}?" if close else "Check the path."
         raise InputError(f"There is no file {path}. {hint}")
-    if suffix in _FOREIGN:
+    if _FOREIGN.fullmatch(suffix):
         raise InputError(f"{path.name}: {suffix} files are not read. Save it as CSV or Parquet.")
     try:
         table = read(path, options)
@@ -117,18 +115,15 @@ def _feather(path: Path, options: DatasetOptions) -> Table:
     return as_table(path.name, source.to_table())
 
 
-def _npy(path: Path, options: DatasetOptions) -> Table:
-    check_size(path.name, np.load(path, mmap_mode="r").size)
-    return as_table(path.name, np.load(path))
-
-
-def _npz(path: Path, options: DatasetOptions) -> Table:
-    """A matrix, with each vector beside it as a further column."""
-    with zipfile.ZipFile(path) as archive:
-        for member in map(archive.open, archive.namelist()):
+def _numpy(path: Path, options: DatasetOptions) -> Table:
+    """A matrix, with each vector beside it in an archive as a further column."""
+    if isinstance(loaded := np.load(path, mmap_mode="r"), np.ndarray):
+        check_size(path.name, loaded.size)
+        return as_table(path.name, np.load(path))
+    with loaded:
+        for member in map(loaded.zip.open, loaded.zip.namelist()):
             np.lib.format.read_magic(member)
             check_size(path.name, np.prod(np.lib.format.read_array_header_1_0(member)[0], 0, float))
-    with np.load(path) as loaded:
         arrays = dict(loaded)
     matrices = [name for name, array in arrays.items() if array.ndim == 2 and array.shape[1] > 1]
     if len(arrays) != 1 and len(matrices) != 1:
@@ -192,19 +187,17 @@ def _labelled(column: pd.Series, labels: dict[Any, str]) -> pd.Series:
         return column.map(lambda value: labels.get(value, value)).astype("category")
     low, high = others.min(), others.max()
     margin = max(2, (high - low) / 10)
-    apart = {
-        code: label
-        for code, label in labels.items()
-        if isinstance(code, str) or code < 0 <= low or not low - margin <= code <= high + margin
-    }
+    lowest = max(0, low - margin) if low >= 0 else low - margin
+    codes = (one for one in labels if isinstance(one, str) or not lowest <= one <= high + margin)
+    apart = {code: labels[code] for code in codes}
     return column.astype(object).replace(apart) if column.isin(list(apart)).any() else column
 
 
 def _arff(path: Path, options: DatasetOptions) -> Table:
     """SciPy's reader knows neither strings nor sparse rows, and liac-arff knows no dates."""
     lines = filter(None, map(_arff_tokens, open_text(utf8_source(path, options.encoding))))
-    head = takewhile(lambda tokens: tokens[0].lower() != "@data", lines)
-    if not (attributes := [rest for word, *rest in head if word.lower() == "@attribute"]):
+    head = takewhile(lambda row: row[0].lower() != "@data", lines)
+    if not (attributes := [row[1:] for row in head if row[0].lower() == "@attribute" and row[2:]]):
         raise ValueError("it has no @attribute")
     # A sparse row leaves out zeros and first labels.
     zeros = [kind[1] if kind[0] == "{" and kind[1:] else "0" for _, *kind in attributes]
@@ -250,7 +243,6 @@ _READERS: dict[str, Callable[[Path, DatasetOptions], Table]] = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _sheet),
     **dict.fromkeys([".dta", ".sav", ".zsav", ".sas7bdat", ".xpt"], _statistical),
+    **dict.fromkeys([".npy", ".npz"], _numpy),
     ".arff": _arff,
-    ".npy": _npy,
-    ".npz": _npz,
 }

@@ -52,8 +52,7 @@ def find_header(name: str, lines: Iterable[Row], options: DatasetOptions) -> Hea
     while len(used) > 1 and _is_title(used[0][1], rows[used[0][0] + 1], later):
         del used[0]
     (start, names), body = used[0], [row for _, row in used[1:] if len(row) == width]
-    marked = (cell for row in body for cell in row[: 5 * _SOME] if "." in cell or "," in cell)
-    decimal = options.decimal or decimal_mark(list(islice(marked, _JUDGED_ROWS)))
+    decimal = options.decimal or decimal_mark(cell for row in body for cell in row[: 5 * _SOME])
     if not (_is_header(names, body, options) if options.header is None else options.header):
         return Header(start, width, None, 0, [names, *body], decimal)
     if names[0] == "#" and len(names) > width:  # as NumPy writes a header
@@ -178,7 +177,7 @@ def table_below(name: str, header: Header, cells: pd.DataFrame, implied: str | N
 def _holds(column: pd.Series, cell: str) -> np.ndarray:
     if column.dtype.kind == "f":
         return np.isin(column, as_floats([cell])) if cell else np.isnan(column.to_numpy())
-    return (column.str.strip() == cell).to_numpy(bool)
+    return (as_text(column) == cell).to_numpy(bool)
 
 
 def _footnote(cells: pd.DataFrame) -> str | None:

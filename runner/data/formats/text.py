@@ -32,12 +32,11 @@ from runner.data.table import Table, find_name, listing, named_table
 from runner.messages import InputError, Message, Private
 
 Source: TypeAlias = Path | pa.Buffer  # of UTF-8 text, which can be read more than once
+Dialect = dict[str, Any]  # arguments of `csv.reader`; the delimiter " " is any run of blanks
 
 _BLOCK = 2**18
 _ENOUGH_TO_REFUSE = 2**26  # unpacked bytes, beside which a decompressor's reading ahead is small
-Dialect = dict[str, Any]  # arguments of `csv.reader`; the delimiter " " is any run of blanks
-
-_SNIFFED_CHARACTERS = 1500  # and four times as many to learn how text is quoted
+_SNIFFED_CHARACTERS = 1500
 _COLUMNS_AT_ONCE = 10_000  # Arrow takes 9 kB for each column while it reads
 _ALIGNED_NUMBERS = re.compile(r" *([-+.\d][.\d]*(,\d+)?([eE][-+]?\d+)?( +|$)){3}")
 
@@ -50,13 +49,8 @@ def _zip_member(file: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": partial(pa.input_stream, compression="zstd"),
-    ".zip": _zip_member,
-}
+UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+UNPACKERS |= {".zst": partial(pa.input_stream, compression="zstd"), ".zip": _zip_member}
 
 
 def utf8_source(path: Path, encoding: str | None) -> Source:
@@ -127,11 +121,12 @@ def _dialect(lines: list[str], options: DatasetOptions) -> Dialect:
     if sep and not (len(sep) == 1 and sep.isascii()):
         raise InputError(f"dataset.sep={sep} is not one ASCII character, tab or space.")
     lines = [line for line in lines if line[0] != "#"] or lines
-    size = _SNIFFED_CHARACTERS * (4 if '"' in "".join(lines[1:]) else 1)
-    lines = lines[: max(4, size * len(lines) // sum(map(len, lines), 1))]
+    # The sniffer is slow, so it gets a few lines from all over; but a quote may span adjacent ones.
+    step = 1 + min(len(lines) // 4, sum(map(len, lines)) // _SNIFFED_CHARACTERS)
+    some = lines[: 4 + 4 * len(lines) // step] if '"' in "".join(lines[1:]) else lines[::step]
     if not sep and sum(map(bool, map(_ALIGNED_NUMBERS.match, lines))) > len(lines) / 2:
         sep = " "  # the sniffer knows no runs of blanks
-    found = Sniffer().sniff("\n".join(lines).replace("\0", ""), delimiters=sep or ",;\t|")
+    found = Sniffer().sniff("\n".join(some).replace("\0", ""), delimiters=sep or ",;\t|")
     sep = sep or (found and found.delimiter) or " "
     quote, escape = (found.quotechar, found.escapechar) if found else ("", "")
     if len(options.model_takes) == 1 and _is_list(lines, sep, *options.model_takes):
@@ -168,7 +163,7 @@ def _rows(name: str, source: Source, dialect: Dialect) -> Iterator[tuple[Row, in
 def _read_strictly(
     source: Source, dialect: Dialect, header: Header, above: int, floats: list[int], gaps: set[str]
 ) -> Iterator[pd.DataFrame]:
-    """The rows after `above` lines, in parts. Raises at a row of another width or an odd quote."""
+    """The rows after `above` lines, in parts. Raises at a row of another width or an odd cell."""
     names, quote = list(map(str, range(header.width))), dialect["quotechar"]
     reading = arrow.ReadOptions(column_names=names, skip_rows=above)
     reading.block_size = min(2**28, max(2**20, 2**12 * len(names)))  # many rows, however wide
@@ -183,14 +178,19 @@ def _read_strictly(
         for start in range(0, len(names), _COLUMNS_AT_ONCE):
             cells.include_columns = names[start : start + _COLUMNS_AT_ONCE]
             columns += arrow.read_csv(part(), reading, parsing, cells).columns
-        # Arrow does not object to an open quote that swallows lines, nor see one after a space.
-        for text in (chunk for one in columns if one.type != "double" for chunk in one.chunks):
-            content = bytes(text.buffers()[2] or b"")
-            spaced = quote and quote.encode() in content and pc.starts_with(text, " ").true_count
-            if spaced or b"\n" in content or b"\r" in content:
-                raise pa.ArrowInvalid
+        if any(_is_doubtful(column, quote) for column in columns):
+            raise pa.ArrowInvalid
         yield pa.table(columns, names).to_pandas(use_threads=False)
         reading.skip_rows = 0
+
+
+def _is_doubtful(column: pa.ChunkedArray, quote: str | None) -> bool:
+    """Arrow misreads nan as a number, an open quote, and a quote after a space."""
+    if column.type == pa.float64():
+        return np.isnan(pc.sum(column, min_count=0).as_py())
+    content = b"".join(chunk.buffers()[2] or b"" for chunk in column.chunks)
+    spaced = quote and quote.encode() in content and pc.any(pc.starts_with(column, " ")).as_py()
+    return spaced or b"\n" in content or b"\r" in content
 
 
 def _fitted_rows(name: str, rows: Iterator[tuple[Row, int]], width: int) -> Iterator[Row]:
