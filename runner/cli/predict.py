@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import gen_batches
 
+from runner.data.columns.cells import as_floats, cell_text
 from runner.data.new_rows import read_new_rows
+from runner.data.table import listing
+from runner.learners.convert import unknown_cells
 from runner.learners.fitting import predict, watched
-from runner.messages import InputError
+from runner.messages import InputError, Message, Private
 from runner.output.results.schema import Summary
+from runner.output.results.text import counted
 from runner.output.store.files import write_atomically, write_csv
 from runner.output.store.folder import load
+from runner.output.terminal.console import warn
 
 Location = str | PathLike[str]
 
@@ -33,6 +38,8 @@ def predict_file(
     if probabilities:
         _check_probabilities(result.model, result.info)
     features, ids = read_new_rows(source, dataset.reading)
+    for name, known in getattr(result.model[0], "category_codes_", {}).items():
+        _check_categories(features[name], known, source)
     classes = None if dataset.classes is None else pd.Index(dataset.classes).to_numpy()
     blocks = (features[rows] for rows in gen_batches(len(ids), _BLOCK))
     with watched(f"Predicting the rows of {source}", []):
@@ -68,6 +75,27 @@ def _check_probabilities(model: Any, summary: Summary) -> None:
             f"This job's {summary.model.estimator} gives no probabilities. Drop "
             "--probabilities, or run the job with scoring=log_loss, which calibrates the model."
         )
+
+
+def _check_categories(column: pd.Series, known: dict[str, int], source: Path) -> None:
+    """A new site is to be expected. Only codes, where training had only labels, are a mistake."""
+    unknown = unknown_cells(known, column)
+    if unknown.empty:
+        return
+    cells, where = list(map(cell_text, unknown.unique())), f"{source.name}, column {column.name!r}"
+    all_codes = len(unknown) == column.count() and len(as_floats(cells)) == len(cells)
+    if all_codes and not as_floats(label for label, code in known.items() if code != known[""]):
+        raise InputError(
+            Message(
+                f"{where} holds numbers (",
+                Private(listing(cells)),
+                "), but the model was trained on labels. Put the labels in their place.",
+            )
+        )
+    warn(
+        f"{where}: the model has not seen the value in {counted(len(unknown), 'row')} "
+        f"({listing(cells)}), and predicts without it."
+    )
 
 
 def _predictions(

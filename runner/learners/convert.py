@@ -131,9 +131,10 @@ def _frame(numbers: Any, readers: dict[str, Converter], frame: Any, names: list[
     return pd.concat([typed, pd.DataFrame(others)], axis="columns")[names] if others else typed
 
 
-def _coders(dataset: Dataset) -> dict[str, Converter]:
-    markers = [*BLANKS, *dataset.reading["options"]["na_values"], *dataset.reading["gaps"]]
-    coders: dict[str, Converter] = {}
+def category_codes(dataset: Dataset) -> dict[str, dict[str, int]]:
+    """For each category column, the code of every spelling; that of "" is for a missing cell."""
+    markers = ["", *BLANKS, *dataset.reading["options"]["na_values"], *dataset.reading["gaps"]]
+    found = {}
     for name, levels in zip(
         of_kind(dataset.reading["features"], "category"), dataset.levels, strict=True
     ):
@@ -142,19 +143,27 @@ def _coders(dataset: Dataset) -> dict[str, Converter]:
         missing = next((codes[level] for level in _READ_AS_MISSING if level in codes), UNKNOWN)
         known = {other: code for level, code in codes.items() for other in other_spellings(level)}
         known |= dict.fromkeys(markers, missing)
-        tidied = {_tidy(text): code for part in (known, codes) for text, code in part.items()}
-        coders[name] = partial(_codes, tidied, missing)
-    return coders
+        found[name] = {_tidy(text): code for part in (known, codes) for text, code in part.items()}
+    return found
+
+
+def unknown_cells(known: dict[str, int], column: pd.Series) -> pd.Series:
+    """The cells that are neither missing nor among a column's `category_codes`."""
+    return column[column.isin([c for c in column.dropna().unique() if _tidy(c) not in known])]
+
+
+def _coders(dataset: Dataset) -> dict[str, Converter]:
+    return {name: partial(_codes, known) for name, known in category_codes(dataset).items()}
 
 
 def _tidy(cell: Any) -> str:
     return " ".join(normalize("NFKC", cell_text(cell)).replace("\0", " ").split())
 
 
-def _codes(known: dict[str, int], missing: int, column: pd.Series) -> np.ndarray:
+def _codes(known: dict[str, int], column: pd.Series) -> np.ndarray:
     positions, cells = pd.factorize(column)  # -1 where missing, which picks the last code
     codes = [known.get(_tidy(cell), UNKNOWN) for cell in cells.tolist()]
-    return np.array([*codes, missing])[positions]
+    return np.array([*codes, known[""]])[positions]
 
 
 def _code_matrix(coders: list[Converter], frame: pd.DataFrame, names: list[str]) -> np.ndarray:

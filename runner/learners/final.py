@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from runner.data.dataset import Dataset
+from runner.learners.convert import category_codes
 from runner.learners.fitting import Predicted, fit, predict, watched
 from runner.learners.inner import bind_inner_splits
 from runner.learners.learner import Learner
@@ -30,6 +31,8 @@ def fit_final(learner: Learner, number: int, dataset: Dataset, rows: Rows) -> Pi
         source = source_table(dataset, rows.positions, learner.as_given)
         table = preprocessor.fit_transform(source, dataset.labels[rows.positions])
         estimator = fit(estimator, table, rows, dataset.classes)
+    if not learner.as_given:  # so that `predict` can tell which cells are new to the model
+        preprocessor.category_codes_ = category_codes(dataset)
     return Pipeline([("preprocess", preprocessor), ("model", estimator)])
 
 

@@ -88,10 +88,32 @@ def test_csv_cells_cannot_become_formulas(result, frame):
     assert read("out.csv")["patient_id"][0] == "'@cmd0000"
 
 
-def test_one_row_with_a_gap_and_a_new_category_gets_a_prediction(result, tmp_path):
+def test_one_row_with_a_gap_and_a_new_category_gets_a_prediction(result, tmp_path, capsys):
     (tmp_path / "one.csv").write_text("region,weight,dose\nAsia,-9,\n")
     predict_file(result.directory, "one.csv", "out.csv")
     assert len(read("out.csv")) == 1
+    assert "'region': the model has not seen the value in 1 row (Asia)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("model", ["knn", "gradient_boosting"])
+def test_codes_in_place_of_labels_are_refused(frame, tmp_path, capsys, model):
+    labelled = frame.replace({"region": {"01": "Asia"}})
+    small = ["model.estimator.max_iter=2"] if model != "knn" else []
+    job = train(tmp_path, labelled, "dataset.target=outcome", f"model={model}", *small).directory
+    labelled.replace({"region": {"NA": 1, "EU": 2, "Asia": None}}).to_csv("new.csv", index=False)
+    with pytest.raises(InputError, match=r"'region' holds numbers \([12], [12]\)"):
+        predict_file(job, "new.csv", "out.csv")
+    assert not (tmp_path / "out.csv").exists()
+
+    labelled.replace({"region": {"EU": " EU", "Asia": None}}).to_csv("new.csv", index=False)
+    predict_file(job, "new.csv", "out.csv")
+    assert "region" not in capsys.readouterr().err
+
+
+def test_a_new_code_among_known_codes_is_only_named(result, frame, capsys):
+    frame.assign(region="02").to_csv("new.csv", index=False)
+    assert predict_file(result.directory, "new.csv", "out.csv") == 150
+    assert "in 150 rows (02)" in capsys.readouterr().err
 
 
 def test_a_missing_column_is_named(result, frame, tmp_path):
