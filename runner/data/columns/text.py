@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import compress, islice
 from typing import Any
 
@@ -24,6 +25,7 @@ _MOST_UNITS = 4  # with more, the endings are parts of codes or names
 _TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-3])(:\d\d){1,2}( ?[ap]m)?")
 
 
+@lru_cache(maxsize=4)  # each of a table's columns asks for the same
 def spread(rows: int, most: int = SAMPLE_ROWS) -> slice | np.ndarray:
     """Positions of a sample, in order. Drawn, since a fixed step can keep time with the data."""
     if rows <= most:

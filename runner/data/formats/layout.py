@@ -23,7 +23,7 @@ Row = list[str]  # stripped cells
 _JUDGED_ROWS, _JUDGED_CELLS = 300, 20_000  # at the top and at the bottom
 _SOME = 20  # columns at each end of a row, and cells of each, that show what belongs there
 _MOST_SUBHEADERS = 3
-_BATCH_CELLS = 1_000_000
+_BATCH_ROWS = 500
 _RULER = re.compile(r"[ |+:]*[-=]{3}[-= |+:]*")
 _TOTALS = {"total", "totals", "sum", "summe", "gesamt", "average", "mean", "mittelwert"}
 
@@ -141,10 +141,10 @@ def _counts_up(row: Row) -> bool:
 def cell_columns(rows: Iterable[Row], width: int) -> pd.DataFrame:
     """Rows as columns of text, a batch at a time to spare memory. Short rows are filled up."""
     rows, names, batches = iter(rows), list(map(str, range(width))), list[pa.Table]()
-    while (batch := list(islice(rows, 1 + _BATCH_CELLS // width))) or not batches:
+    while (batch := list(islice(rows, _BATCH_ROWS))) or not batches:
         columns = islice(zip_longest(names, *batch, fillvalue=""), width)
         batches.append(pa.table([pa.array(one[1:], pa.large_string()) for one in columns], names))
-    return pa.concat_tables(batches).to_pandas()
+    return pa.concat_tables(batches).combine_chunks().to_pandas()
 
 
 def table_below(name: str, header: Header, cells: pd.DataFrame, implied: str | None) -> Table:
