@@ -318,3 +318,11 @@ def test_a_file_of_sentences_is_one_column_to_a_model_of_text(sentences, header)
     pd.DataFrame({"id": "a", "the text": sentences}).to_csv("new.csv", index=False)
     for name in ("new.txt", "new.csv"):
         assert read_new_rows(Path(name), reading)[0]["the text"].tolist() == sentences
+
+
+@pytest.mark.parametrize("note", ["word " * 4000, "a line\n" * 3000], ids=["line", "lines"])
+def test_a_file_that_is_read_in_parts_loses_and_splits_no_row(note):
+    frame = noise(1000).assign(note=note.strip())  # 20 MB
+    dataset = load_text("A title\n" + saved(frame), "dataset.categorical=[note]")
+    np.testing.assert_array_equal(dataset.numbers, frame[["x0", "x1", "x2"]])
+    assert dataset.levels == ((note.strip(),),)
