@@ -69,12 +69,12 @@ def shops():
     return pd.DataFrame(X).add_prefix("x").assign(shop=[f"shop {n}" for n in shop]), y
 
 
-def texts():
+def texts(rows=15_000, length=20):
     """Words follow Zipf's law, and half of them depend on the class."""
     random, chances = np.random.default_rng(0), 1 / np.arange(5, 20_005)
-    y = random.integers(4, size=15_000)
-    words = random.choice(len(chances), (len(y), 20), p=chances / chances.sum())
-    words[:, :10] += y[:, None]
+    y = random.integers(4, size=rows)
+    words = random.choice(len(chances), (rows, length), p=chances / chances.sum())
+    words[:, : length // 2] += y[:, None]
     return pd.DataFrame({"text": [" ".join(f"w{n}" for n in row) for row in words]}), y
 
 
@@ -124,6 +124,7 @@ SHAPES = [
     Case("200 rows, 100 times each", repeated_rows),
     Case("32 binary columns", partial(altered, lambda X, r: 1.0 * (X > 0))),
     Case("8 binary columns", partial(altered, lambda X, r: 1.0 * (X > 0), columns=8)),
+    Case("60,000 x 6, rounded", partial(altered, lambda X, r: X.round(), 60_000, 6)),
     Case("adult, 32,561 x 14, mixed", adult),
     Case("1,000 classes", partial(gaussian, 20_000, 32, 1000)),
     Case("K up to 1,000", _PLAIN, k=1000),
@@ -132,13 +133,15 @@ SHAPES = [
     Case("log loss", _PLAIN, scoring="log_loss"),
     Case("regression", regression, scoring="rmse"),
 ]
+_TEXT = {"metric": "cosine", "more": ("dataset.text=text",)}
 SPECIAL = [
     Case(
         "5% missing", partial(altered, lambda X, r: np.where(r.random(X.shape) < 0.05, np.nan, X))
     ),
     Case("cosine", _PLAIN, metric="cosine"),
     Case("20,000 x 16 and 1,000 categories", shops),
-    Case("15,000 texts of 20 words", texts, metric="cosine", more=("dataset.text=text",)),
+    Case("15,000 texts of 20 words", texts, **_TEXT),
+    Case("20,000 texts of 4 words", partial(texts, 20_000, 4), **_TEXT),
 ]
 
 

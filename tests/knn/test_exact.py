@@ -145,7 +145,7 @@ def test_tables_large_enough_for_trees_and_symmetry(kind, columns, p, scaler):
 
 @pytest.mark.parametrize("p", [3, 1.5])
 def test_other_powers_in_tiles(p):
-    X = TABLES["heavy tails"](np.random.default_rng(0), (1500, 12))
+    X = TABLES["heavy tails"](np.random.default_rng(0), (1500, 16))
     assert_exact(make_job(X, "cv=holdout"), 5, p, [True])
 
 

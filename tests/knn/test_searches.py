@@ -19,6 +19,7 @@ METHODS = {
     "tree": lambda points, rows: Tree.by_differences(points, 2.0, np.float32, rows),
     "Manhattan tree": lambda points, rows: Tree.by_differences(points, 1.0, np.float64, rows),
     "NumPy": lambda points, rows: Search.by_products(points, np.float32, rows),
+    "any power": lambda points, rows: Search.by_differences(points, 1.5, np.float64, rows),
 }
 
 

@@ -31,7 +31,7 @@ _SEARCHED_COLUMN_NS = {1.0: 0.5, 2.0: 0.03}  # and for each of its columns, by p
 _POWER_NS = 20  # for any other p
 
 _FAST_POWERS = (1, 2, 3)  # the others take a library call for each column, as in scikit-learn
-_SHARING_SPLITS = 4  # with fewer, one search for all of them saves next to nothing
+_SHARING_SPLITS = 8  # with fewer, one search for all saved nothing on 30,000 x 2
 
 
 class Candidate(NamedTuple):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.data.given import take_rows
+from runner.engines.knn.search import TREE_COLUMNS
 from runner.engines.knn.spaces import Distance, Rounding
 from runner.engines.knn.ties import TiedLists
 from runner.engines.problem import Problem
@@ -13,7 +14,6 @@ from runner.learners.preprocess import Scaler
 from runner.learners.tie_rules import TOLERANCE
 
 _EPS = float(np.finfo(np.float64).eps)
-_TREE_COLUMNS = 15  # with more, scikit-learn's "auto" is brute force
 _UNSURE_WEIGHT = 1e-4  # a weight less certain than this share is no mere rounding error
 _ALL_THE_WEIGHT = 2.0**500  # at distance zero
 
@@ -30,7 +30,7 @@ class Imitated(NamedTuple):
         numbers, given, learner = problem.dataset.numbers, problem.dataset.given, problem.learner
         kind = np.asarray(numbers if given is None else take_rows(given, np.arange(1))).dtype
         k = max(params["n_neighbors"] for params in learner.settings)
-        suits = numbers.shape[1] <= _TREE_COLUMNS and k < problem.plan.fewest_training_rows // 2
+        suits = numbers.shape[1] <= TREE_COLUMNS and k < problem.plan.fewest_training_rows // 2
         trees = {"kd_tree", "ball_tree", *(["auto"] if suits else [])}
         brute_force = any(params["algorithm"] not in trees for params in learner.settings)
         precision = float(np.finfo(kind).eps) if kind.kind == "f" else _EPS

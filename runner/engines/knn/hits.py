@@ -65,11 +65,8 @@ def _unpack(keys: np.ndarray, bounds: np.ndarray, width: int) -> tuple[np.ndarra
 def append_below(
     values: np.ndarray, limit: float, first: int, found: np.ndarray, places: np.ndarray, count: int
 ) -> int:
-    """Add each `values[m]` below the limit to `found`, and `first + m` to `places`.
-
-    Returns the new `count`. The length of `values` is a multiple of `LANES`.
-    """
-    for start in range(0, len(values), LANES):
+    """After `count` hits, add those below the limit, numbered from `first`. Returns the count."""
+    for start in range(0, len(values), LANES):  # the length is a multiple of this
         mask = below_mask(values, start, limit)
         while mask:
             m, end = np.uint64(start + lowest_bit(mask)), np.uint64(count)

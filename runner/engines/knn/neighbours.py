@@ -107,7 +107,9 @@ def _solve_together(
     alone, pairs = pairs[many], pairs[~many]
     yield Searched(1 + len(np.unique(every.owners[alone])))
     for wider in (2 * width, 8 * width, len(search.trained)):
-        if len(pairs) and _widening_is_faster(every, pairs, wider / len(search.trained)):
+        # Worth it if ranking so many rows for these pairs beats a search for each of their splits.
+        ranked = len(np.unique(every.rows[pairs])) * wider / len(search.trained)
+        if 0 < ranked <= _SETUP_RANKINGS * len(np.unique(every.owners[pairs])):
             pairs = yield from _pass(ranker, search, pairs, wider, threads)
     return np.concatenate([alone, pairs])
 
@@ -178,12 +180,6 @@ def _sharing_is_faster(every: Pairs, pairs: np.ndarray, splits: int, saved: floa
     """`saved` is the share of a search among all rows that sharing saves for each pair."""
     queries = int(np.count_nonzero(np.bincount(every.rows[pairs])))
     return saved * len(pairs) + _SETUP_QUERIES * splits > _SHARED_SEARCH_COST * queries
-
-
-def _widening_is_faster(every: Pairs, unproven: np.ndarray, share: float) -> bool:
-    """Whether ranking this share of all rows for these pairs beats a search for each split."""
-    queries, splits = np.unique(every.rows[unproven]), np.unique(every.owners[unproven])
-    return len(queries) * share <= _SETUP_RANKINGS * len(splits)
 
 
 def _are_many(every: Pairs, unproven: np.ndarray) -> np.ndarray:

@@ -1,19 +1,21 @@
-"""The plain search, by all distances in NumPy, and the bound that every search gives."""
+"""The plain search, which needs no compiler, and the bound that every search gives."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.neighbors import KDTree
 
 from runner.engines.knn.indexing import cut
 from runner.engines.knn.threads import Threads
 
 NO_ROW = 2**32 - 1
+TREE_COLUMNS = 15  # with more, scikit-learn's "auto" is brute force
 
 _CACHED_CELLS = 32_768  # coordinates at a time
-_BLOCK_CELLS = 500_000  # distances at a time
+_BLOCK_CELLS, _LEAST_QUERIES = 500_000, 256  # distances at a time, and queries
 _PROBES = 8
 
 # Rounding is harmless if, for this share of the probes, it is that many times less than the
@@ -147,20 +149,26 @@ class Search:
 
     def _search(self, queries: np.ndarray, width: int, threads: Threads) -> list[Nearby]:
         """With bounds on the table's powers."""
-        tasks = cut(queries, _BLOCK_CELLS // len(self.trained) + _PROBES)
+        tasks = cut(queries, max(_BLOCK_CELLS // len(self.trained), _LEAST_QUERIES))
         search = partial(Search._search_block, width=width)
         return list(threads.map(search, self, tasks, "search", queries, width))
 
     def _search_block(self, queries: np.ndarray, width: int) -> Nearby:
-        places, powers = smallest(self._powers(queries), width + 1)
+        if self.products or self.p == 1:
+            places, powers = smallest(self._powers(queries), width + 1)
+        else:  # each term is slow, so pruning pays even on a small table
+            distances, places = self._tree.query(self.table[queries], width + 1)
+            powers = distances**self.p
         return Nearby(queries, self.trained[places[:, :-1]].astype(np.uint32), powers[:, -1])
 
     def _powers(self, queries: np.ndarray) -> np.ndarray:
         left = self.as_queries(queries)
         right = self.table if len(self.trained) == len(self.table) else self.table[self.trained]
-        if self.products:
-            return left @ right.T
-        return cdist(left, right, "minkowski", p=self.p) ** self.p
+        return left @ right.T if self.products else cdist(left, right, "cityblock")
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.table[self.trained], leaf_size=30, metric="minkowski", p=self.p)
 
 
 def smallest(table: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -47,8 +47,8 @@ class Tree(Search):
         lows, highs = map(np.concatenate, zip(*levels, strict=True))
         return _Nodes(rows, leaves, lows, highs, np.concatenate(children))
 
-    def rows_scanned(self, queries: np.ndarray, width: int) -> float:
-        """The work for one query, on average over a few."""
+    def work(self, queries: np.ndarray, width: int) -> float:
+        """The rows that are scanned for one query, on average over a few."""
         probes = self.table[queries[:: len(queries) // _PROBES + 1]]
         return _collect(probes, self.nodes, self.p, width)[2] * LANES / len(probes)
 
