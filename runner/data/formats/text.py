@@ -25,6 +25,7 @@ from pyarrow import csv as arrow
 
 from runner.data.columns.cells import BLANKS, as_floats, missing_markers, value_form
 from runner.data.columns.roles import ID_NAME, POSTAL_NAME
+from runner.data.columns.text import as_text
 from runner.data.formats.layout import Header, Row, cell_columns, filled, find_header, table_below
 from runner.data.limits import check_size
 from runner.data.options import DatasetOptions
@@ -38,6 +39,7 @@ _BLOCK = 2**18
 _ENOUGH_TO_REFUSE = 2**26  # unpacked bytes, beside which a decompressor's reading ahead is small
 _SNIFFED_CHARACTERS = 1500
 _COLUMNS_AT_ONCE = 10_000  # Arrow takes 9 kB for each column while it reads
+_USUAL_MARKERS = {"NA", "N/A", "n/a", "null", "NULL"}
 _ALIGNED_NUMBERS = re.compile(r" *([-+.\d][.\d]*(,\d+)?([eE][-+]?\d+)?( +|$)){3}")
 
 
@@ -102,11 +104,14 @@ def parse_delimited(name: str, source: Source, options: DatasetOptions) -> Table
     above = max((line for _, line in islice(rows, header.start)), default=0)
     numbers, markers = _number_columns(header, options)
     # Numbers are read as such, in half the time and memory, unless a later cell is no number.
-    for floats in (numbers, []):
+    # Mostly that is a usual marker, which may pass unrecorded as long as no label has it too.
+    for floats, late in ((numbers, set()), (numbers, _USUAL_MARKERS - markers), ([], set())):
         with suppress(pa.ArrowInvalid):
-            parts = _read_strictly(source, dialect, header, above, floats, markers)
+            parts = _read_strictly(source, dialect, header, above, floats, markers | late)
             body = pd.concat(parts, ignore_index=True)
-            break
+            labels = (as_text(column) for _, column in body.select_dtypes(exclude=float).items())
+            if not (late and any(column.isin(late).any() for column in labels)):
+                break
     else:
         body = cell_columns(_fitted_rows(name, rows, header.width), header.width)
     pa.default_memory_pool().release_unused()
