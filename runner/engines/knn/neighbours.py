@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,14 +23,14 @@ _MOST_NEARBY = 80_000_000  # rows found and held at once: 320 MB
 _PARTS_PER_CORE = 3  # or more, of like size, keep all cores busy to the end
 _TRIAL_ROWS = 128  # estimate the unproven share within a few points
 
-# The next five were set by timing both choices on the shapes of benchmarks/knn.py.
+# These were set by timing both choices on the shapes of benchmarks/knn.py.
 _UNPROVEN_SHARE = 0.1  # beyond this, a wider search for all is faster than a second for some
 _SHARED_SEARCH_COST = 0.6  # of searching all rows for each query, as symmetry saves nearly half
-_SETUP_QUERIES = 64  # preparing a split's own search takes as long as searching for so many rows
+_LISTED_COLUMN_COST, _LISTED_ROW_COST = 60, 9200  # of a row in a list, in columns of a distance
+_DISTANCE_COST = 20  # of a distance in a search, beyond its columns
+_SETUP_QUERIES = 640  # preparing a split's own search takes as long as searching for so many rows
 _SETUP_RANKINGS = 3  # or as ranking all rows for so many
 _SIZE_BAND = 1.5  # training sets that differ by a larger factor are searched apart
-
-_Solver = Callable[[Any, np.ndarray, Threads], Iterator[Any]]
 
 
 class Searched(NamedTuple):
@@ -98,11 +98,11 @@ def _solve_together(
     # to spare, and a few more for the gap between its distances and their lower bounds.
     width = 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
     search = _search_for(ranker, pairs, width)
-    width, proven = _trial(ranker, search, pairs, width, threads)
-    if not _sharing_is_faster(every, pairs, len(splits), proven * kept):
+    wider, proven = _trial(ranker, search, pairs, width, threads)
+    if not _sharing_is_faster(ranker, pairs, proven, kept, (wider - width) / len(search.trained)):
         yield Searched(len(splits))
         return pairs
-    pairs = yield from _pass(ranker, search, pairs, width, threads)
+    pairs = yield from _pass(ranker, search, pairs, width := wider, threads)
     many = _are_many(every, pairs)
     alone, pairs = pairs[many], pairs[~many]
     yield Searched(1 + len(np.unique(every.owners[alone])))
@@ -176,30 +176,31 @@ def _trial(
     return width, 1 - share
 
 
-def _sharing_is_faster(every: Pairs, pairs: np.ndarray, splits: int, saved: float) -> bool:
-    """`saved` is the share of a search among all rows that sharing saves for each pair."""
-    queries = int(np.count_nonzero(np.bincount(every.rows[pairs])))
-    return saved * len(pairs) + _SETUP_QUERIES * splits > _SHARED_SEARCH_COST * queries
+def _sharing_is_faster(ranker: Ranker, pairs: Any, proven: float, kept: float, more: float) -> bool:
+    """Costs are in searches for one query. The trial added the share `more` of rows to a list."""
+    columns = ranker.space.points.shape[1]
+    row_cost = (_LISTED_ROW_COST + _LISTED_COLUMN_COST * columns) / (_DISTANCE_COST + columns)
+    cost = _SHARED_SEARCH_COST * np.count_nonzero(np.bincount(ranker.request.pairs.rows[pairs]))
+    setups = _SETUP_QUERIES * len(ranker.space.splits) * max(proven, _UNPROVEN_SHARE)
+    return bool((proven * kept - more * row_cost) * len(pairs) + setups > cost)
 
 
 def _are_many(every: Pairs, unproven: np.ndarray) -> np.ndarray:
     """Pairs whose split has so many unproven that a search under its own weights is faster."""
     splits = every.owners[unproven]
-    counts = np.bincount(splits)[splits]
-    return counts > np.maximum(_SETUP_QUERIES, np.diff(every.splits.offsets)[splits] / 4)
+    least = np.maximum(_UNPROVEN_SHARE * _SETUP_QUERIES, np.diff(every.splits.offsets)[splits] / 4)
+    return np.bincount(splits)[splits] > least
 
 
-def _spread(solve: _Solver, shared: Any, parts: list[np.ndarray], threads: Threads) -> Iterator:
+def _spread(solve: Callable, shared: Any, parts: list[np.ndarray], threads: Threads) -> Iterator:
     """Many small parts go to a core each; the others take turns on all cores."""
     sizes = np.array([len(part) for part in parts])
     small = sizes * _PARTS_PER_CORE * threads.cores <= sizes.sum()
     for number in np.flatnonzero(~small).tolist():
         yield from solve(shared, parts[number], threads.within(number))
-    tasks = list(compress(parts, small))
-    for digests in threads.map(_solve_whole, (solve, shared), tasks, "folds", small):
-        yield from digests
+    whole, tasks = partial(_on_one_core, solve), list(compress(parts, small))
+    yield from chain.from_iterable(threads.map(whole, shared, tasks, "folds", small))
 
 
-def _solve_whole(shared: tuple[_Solver, Any], part: np.ndarray) -> list[Any]:
-    solve, inner = shared
-    return list(solve(inner, part, Threads()))
+def _on_one_core(solve: Callable, shared: Any, part: np.ndarray) -> list[Any]:
+    return list(solve(shared, part, Threads()))

@@ -69,7 +69,7 @@ class TiedLists:
 
     def shares(self, lists: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """(lists, 1): the number of rows tied with the k-th, and of the places left for them."""
-        starts, stops = (a[lists, k - 1].astype(int) for a in (self.starts, self.stops))
+        starts, stops = (a[:, k - 1].take(lists).astype(int) for a in (self.starts, self.stops))
         sizes = np.where(stops > self.tied.shape[1], self.last_sizes[lists], stops - starts)
         return sizes[:, None], k - starts[:, None]
 
@@ -93,7 +93,7 @@ class TiedLists:
             lists = np.flatnonzero(self.tied[:, k - 1])
             sizes, left = self.shares(lists, k)
             # Times the size of the tie, which keeps equal weights' votes whole numbers.
-            yield lists, before[lists] * (sizes - left) + through[lists] * left
+            yield lists, before.take(lists, 0) * (sizes - left) + through.take(lists, 0) * left
 
     def shared_means(self, weights: np.ndarray) -> np.ndarray:
         """(lists, K): the predictions for numbers, where each tied row has its tie's mean."""

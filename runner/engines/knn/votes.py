@@ -146,9 +146,8 @@ def _running_scores(
 def _with_shared_votes(plain: Iterable, shared: Iterable, pairs: np.ndarray) -> Iterator:
     """The `plain` scores, but for the `pairs` whose lists have `shared` votes."""
     for scores, (lists, votes) in zip(plain, shared, strict=True):
-        if not len(lists):
-            yield scores
-            continue
-        every, total = scores.votes.astype(float), np.array(scores.total)
-        every[pairs[lists]], total[pairs[lists]] = votes, votes.sum(axis=1)
-        yield ClassScores(every, total)
+        if len(rows := pairs[lists]):
+            every, total = scores.votes.astype(float), np.array(scores.total)
+            every[rows], total[rows] = votes, np.einsum("ij->i", votes)
+            scores = ClassScores(every, total)
+        yield scores
