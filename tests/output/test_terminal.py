@@ -189,3 +189,9 @@ def test_commands_are_quoted_for_the_systems_shell(monkeypatch):
     assert text.command_line(words) == r'python C:\jobs\a.yaml "C:\my jobs\\" "k_grid=[1,3]" "a&b"'
     monkeypatch.setattr(text, "sys", SimpleNamespace(platform="linux"))
     assert shlex.split(text.command_line(words)) == words
+
+
+def test_a_time_column_is_named_unless_it_is_a_feature():
+    job = ("dataset=series", "k_grid=3", "cv.n_splits=2", "tracking=none", "output_dir=null")
+    assert "Left out  time (orders the rows)\n" in str(runner.run(*job))
+    assert "orders the rows" not in str(runner.run(*job, "dataset.features=time,hour"))

@@ -82,11 +82,12 @@ def format_conclusion(result: JobRecord) -> str:
 def setting_lines(summary: Setup, with_left_out: bool = True) -> list[str]:
     dataset = summary.dataset
     size = f"{counted(summary.rows.total, 'row')}, {counted(len(summary.features), 'feature')}"
-    left_out = [
-        clipped(column.name) + (f" ({column.reason})" if column.reason else "")
+    reasons = {
+        column.name: "orders the rows" if column.role == "time" else column.reason
         for column in dataset.columns
-        if with_left_out and column.role in ("id", "unused")
-    ]
+        if with_left_out and column.role in ("id", "unused", "time")
+    }
+    left_out = [clipped(name) + (f" ({why})" if why else "") for name, why in reasons.items()]
     return [
         *field("Data", f"{dataset.name}: {size}"),
         *field("Left out", some(left_out, 5)),
