@@ -20,6 +20,7 @@ from runner.learners.traits import (
     has_class_scores,
     has_probabilities,
     is_foreign,
+    needs_eval_set,
     takes_categories,
 )
 from runner.messages import InputError
@@ -49,6 +50,12 @@ def check_estimator(estimator: Any, dataset: Dataset, class_scores: bool) -> Non
     if class_scores and not has_class_scores(estimator):
         cause = f"{name} gives neither probabilities nor decision values, which the scoring needs."
         raise LearnerError(cause, "scores")
+    if patience := needs_eval_set(final_step(estimator)):
+        raise InputError(
+            f"{patience} needs validation rows of its own, and stopping on a fold's held-out rows "
+            "would flatter its score. Leave it out, and list values of n_estimators in the grid: "
+            "together they cost no more than the largest."
+        )
     for part in parts(estimator):
         if getattr(part, "decision_function_shape", None) == "ovo":
             raise InputError(

@@ -39,10 +39,11 @@ _NEED_SCALED_TARGET = ("sklearn.svm.SVR", "sklearn.svm.NuSVR", "sklearn.svm.Line
 # earlier ones, or something other than n_estimators ends the run.
 _BOOSTER_KINDS = ("boosting_type", "boosting", "boost", "booster")
 _ADDITIVE_KINDS = (None, "gbdt", "gbrt", "goss", "gbtree")
+_PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
 _OVERRULE_ROUNDS = (
     *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
     *("num_rounds", "nrounds", "num_boost_round", "max_iter", "callbacks", "rate_drop", "one_drop"),
-    *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+    *_PATIENCE,
     "pred_early_stop",
 )
 
@@ -104,6 +105,12 @@ def has_rounds(estimator: Any, settings: Params) -> bool:
         and not any(settings.get(name) for name in _OVERRULE_ROUNDS)
         and not callable(settings.get("objective"))
     )
+
+
+def needs_eval_set(estimator: Any) -> str | None:
+    """The parameter, if any, that has a booster stop early on rows handed to its `fit`."""
+    params = estimator.get_params() if is_a(estimator, *_LIBRARY_BOOSTING, exactly=True) else {}
+    return next((name for name in _PATIENCE if (params.get(name) or 0) > 0), None)
 
 
 def frees_gil(estimator: Any) -> bool:

@@ -107,6 +107,8 @@ def test_a_pipeline_selects_its_columns_inside_each_fold():
         ("model.estimator._target_=sklearn.svm.SVR", "does not do classification"),
         ("dataset=diabetes model.estimator._target_=sklearn.cluster.KMeans", "does not do regr"),
         ("model=svm model.estimator.decision_function_shape=ovo", "pairs of classes"),
+        ("model=xgboost model.estimator.early_stopping_rounds=5", "values of n_estimators"),
+        ("model=lightgbm model.estimator.early_stopping_round=5", "values of n_estimators"),
         ("model.grid.metric=[cosine,mahalanobis]", "cannot use metric=mahalanobis"),
         ("model.grid.metric=[haversine]", "2 dimensions"),
         ("model.grid.metric=[cosine] model.estimator.algorithm=kd_tree", "metric=cosine"),
