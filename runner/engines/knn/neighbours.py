@@ -30,6 +30,7 @@ _LISTED_COLUMN_COST, _LISTED_ROW_COST = 60, 9200  # of a row in a list, in colum
 _DISTANCE_COST = 20  # of a distance in a search, beyond its columns
 _SETUP_QUERIES = 640  # preparing a split's own search takes as long as searching for so many rows
 _SETUP_RANKINGS = 3  # or as ranking all rows for so many
+_USUAL_WIDTH = 4  # times that of a split's own lists, up to which these costs allow for ranking
 _SIZE_BAND = 1.5  # training sets that differ by a larger factor are searched apart
 
 
@@ -99,7 +100,8 @@ def _solve_together(
     width = 8 * int(np.ceil(((k + 3 * np.sqrt(k * (1 - kept))) / kept * 1.02 + 3) / 8))
     search = _search_for(ranker, pairs, width)
     wider, proven = _trial(ranker, search, pairs, width, threads)
-    if not _sharing_is_faster(ranker, pairs, proven, kept, (wider - width) / len(search.trained)):
+    more = (wider - min(width, _USUAL_WIDTH * (k + 3))) / len(search.trained)
+    if not _sharing_is_faster(ranker, pairs, proven, kept, more):
         yield Searched(len(splits))
         return pairs
     pairs = yield from _pass(ranker, search, pairs, width := wider, threads)
@@ -177,7 +179,7 @@ def _trial(
 
 
 def _sharing_is_faster(ranker: Ranker, pairs: Any, proven: float, kept: float, more: float) -> bool:
-    """Costs are in searches for one query. The trial added the share `more` of rows to a list."""
+    """Costs are in searches for one query. Lists hold the share `more` of rows beyond the usual."""
     columns = ranker.space.points.shape[1]
     row_cost = (_LISTED_ROW_COST + _LISTED_COLUMN_COST * columns) / (_DISTANCE_COST + columns)
     cost = _SHARED_SEARCH_COST * np.count_nonzero(np.bincount(ranker.request.pairs.rows[pairs]))
