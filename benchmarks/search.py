@@ -47,10 +47,11 @@ def compare(name, make, step, estimator, axes):
     ours, theirs = (
         h.GridSearchCV(model, grid, cv=10, n_jobs=-1) for h in (runner, model_selection)
     )
-    own, other = (
-        seconds(partial(search.fit, *data), repeats=5, budget=6) for search in (ours, theirs)
-    )
-    own = min(own, seconds(partial(ours.fit, *data)))  # worker processes speed up as they are used
+    ours.fit(*data)  # loads compiled code, and the libraries in the worker processes
+    times = []
+    while len(times) < 5 and np.sum(times) < 6:
+        times.append([seconds(partial(search.fit, *data), 1) for search in (ours, theirs)])
+    own, other = np.min(times, axis=0)
     scores = [search.cv_results_["mean_test_score"] for search in (ours, theirs)]
     apart = np.abs(scores[0] - scores[1]).max()
     return (
