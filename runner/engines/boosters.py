@@ -30,6 +30,7 @@ _AFTER_LIGHTGBM_BINS = (
 )
 _XGBOOST_TABLE = ("missing", "feature_types", "feature_weights", "enable_categorical")
 _XGBOOST_BINS = (*_XGBOOST_TABLE, "tree_method", "max_bin")
+_XGBOOST_HISTOGRAM = (None, "auto", "hist")  # values of tree_method
 _LINK_ROWS = 32  # on which a booster's link function is recognised
 
 Outputs = Iterator[np.ndarray]  # after each number of rounds
@@ -54,7 +55,9 @@ def fit(candidate: Any, fold: Fold, counts: list[int], bins: int) -> Iterator[fi
         estimator, labels = encoder.estimator_, encoder.classes_[:: encoder.step_]
     is_lightgbm = is_a(estimator, LIGHTGBM)
     thread = threading.get_ident()  # neither library promises that threads can share a table
-    if fold.kept.get(thread, [None])[0] != bins:
+    # XGBoost's other methods weigh their bins by the first fit's rows, and keep them in the table.
+    shares = is_lightgbm or estimator.tree_method in _XGBOOST_HISTOGRAM
+    if not shares or fold.kept.get(thread, [None])[0] != bins:
         bin_columns = _lightgbm_bins if is_lightgbm else _xgboost_bins
         fold.kept[thread] = bins, bin_columns(estimator, fold.train, y)
     train = _lightgbm_outputs if is_lightgbm else _xgboost_outputs
@@ -103,7 +106,7 @@ def _xgboost_bins(estimator: Any, table: Any, y: np.ndarray) -> Any:
     import xgboost
 
     options = {name: getattr(estimator, name) for name in _XGBOOST_TABLE}
-    if estimator.tree_method not in (None, "auto", "hist"):
+    if estimator.tree_method not in _XGBOOST_HISTOGRAM:
         return xgboost.DMatrix(table, y, **options)
     return xgboost.QuantileDMatrix(table, y, max_bin=estimator.max_bin, **options)
 

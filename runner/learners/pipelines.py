@@ -22,6 +22,8 @@ def equivalents(learner: Learner, dataset: Dataset) -> Iterator[tuple[list[int],
     """
     if learner.gives_decisions and any(map(has_probabilities, learner.bare_examples)):
         return  # an engine would give its probabilities
+    if learner.preprocessing.form != "matrix" and _names_columns(learner, dataset):
+        return  # a matrix has no names
     if type(learner.estimator) is not Pipeline:
         if preprocessing := _followed_by(learner.preprocessing, [], dataset):
             yield list(range(len(learner))), replace(learner, preprocessing=preprocessing)
@@ -37,6 +39,18 @@ def equivalents(learner: Learner, dataset: Dataset) -> Iterator[tuple[list[int],
                 {k.removeprefix(prefix): p[k] for k in p if k not in outer} for p in points
             )
             yield numbers, replace(learner, estimator=last, grid=grid, preprocessing=preprocessing)
+
+
+def _names_columns(learner: Learner, dataset: Dataset) -> bool:
+    """Whether a parameter lists columns by name, as a booster's constraints may."""
+    names = set(dataset.features.columns)
+
+    def lists(value: Any) -> bool:
+        items = value if isinstance(value, list | tuple | dict) else ()
+        return any(each in names if isinstance(each, str) else lists(each) for each in items)
+
+    settings = (learner.estimator.get_params(), *learner.grid)
+    return any(lists(value) for params in settings for value in params.values())
 
 
 def _followed_by(first: Preprocessing, steps: list[Any], dataset: Dataset) -> Preprocessing | None:

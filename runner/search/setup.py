@@ -98,6 +98,8 @@ def _dataset(X: Any, y: Any, classify: bool) -> Dataset | None:
     """Of a dense table of finite numbers, with one target."""
     if not isinstance(X, np.ndarray | pd.DataFrame | list) or np.ndim(y) != 1:
         return None
+    if isinstance(X, pd.DataFrame) and any(kind == "category" for kind in X.dtypes):
+        return None  # boosters take these as categories, even if they are numbers
     numbers, y = np.asarray(X), np.asarray(y)
     if numbers.ndim != 2 or numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
         return None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import model_selection
 from sklearn.ensemble import (
     ExtraTreesRegressor,
     GradientBoostingClassifier,
@@ -19,6 +20,7 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
+import runner
 from runner.config.compose import load_config
 from runner.engines import boosters, refit, svm, tree
 from runner.learners.fitting import watched
@@ -27,6 +29,7 @@ from runner.parallel.workers import Workers
 from runner.prepare.job import prepare
 from runner.prepare.objects import from_keywords
 from tests.engines.test_contract import Job, assert_alike
+from tests.support import quick
 
 MANY = [6, 1, 2, 3, 4, 5, 5]
 
@@ -119,6 +122,30 @@ def test_a_fold_is_binned_once_for_all_that_share_bins(model, new_bins, library,
     part = assignment(model.set_params(n_estimators=4), grid, table(3), "scoring=log_loss")
     assert_like_refit(part, "rounds", 1e-6)
     assert len(binned) == 2 * 2
+
+
+def test_xgboost_shares_no_bins_that_depend_on_the_fit():
+    model = XGBRegressor(tree_method="approx", n_estimators=3)
+    assert_like_refit(assignment(model, {"subsample": [0.5, 1]}, table(0)), "rounds", 1e-6)
+
+
+def test_a_booster_that_names_columns_gets_them():
+    frame, model = table(0), XGBRegressor(monotone_constraints={"x0": 1})
+    data = frame[["x0", "x1"]], frame.y
+    result = quick("cv.n_splits=2", data=data, model=model, grid={"n_estimators": [1, 2]})
+    assert list(result.model[-1].feature_names_in_) == ["x0", "x1"]
+
+
+def test_the_search_classes_leave_numbered_categories_to_the_booster():
+    frame = table(0)
+    codes = np.arange(len(frame)) % 3
+    frame["y"] = 5 * frame.x0 + 3 * (codes == 1)  # the first round does not show the difference
+    x = frame[["x0"]].assign(code=pd.Categorical(codes))
+    given = LGBMRegressor(num_leaves=2, min_data_per_group=5, verbose=-1), {"n_estimators": [1, 60]}
+    ours, theirs = (
+        home.GridSearchCV(*given, cv=2).fit(x, frame.y) for home in (runner, model_selection)
+    )
+    assert list(ours.cv_results_["mean_test_score"]) == list(theirs.cv_results_["mean_test_score"])
 
 
 def test_a_run_that_stops_early_stays_as_it_was(fits):
