@@ -1,6 +1,6 @@
 """A table that is ready to be split: typed features, a target and what binds its rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -72,6 +72,11 @@ class Dataset:
     def labels(self) -> np.ndarray:
         """The target as the source has it."""
         return self.y if self.classes is None else self.classes[self.y]
+
+    def relabelled(self, rows: np.ndarray, targets: np.ndarray) -> "Dataset":
+        y = self.y.copy()
+        y[rows] = targets
+        return replace(self, y=y)
 
     @cached_property
     def has_text(self) -> bool:

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from runner.data.dataset import Dataset
 from runner.design import Design
 from runner.diagnostics.exchange import Exchange, Scheme
 from runner.diagnostics.search import decided, search_on, winner, with_splits
@@ -95,7 +94,7 @@ def _reusing(part: Assignment, workers: Workers) -> ForTargets | None:
 def _one_by_one(part: Assignment, targets: np.ndarray) -> Iterator[Predictions]:
     problem = part.problem
     for y in targets:
-        dataset = _relabelled(problem.dataset, problem.plan.train, y)
+        dataset = problem.dataset.relabelled(problem.plan.train, y)
         yield part.engine.predict(replace(problem, dataset=dataset), Workers(1))
 
 
@@ -108,15 +107,9 @@ def _winning_scores(shared: _Shared, numbers: range) -> list[float]:
         targets[0] = exchange.y
     candidates, found = [part.candidates for part in search.assignments], []
     for y, *parts in zip(targets, *(each(targets) for each in shared.predictors), strict=True):
-        dataset = _relabelled(search.dataset, search.plan.train, y)
+        dataset = search.dataset.relabelled(search.plan.train, y)
         predictions = decided(replace(search, dataset=dataset), join(parts, candidates))
         truth = replace(held, y=dataset.y[held.rows].astype(held.y.dtype))
         best, scores = winner(search, truth, predictions)
         found.append(float(scores.mean[best]))
     return found
-
-
-def _relabelled(dataset: Dataset, rows: np.ndarray, labels: np.ndarray) -> Dataset:
-    y = dataset.y.copy()
-    y[rows] = labels
-    return replace(dataset, y=y)

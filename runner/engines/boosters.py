@@ -102,10 +102,14 @@ def _lightgbm_outputs(estimator: Any, binned: Any, queries: Any, counts: list[in
     return _linked(margins, lambda rows, count: predict(rows, 0, count), queries, counts)
 
 
+def _table_options(estimator: Any) -> dict[str, Any]:
+    return {name: getattr(estimator, name) for name in _XGBOOST_TABLE}
+
+
 def _xgboost_bins(estimator: Any, table: Any, y: np.ndarray) -> Any:
     import xgboost
 
-    options = {name: getattr(estimator, name) for name in _XGBOOST_TABLE}
+    options = _table_options(estimator)
     if estimator.tree_method not in _XGBOOST_HISTOGRAM:
         return xgboost.DMatrix(table, y, **options)
     return xgboost.QuantileDMatrix(table, y, max_bin=estimator.max_bin, **options)
@@ -119,7 +123,7 @@ def _xgboost_outputs(estimator: Any, table: Any, queries: Any, counts: list[int]
     if classes > 2 or params["objective"] == "multi:softmax":  # which grows the same trees
         params |= {"objective": "multi:softprob", "num_class": classes}
     booster = xgboost.train(params, table, counts[-1])
-    matrix = partial(xgboost.DMatrix, **{name: getattr(estimator, name) for name in _XGBOOST_TABLE})
+    matrix = partial(xgboost.DMatrix, **_table_options(estimator))
     running, margins = matrix(queries), []
     for start, stop in pairwise([0, *counts]):
         if start < stop:

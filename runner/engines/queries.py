@@ -44,6 +44,12 @@ class Queries:
         return (sizes == 1) & ~np.isin(splits, list(self.sampled))
 
 
+def query_splits(plan: Plan) -> np.ndarray:
+    """The split of each of the plan's `Queries`."""
+    sampled = (np.full(len(rows), split, np.int32) for split, rows in plan.training_sample.items())
+    return np.concatenate([plan.splits.pair_splits, *sampled])
+
+
 def blank_arrays(problem: Problem, candidates: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Values as (queries, candidates) and, if they are wanted, (candidates, queries, classes).
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.engines.dispatch import Assignment, describe
 from runner.engines.predictions import Predictions, from_arrays
-from runner.engines.queries import Queries, blank_arrays
+from runner.engines.queries import Queries, blank_arrays, query_splits
 from runner.messages import Notice
 from runner.parallel.workers import Workers
 
@@ -51,9 +51,7 @@ class StagedPredictions:
 
     def finish(self, ran: np.ndarray) -> Predictions:
         """With `ran` as `Predictions.ran`."""
-        sampled = self._queries.sampled
-        splits = np.repeat(list(sampled), [len(places) for places in sampled.values()])
-        splits = np.concatenate([self._plan.splits.pair_splits, splits.astype(int)])
+        splits = query_splits(self._plan)
         for candidate in np.flatnonzero(~ran.all(axis=0)):
             # Scorers will see the other rows too, and may refuse what no model would predict.
             real = ran[splits, candidate]

@@ -21,9 +21,8 @@ MAX_CELLS = 250_000_000  # rounds x rows: a gigabyte of fold numbers
 MIN_TRAINING_SAMPLE = 1200
 TRAINING_SAMPLE_SHARE = 0.03
 MAX_SAMPLED_SPLITS = 10
-_SPARE_ROWS = (
-    2000  # a split's sample is picked, evenly by target, from this many more than it needs
-)
+# A split's sample is picked, evenly by target, from this many more rows than it needs.
+_SPARE_ROWS = 2000
 
 
 def check_size(splits: int, rounds: float, rows: int) -> None:

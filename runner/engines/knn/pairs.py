@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.engines.knn.indexing import ranges
+from runner.engines.queries import Queries, query_splits
 from runner.splits.plan import EXCLUDED, Plan, Splits
 
 
@@ -19,10 +20,7 @@ class Pairs:
 
     @classmethod
     def of(cls, plan: Plan) -> "Pairs":
-        splits, sample = plan.splits, plan.training_sample
-        rows = np.concatenate([splits.pair_rows, *sample.values()])
-        owners = (np.full(len(sampled), split, np.int32) for split, sampled in sample.items())
-        return cls(splits, rows, np.concatenate([splits.pair_splits, *owners]))
+        return cls(plan.splits, Queries.of(plan).rows, query_splits(plan))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -77,7 +77,7 @@ def _predict(shared: _Shared, splits: np.ndarray) -> list[Answer]:
 
 
 def _of_split(shared: _Shared, split: int) -> Answer:
-    places = np.r_[*shared.queries.runs(split, len(shared.y))]
+    places = shared.queries.places(split)
     rows, totals, sizes = shared.queries.rows[places], shared.totals, shared.sizes
     counts = shared.counts[rows]
     if shared.subtracts:

@@ -81,9 +81,8 @@ def _for_targets(problem: Problem, targets: np.ndarray) -> Iterator[Predictions]
         if np.isfinite(own).all():
             yield Predictions(own[: queries.offsets[-1]], _METHOD)
         else:
-            y = dataset.y.copy()
-            y[problem.plan.train] = target
-            yield predict(replace(problem, dataset=replace(dataset, y=y)), Workers(1))
+            relabelled = dataset.relabelled(problem.plan.train, target)
+            yield predict(replace(problem, dataset=relabelled), Workers(1))
 
 
 def _predict_targets(problem: Problem, targets: np.ndarray, workers: Workers) -> Iterator[Found]:

@@ -22,7 +22,7 @@ from runner.job import Job
 from runner.output.results import diagnostics, schema
 from runner.output.results.models import describe_models
 from runner.output.results.schema import plain
-from runner.output.results.tables import carried_columns, held_out_rows
+from runner.output.results.tables import carried_columns
 from runner.output.results.text import command_line, shortened
 from runner.splits.plan import Plan
 
@@ -154,7 +154,7 @@ def _never_found(job: Job, findings: Findings) -> list[schema.NeverFound]:
     dataset, plan = job.dataset, job.plan
     if dataset.classes is None:
         return []
-    rows, size = held_out_rows(plan), len(dataset.classes)
+    rows, size = plan.held_out, len(dataset.classes)
     y_pred = findings.predictions.values[: len(rows), findings.evaluation.best]
     parts = [("validation", rows, y_pred, 1)]
     if findings.tested is not None:

@@ -10,7 +10,6 @@ from runner.data.dataset import Dataset
 from runner.engines.predictions import ClassScores, Predictions
 from runner.job import Job
 from runner.output.results.schema import Carried, Summary, plain
-from runner.splits.plan import Plan
 
 MAX_FOLD_COLUMNS = 100
 MAX_CLASS_COLUMNS = 50
@@ -81,15 +80,10 @@ def _cell(value: Any) -> Any:
     return str(value) if value is None or isinstance(value, list | dict) else value
 
 
-def held_out_rows(plan: Plan) -> np.ndarray:
-    """The Dataset's row behind each prediction that took part in the choice."""
-    return plan.train[plan.splits.pair_rows[: plan.splits.offsets[plan.main.stop]]]
-
-
 def prediction_table(
     job: Job, held_out: Predictions, best: int, tested: Predictions | None
 ) -> pd.DataFrame:
-    plan, rows = job.plan, held_out_rows(job.plan)
+    plan, rows = job.plan, job.plan.held_out
     folds = plan.splits.pair_splits[: len(rows)]
     parts = [_predicted(job, "validation", rows, folds, held_out, best)]
     if tested is not None:
