@@ -12,7 +12,7 @@ from runner.data.columns.cells import EXPORTED_MISSING
 from runner.data.columns.matrices import number_names, of_kind
 from runner.data.columns.reader import Reader
 from runner.data.dataset import Dataset
-from runner.data.dependence import likely_group
+from runner.data.groups import likely_group
 from runner.data.table import Table, listing, setting
 from runner.messages import InputError, Message, Notice, Private
 

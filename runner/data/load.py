@@ -15,7 +15,7 @@ from runner.data.columns.roles import choose_features, declare
 from runner.data.columns.target import encode_target, read_target
 from runner.data.columns.text import as_text
 from runner.data.dataset import Column, Dataset
-from runner.data.dependence import duplicate_codes, row_contents, settle_duplicates
+from runner.data.duplicates import duplicate_codes, row_contents, settle_duplicates
 from runner.data.formats.files import read_table
 from runner.data.formats.memory import as_table, bundled_table, pair_table
 from runner.data.limits import MAX_CATEGORIES, check_size
