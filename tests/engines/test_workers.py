@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_info
 
 from runner.messages import JobError
-from runner.parallel import checkpoints, processes
+from runner.parallel import checkpoints, processes, progress
 from runner.parallel.checkpoints import Checkpoints
 from runner.parallel.workers import Workers
 from tests.support import means, quick
@@ -88,6 +89,16 @@ def test_the_callers_own_worker_processes_are_used_and_left_running(eager):
     theirs = {child.pid for child in multiprocessing.active_children()}
     assert list(workers().map(task, None, range(6), name="n"))[-1] in theirs
     assert theirs == {child.pid for child in multiprocessing.active_children()}
+
+
+def test_the_time_left_leaves_out_first_tasks_that_load_code(monkeypatch, capsys):
+    now = 0.0
+    monkeypatch.setattr(progress, "time", SimpleNamespace(perf_counter=lambda: now))
+    with progress.Progress(cores=1, shown=True).step("rank", [1] * 12, whole=False) as advance:
+        for seconds in (10, 1):
+            now += seconds
+            advance(1, seconds)
+    assert capsys.readouterr().err == "rank, 2 of 12, about 10 s left in this step\n"
 
 
 def test_scores_are_the_same_in_worker_processes(eager):
